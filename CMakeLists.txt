@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.22)
+project(berth VERSION 0.1.0 LANGUAGES CXX)
+
+option(BERTH_TESTS "Build the unit tests and the test doubles" OFF)
+option(BERTH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(BERTH_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+include(cmake/Flags.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+include(GNUInstallDirs)
+
+add_subdirectory(src)
+install(TARGETS berth)
+
+if(BERTH_TESTS)
+  add_subdirectory(tests)
+endif()
+
+add_custom_target(format COMMAND "${PROJECT_SOURCE_DIR}/scripts/lint" --fix USES_TERMINAL)

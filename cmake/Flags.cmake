@@ -1,0 +1,20 @@
+# Designated initialisers leave out members on purpose, so that one warning of -Wextra is off.
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers)
+add_compile_options(-fstack-protector-strong -ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:-z,relro)
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+if(BERTH_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+if(BERTH_SANITIZE)
+  # Line tables are enough for a sanitizer's report, and build much faster than full debugging information.
+  set(CMAKE_CXX_FLAGS_DEBUG "-g1")
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  # Every job costs one start of berth, and each shared library adds to it.
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()

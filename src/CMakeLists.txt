@@ -1,0 +1,26 @@
+berth_layer(base)
+target_link_libraries(berth_base PUBLIC fmt::fmt tl::expected)
+target_precompile_headers(berth_base PRIVATE
+  <algorithm> <chrono> <functional> <map> <memory> <optional> <set> <span> <string> <unordered_map> <variant> <vector>
+  <fmt/core.h> <tl/expected.hpp>)
+
+berth_layer(sys USES base LIBRARIES sqlite)
+berth_layer(model USES base)
+
+berth_layer(sched USES model)
+berth_layer(formats USES model LIBRARIES nlohmann_json::nlohmann_json toml)
+
+berth_layer(gpu USES sys model LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+berth_layer(isolate USES sys)
+berth_layer(history USES sys model)
+
+berth_layer(queue USES sched formats gpu isolate history)
+berth_layer(engines USES queue)
+berth_layer(views USES model)
+berth_layer(cli USES engines views)
+
+set_source_files_properties(base/fmt_library.cpp base/version.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS BERTH_VERSION="${PROJECT_VERSION}")
+
+add_executable(berth main.cpp)
+target_link_libraries(berth PRIVATE berth_cli)

@@ -1,0 +1,26 @@
+#include "base/result.h"
+
+#include <cstring>
+
+namespace berth {
+
+Failure Failure::help(std::string text) && {
+  error_.help = std::move(text);
+  return std::move(*this);
+}
+
+Failure Failure::in(std::string_view context) && {
+  error_.message = fmt::format("{}: {}", context, error_.message);
+  return std::move(*this);
+}
+
+Failure Failure::blame(Blame blame) && {
+  error_.blame = blame;
+  return std::move(*this);
+}
+
+Failure os_error(int code, std::string_view action, std::string_view object) {
+  return Failure({.message = fmt::format("cannot {} {}: {}", action, object, std::strerror(code)), .code = code});
+}
+
+}  // namespace berth

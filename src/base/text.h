@@ -1,0 +1,57 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace berth {
+
+using Strings = std::vector<std::string>;
+
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+bool is_digits(std::string_view text);
+
+// Keeps empty parts: "a,,b" has three, and "" has one.
+std::vector<std::string_view> split(std::string_view text, char separator);
+// The runs of text between white space.
+std::vector<std::string_view> words(std::string_view text);
+// The parts before and after the first separator. Without one, the second is empty.
+std::pair<std::string_view, std::string_view> cut(std::string_view text, char separator);
+std::string join(const Strings& parts, std::string_view separator);
+
+// The whole text as a number of type T, or nothing.
+template <class T>
+std::optional<T> to_number(std::string_view text, int base = 10) {
+  T value{};
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc() || stop != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+// Removes a number such as "2" or "1.5" from the front of the text.
+std::optional<double> take_decimal(std::string_view& text);
+
+// The same with every compiler and in every release. Not for secrets.
+std::uint64_t stable_hash(std::string_view text);
+
+// "1 GPU", "2 GPUs".
+std::string count_of(std::uint64_t count, std::string_view noun);
+
+// Text that is safe on a terminal: control characters, direction overrides and bytes that are not UTF-8 are escaped.
+std::string printable(std::string_view text);
+// User text for a message: in single quotes, and shortened if long.
+std::string quote(std::string_view text);
+// At most `limit` bytes, cut between characters and ending in "..." if anything was cut.
+std::string shorten(std::string_view text, std::size_t limit);
+// The terminal columns that printable text takes.
+std::size_t display_width(std::string_view text);
+
+// The candidate that `word` is most likely a slip for, if any is close.
+std::optional<std::string_view> closest(std::string_view word, const std::vector<std::string_view>& candidates);
+
+}  // namespace berth

@@ -1,0 +1,36 @@
+#include "cli/verb.h"
+#include "formats/report_json.h"
+#include "sys/terminal.h"
+#include "views/tables.h"
+
+namespace berth::cli {
+namespace {
+
+Result<int> gpus(const Arguments& arguments) {
+  const auto engine = TRY(engine_for(arguments));
+  const std::vector<GpuStatus> cards = TRY(engine->gpus());
+  if (arguments.has("json")) {
+    Strings items;
+    for (const GpuStatus& card : cards) items.push_back(formats::gpu_status_to_json(card));
+    return print(formats::json_array(items) + "\n");
+  }
+  if (!cards.empty()) return print(views::gpu_table(cards).render(colour_wanted()));
+  sys::tell(
+      {.message = "this machine has no NVIDIA GPU", .help = "to try berth on simulated cards, set BERTH_SIMULATE=4"});
+  return 0;
+}
+
+}  // namespace
+
+Verb gpus_verb() {
+  return {.usage = "[OPTIONS]",
+          .details =
+              R"(INDEX is nvidia-smi's number, in PCI order. MINOR is the N of /dev/nvidiaN, and often differs. Only the
+UUID stays with a card for life.
+)",
+          .options = {kJsonOption, kEngineOption},
+          .most_operands = 0,
+          .run = gpus};
+}
+
+}  // namespace berth::cli

@@ -1,0 +1,20 @@
+// The filters that `history` and `history export` share.
+#pragma once
+
+#include "cli/verb.h"
+#include "history/store.h"
+
+namespace berth::cli {
+
+Options history_filters();
+
+struct HistorySearch {
+  std::unique_ptr<history::Store> store;
+  history::Query query;
+  bool up_to_date = true;  // If not, the user has been told why.
+};
+
+// Brings history up to date, opens it for reading, and reads the filters and the JOB operand.
+Result<HistorySearch> prepare_search(const Arguments& arguments);
+
+}  // namespace berth::cli

@@ -1,0 +1,29 @@
+// From a command line to a job: what `run`, `submit` and `shell` have in common.
+#pragma once
+
+#include "cli/verb.h"
+#include "formats/request_options.h"
+
+namespace berth::cli {
+
+struct JobDraft {
+  Request request;
+  Work work;
+  std::unique_ptr<engines::Engine> engine;
+};
+
+// Applies the command line's options after whatever `builder` has, and completes `work`, which has its command, with
+// this process's surroundings. The job is called `name` unless an option says otherwise.
+//
+// What would plainly fail when the job starts, such as an unwritable output file, is refused now. A job with
+// dependencies is let through, since an earlier job may create what it needs.
+Result<JobDraft> draft_job(const Arguments& arguments, formats::RequestBuilder builder, Work work,
+                           std::string_view name);
+
+// Whether the job's program is there to be run.
+Result<> check_program(const JobDraft& job);
+
+// Runs the command attached, and returns the code to exit with.
+Result<int> run_attached(const Arguments& arguments, Strings command, std::string_view name, bool wants_terminal);
+
+}  // namespace berth::cli

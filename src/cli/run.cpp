@@ -1,0 +1,33 @@
+#include "cli/job_draft.h"
+#include "cli/verb.h"
+#include "sys/files.h"
+
+namespace berth::cli {
+namespace {
+
+Result<int> run(const Arguments& arguments) {
+  if (arguments.operands.empty())
+    return bad_input("there is no command to run").help("for example: berth run --gpus 1 -- python train.py");
+  return run_attached(arguments, arguments.operands, sys::name_of(arguments.operands[0]), arguments.has("pty"));
+}
+
+}  // namespace
+
+Verb run_verb() {
+  return {.usage = "[OPTIONS] -- COMMAND...",
+          .details =
+              R"(Inside a job or a shell of berth's, this starts a step, which shares that job's cards. Steps that ask
+for --gpus get different cards, and wait for each other if need be.
+
+It exits as the command did, or with 125 if the job could not run or was lost.
+
+  berth run --gpus 2 -- python train.py
+  berth run --gpus 1 --gpu-mem 40G --time 2h -- python evaluate.py
+)",
+          .options = formats::request_options() + Options{{"pty", 0, "", "give the command a terminal of its own"}},
+          .operands = Operands::kEndOptions,
+          .exits_as_command = true,
+          .run = run};
+}
+
+}  // namespace berth::cli

@@ -1,0 +1,24 @@
+#include "cli/verb.h"
+#include "formats/report_json.h"
+#include "views/tables.h"
+
+namespace berth::cli {
+namespace {
+
+Result<int> status(const Arguments& arguments) {
+  const auto engine = TRY(engine_for(arguments));
+  const Status found = TRY(engine->status());
+  return print(arguments.has("json") ? formats::status_to_json(found) + "\n" : views::status_text(found));
+}
+
+}  // namespace
+
+Verb status_verb() {
+  return {.usage = "[OPTIONS]",
+          .details = "Like every command that needs the queue, it starts the daemon if that is not running.\n",
+          .options = {kJsonOption, kEngineOption},
+          .most_operands = 0,
+          .run = status};
+}
+
+}  // namespace berth::cli

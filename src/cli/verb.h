@@ -1,0 +1,50 @@
+// Each verb is one file that fills in a Verb.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "base/options.h"
+#include "engines/engine.h"
+
+namespace berth::cli {
+
+struct Verb {
+  std::string_view usage;    // What follows the verb's name.
+  std::string_view details;  // Printed after the options, with examples.
+  Options options;
+  Operands operands = Operands::kAnywhere;
+  std::size_t most_operands = SIZE_MAX;
+  // Its exit codes are a command's, so its own failures need a code that commands rarely use.
+  bool exits_as_command = false;
+  Result<int> (*run)(const Arguments&) = nullptr;
+};
+
+Verb run_verb();
+Verb submit_verb();
+Verb shell_verb();
+Verb queue_verb();
+Verb logs_verb();
+Verb wait_verb();
+Verb cancel_verb();
+Verb hold_verb();
+Verb release_verb();
+Verb gpus_verb();
+Verb history_verb();
+Verb history_export_verb();
+Verb history_import_verb();
+Verb history_prune_verb();
+Verb status_verb();
+Verb serve_verb();
+Verb stop_verb();
+Verb setup_verb();
+
+constexpr Option kJsonOption{"json", 0, "", "print JSON"};
+constexpr Option kEngineOption{"engine", 0, "ENGINE", "who schedules jobs (default local)"};
+
+Result<std::unique_ptr<engines::Engine>> engine_for(const Arguments& arguments);
+// Writes to standard output. Returns the exit code 0.
+Result<int> print(std::string_view text);
+bool colour_wanted();
+
+}  // namespace berth::cli

@@ -1,0 +1,53 @@
+// Whoever schedules jobs, behind the verbs that are the same everywhere. An engine tells the user of anything worth
+// knowing on standard error.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "model/record.h"
+#include "model/request.h"
+#include "model/status.h"
+
+namespace berth::engines {
+
+struct QueueListing {
+  std::vector<QueueEntry> entries;  // Running tasks first, and then in the order of arrival.
+  bool cut_short = false;
+};
+
+class Engine {
+ public:
+  Engine() = default;
+  virtual ~Engine() = default;
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  Engine(Engine&&) = delete;
+  Engine& operator=(Engine&&) = delete;
+
+  // Returns the job's id.
+  virtual Result<std::string> submit(Request request, Work work) = 0;
+  // Runs it attached, or as a step inside a job. Returns the code to exit with.
+  virtual Result<int> run(Request request, Work work, bool terminal) = 0;
+  // With no ids, it acts on all of the caller's jobs. False if it was refused for any.
+  virtual Result<bool> change(JobAction action, const Strings& ids) = 0;
+  // With no ids, it waits for all of the caller's jobs.
+  virtual Result<Tally> wait(const Strings& ids) = 0;
+  virtual Result<> logs(const std::string& id, bool follow) = 0;
+  virtual Result<QueueListing> queue(const std::string& user, std::optional<std::size_t> most_waiting) = 0;
+  virtual Result<std::vector<GpuStatus>> gpus() = 0;
+  virtual Result<Status> status() = 0;
+
+  // Has everything that the engine knows written to history.
+  virtual Result<> flush_history() = 0;
+  // Drops what the engine itself keeps about jobs that had ended by then.
+  virtual Result<> forget(Time before) = 0;
+};
+
+// The engine that `name` gives; if that is empty, BERTH_ENGINE; then the settings; and then "local".
+Result<std::unique_ptr<Engine>> open_engine(std::string name);
+
+}  // namespace berth::engines

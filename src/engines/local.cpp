@@ -1,0 +1,154 @@
+#include "engines/local.h"
+
+#include <algorithm>
+
+#include "gpu/card_lock.h"
+#include "queue/client/attached.h"
+#include "queue/client/logs.h"
+#include "queue/client/step.h"
+#include "queue/daemon/cards.h"
+#include "sys/environment.h"
+#include "sys/files.h"
+#include "sys/terminal.h"
+#include "sys/users.h"
+
+namespace berth::engines {
+namespace {
+
+Result<std::vector<JobId>> parse_all(const Strings& texts) {
+  std::vector<JobId> ids;
+  for (const std::string& text : texts) {
+    const std::vector<JobId> some = TRY(parse_job_ids(text));
+    ids.insert(ids.end(), some.begin(), some.end());
+  }
+  return ids;
+}
+
+void tell_all(const Strings& texts) {
+  for (const std::string& text : texts) sys::tell(text);
+}
+
+class LocalEngine final : public Engine {
+ public:
+  explicit LocalEngine(queue::Home home) : client_(std::move(home)) {}
+
+  Result<std::string> submit(Request request, Work work) override {
+    const auto accepted = TRY(client_.call<queue::Accepted>(submission(std::move(request), std::move(work))));
+    tell_all(accepted.notices);
+    return std::to_string(accepted.number);
+  }
+
+  Result<int> run(Request request, Work work, bool terminal) override {
+    if (const auto allocation = queue::enclosing_allocation(home()))
+      return queue::run_step(home(), *allocation, request, work);
+    return queue::run_attached(client_, submission(std::move(request), std::move(work)), terminal);
+  }
+
+  Result<bool> change(JobAction action, const Strings& ids) override {
+    std::vector<JobId> jobs = TRY(parse_all(ids));
+    const auto changed = TRY(client_.call<queue::Changed>(
+        queue::Change{.action = action, .jobs = std::move(jobs), .all_mine = ids.empty()}));
+    tell_all(changed.notices);
+    for (const queue::Refusal& refusal : changed.refusals) sys::tell(refusal.error);
+    return changed.refusals.empty();
+  }
+
+  Result<Tally> wait(const Strings& ids) override {
+    const std::optional<queue::Allocation> own = queue::enclosing_allocation(home());
+    const auto is_own = [&](const JobId& id) { return own && id.covers(own->job); };
+    Tally total;
+    if (!ids.empty()) {
+      const std::vector<JobId> jobs = TRY(parse_all(ids));
+      if (std::ranges::any_of(jobs, is_own)) return fail("a job cannot wait for itself");
+      // A mistyped id is reported now, and not after hours of waiting for the others.
+      TRY(client_.call<queue::Done>(queue::CheckJobs{.jobs = jobs}));
+      TRY(await(jobs, total));
+      return total;
+    }
+    // Jobs may submit more jobs.
+    for (std::set<JobId> seen;;) {
+      std::vector<JobId> jobs = TRY(client_.call<queue::JobList>(queue::ListOutstanding())).jobs;
+      std::erase_if(jobs, [&](const JobId& id) { return is_own(id) || !seen.insert(id).second; });
+      if (jobs.empty()) return total;
+      TRY(await(jobs, total));
+    }
+  }
+
+  Result<> logs(const std::string& id, bool follow) override {
+    return queue::show_logs(client_, TRY(parse_job_id(id)), follow);
+  }
+
+  Result<QueueListing> queue(const std::string& user, std::optional<std::size_t> most_waiting) override {
+    QueueListing listing;
+    queue::ListQueue call{.most = static_cast<std::uint32_t>(most_waiting.value_or(UINT32_MAX)), .user = user};
+    do {
+      auto page = TRY(client_.call<queue::QueuePage>(call));
+      if (call.after == 0) tell_all(page.warnings);
+      std::ranges::move(page.entries, std::back_inserter(listing.entries));
+      call.after = page.next;
+    } while (call.after != 0 && !most_waiting);
+    listing.cut_short = call.after != 0;
+    return listing;
+  }
+
+  Result<std::vector<GpuStatus>> gpus() override {
+    queue::GpuList list = TRY(has_queue() ? client_.call<queue::GpuList>(queue::ListGpus()) : look_at_cards());
+    if (!list.warning.empty()) sys::tell(list.warning);
+    return std::move(list.gpus);
+  }
+
+  Result<Status> status() override { return client_.call<Status>(queue::GetStatus()); }
+
+  Result<> flush_history() override {
+    if (has_queue()) TRY(client_.call<queue::Done>(queue::Publish()));
+    return {};
+  }
+
+  Result<> forget(Time before) override {
+    if (has_queue()) TRY(client_.call<queue::Done>(queue::Forget{.before = before}));
+    return {};
+  }
+
+ private:
+  [[nodiscard]] const queue::Home& home() const { return client_.home(); }
+  // Merely looking should not create a queue and leave a daemon behind.
+  [[nodiscard]] bool has_queue() const { return sys::exists(home().queue_file()) || sys::exists(home().socket()); }
+
+  [[nodiscard]] queue::Submit submission(Request request, Work work) const {
+    // The job may change folder, and must still find this queue.
+    if (!sys::variable("BERTH_HOME").empty()) sys::set_variable(work.environment, "BERTH_HOME", home().folder());
+    if (const std::string simulate = queue::simulation_setting(); !simulate.empty())
+      sys::set_variable(work.environment, "BERTH_SIMULATE", simulate);
+    return {.token = sys::random_number(), .request = std::move(request), .work = std::move(work)};
+  }
+
+  Result<> await(const std::vector<JobId>& jobs, Tally& total) {
+    client_.be_patient();
+    for (const JobId& job : jobs) {
+      Tally tally = TRY(client_.call<Tally>(queue::Await{.job = job}));
+      total.completed += tally.completed;
+      total.not_completed += tally.not_completed;
+      std::ranges::move(tally.examples, std::back_inserter(total.examples));
+    }
+    return {};
+  }
+
+  [[nodiscard]] Result<queue::GpuList> look_at_cards() const {
+    const formats::Settings settings = TRY(home().settings());
+    const gpu::Inventory inventory = TRY(queue::discover_cards(home(), settings, queue::simulation_setting()));
+    queue::GpuList list{.warning = inventory.warning};
+    for (const Gpu& card : inventory.cards) {
+      const std::optional<gpu::LockHolder> holder = gpu::find_holder(gpu::lock_address(card, home().folder()));
+      list.gpus.push_back({.gpu = card, .user = holder ? sys::user_name(holder->uid) : ""});
+    }
+    return list;
+  }
+
+  queue::Client client_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> local_engine(queue::Home home) { return std::make_unique<LocalEngine>(std::move(home)); }
+
+}  // namespace berth::engines

@@ -1,0 +1,46 @@
+// What this folder's JSON writers share. Slow to compile: nothing outside the folder includes it.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <nlohmann/json.hpp>
+
+#include "base/time.h"
+#include "model/gpu.h"
+
+namespace berth::formats {
+
+using Json = nlohmann::ordered_json;
+
+// What is not known is null.
+inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+inline Json or_null(std::optional<Time> time) { return time ? Json(format_utc(*time)) : Json(); }
+template <std::integral T>
+Json or_null(std::optional<T> number) {
+  return number ? Json(*number) : Json();
+}
+
+inline Json gpu_json(const Gpu& gpu) {
+  Json json;
+  json["uuid"] = or_null(gpu.uuid);
+  json["host"] = or_null(gpu.host);
+  json["index"] = or_null(gpu.index);
+  json["minor"] = or_null(gpu.minor);
+  json["pci"] = or_null(gpu.pci);
+  json["model"] = or_null(gpu.model);
+  json["memory_mib"] = gpu.memory ? Json(*gpu.memory / kMiB) : Json();
+  json["simulated"] = gpu.simulated;
+  return json;
+}
+
+inline Json gpus_json(const std::vector<Gpu>& gpus) {
+  Json json = Json::array();
+  for (const Gpu& gpu : gpus) json.push_back(gpu_json(gpu));
+  return json;
+}
+
+// One line of ASCII, so that no name can steer a terminal. Bytes that are not UTF-8 become U+FFFD.
+inline std::string dump(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace); }
+
+}  // namespace berth::formats

@@ -1,0 +1,156 @@
+#include "formats/record_json.h"
+
+#include <limits>
+
+#include "formats/json_values.h"
+
+namespace berth::formats {
+namespace {
+
+// Reads an object's members. A member that is missing or null is unknown; the first of a wrong type is the error.
+class Members {
+ public:
+  explicit Members(const Json& object) : object_(object) {}
+
+  [[nodiscard]] const Json* find(const char* key) const {
+    const auto found = object_.find(key);
+    return found == object_.end() || found->is_null() ? nullptr : &*found;
+  }
+
+  std::string text(const char* key) {
+    const Json* const value = find(key);
+    if (value != nullptr && value->is_string()) return value->get<std::string>();
+    if (value != nullptr) reject(bad_input("\"{}\" must be text", key));
+    return "";
+  }
+
+  template <class T>
+  std::optional<T> number(const char* key) {
+    const Json* const value = find(key);
+    if (value == nullptr) return std::nullopt;
+    const std::optional<T> number = value->is_number_integer() ? to_number<T>(value->dump()) : std::nullopt;
+    if (!number) {
+      reject(bad_input("\"{}\" must be a whole number from {} to {}", key, std::numeric_limits<T>::min(),
+                       std::numeric_limits<T>::max()));
+    }
+    return number;
+  }
+
+  bool flag(const char* key) {
+    const Json* const value = find(key);
+    if (value != nullptr && value->is_boolean()) return value->get<bool>();
+    if (value != nullptr) reject(bad_input("\"{}\" must be true or false", key));
+    return false;
+  }
+
+  template <class T>
+  std::optional<T> parsed(const char* key, Result<T> (*parse)(std::string_view)) {
+    if (find(key) == nullptr) return std::nullopt;
+    Result<T> value = parse(text(key));
+    if (value) return *value;
+    reject(Failure(std::move(value.error())).in(fmt::format("\"{}\"", key)));
+    return std::nullopt;
+  }
+
+  [[nodiscard]] Result<> verdict() const { return verdict_; }
+
+ private:
+  void reject(Failure failure) {
+    if (verdict_) verdict_ = std::move(failure);
+  }
+
+  const Json& object_;
+  Result<> verdict_;
+};
+
+Result<std::string> parse_pci(std::string_view text) {
+  if (std::optional<std::string> address = normalise_pci(text)) return *std::move(address);
+  return bad_input("{} is not a PCI address", quote(text));
+}
+
+Result<Gpu> gpu_from_json(const Json& json) {
+  if (!json.is_object()) return bad_input("each card must be an object");
+  Members members(json);
+  Gpu gpu{.uuid = members.text("uuid"),
+          .index = members.number<std::uint32_t>("index"),
+          .minor = members.number<std::uint32_t>("minor"),
+          .pci = members.parsed("pci", parse_pci).value_or(""),
+          .model = members.text("model"),
+          .simulated = members.flag("simulated"),
+          .host = members.text("host")};
+  if (const auto mebibytes = members.number<std::uint32_t>("memory_mib")) gpu.memory = *mebibytes * kMiB;
+  TRY(members.verdict());
+  return gpu;
+}
+
+Result<Json> parse_object(std::string_view text) {
+  try {
+    Json json = Json::parse(text);
+    if (json.is_object()) return json;
+    return bad_input("this is JSON, but not one record")
+        .help("each line must be one object, as `berth history export` writes");
+  } catch (const Json::parse_error& error) {
+    return bad_input("this is not JSON: it goes wrong at column {}", error.byte)
+        .help("each line must be one whole record, as `berth history export` writes");
+  } catch (const Json::out_of_range&) {
+    return bad_input("a number is too large");
+  }
+}
+
+}  // namespace
+
+std::string record_to_json(const Record& record) {
+  Json json;
+  json["version"] = kRecordVersion;
+  json["engine"] = record.engine;
+  json["cluster"] = or_null(record.cluster);
+  json["job"] = record.job;
+  json["attempt"] = record.attempt;
+  json["host"] = or_null(record.host);
+  json["user"] = or_null(record.user);
+  json["name"] = or_null(record.name);
+  json["state"] = to_string(record.outcome.state);
+  json["exit_code"] = or_null(record.outcome.exit_code);
+  json["signal"] = or_null(record.outcome.signal);
+  json["reason"] = or_null(record.outcome.reason);
+  json["submit"] = or_null(record.submitted);
+  json["start"] = or_null(record.started);
+  json["end"] = or_null(record.ended);
+  json["isolation"] = or_null(record.isolation);
+  json["gpus"] = gpus_json(record.gpus);
+  return dump(json);
+}
+
+Result<Record> record_from_json(std::string_view text) {
+  const Json json = TRY(parse_object(text));
+  Members members(json);
+  if (const int version = members.number<int>("version").value_or(1); version > kRecordVersion) {
+    return bad_input("the record has version {}, and this berth reads up to version {}", version, kRecordVersion);
+  }
+  const Json* const job = members.find("job");
+  Record record{.engine = members.text("engine"),
+                .cluster = members.text("cluster"),
+                .job = job != nullptr && job->is_number_unsigned() ? job->dump() : members.text("job"),
+                .attempt = members.number<std::uint32_t>("attempt").value_or(0),
+                .host = members.text("host"),
+                .user = members.text("user"),
+                .name = members.text("name"),
+                .outcome = {.state = members.parsed("state", parse_job_state).value_or(JobState::kUnknown),
+                            .exit_code = members.number<int>("exit_code"),
+                            .signal = members.number<int>("signal"),
+                            .reason = members.text("reason")},
+                .submitted = members.parsed("submit", parse_timestamp),
+                .started = members.parsed("start", parse_timestamp),
+                .ended = members.parsed("end", parse_timestamp),
+                .isolation = members.text("isolation")};
+  TRY(members.verdict());
+  if (record.engine.empty() || record.job.empty())
+    return bad_input("the record has no \"{}\"", record.job.empty() ? "job" : "engine");
+  if (const Json* const gpus = members.find("gpus")) {
+    if (!gpus->is_array()) return bad_input("\"gpus\" must be a list");
+    for (const Json& gpu : *gpus) record.gpus.push_back(TRY(in_context("\"gpus\"", gpu_from_json(gpu))));
+  }
+  return record;
+}
+
+}  // namespace berth::formats

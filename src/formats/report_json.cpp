@@ -1,0 +1,61 @@
+#include "formats/report_json.h"
+
+#include "formats/json_values.h"
+
+namespace berth::formats {
+
+std::string gpu_status_to_json(const GpuStatus& status) {
+  Json json = gpu_json(status.gpu);
+  json["state"] = status.state();
+  json["job"] = or_null(status.job);
+  json["user"] = or_null(status.user);
+  return dump(json);
+}
+
+Strings queue_entry_to_json(const QueueEntry& entry) {
+  Json json;
+  json["job"] = to_string(entry.id);
+  json["user"] = entry.user;
+  json["name"] = entry.name;
+  json["state"] = to_string(entry.state);
+  json["reason"] = or_null(entry.reason);
+  json["gpu_count"] = entry.gpu_count;
+  json["gpu_type"] = or_null(entry.gpu_type);
+  json["gpus"] = gpus_json(entry.gpus);
+  json["submit"] = format_utc(entry.submitted);
+  json["start"] = or_null(entry.started);
+  json["time_limit_seconds"] = entry.time_limit ? Json(entry.time_limit->count()) : Json();
+  if (entry.tasks.empty()) return {dump(json)};
+  Strings tasks;
+  for (const std::uint32_t index : expand(entry.tasks)) {
+    json["job"] = to_string(JobId{.number = entry.id.number, .task = index});
+    tasks.push_back(dump(json));
+  }
+  return tasks;
+}
+
+std::string status_to_json(const Status& status) {
+  Json json;
+  json["engine"] = status.engine;
+  json["pid"] = status.pid;
+  json["isolation"] = status.isolation;
+  json["why_unconfined"] = or_null(status.why_unconfined);
+  json["limits_memory"] = status.limits_memory;
+  json["version"] = status.version;
+  json["home"] = status.home;
+  json["shared"] = status.shared;
+  json["discovery"] = status.discovery;
+  json["simulated"] = status.discovery == "simulated";
+  json["gpus"] = status.gpus;
+  json["free_gpus"] = status.free_gpus;
+  json["cpus"] = status.cpus;
+  json["memory_mib"] = status.memory / kMiB;
+  json["running"] = status.running;
+  json["waiting"] = status.waiting;
+  json["warnings"] = status.warnings;
+  return dump(json);
+}
+
+std::string json_array(const Strings& items) { return items.empty() ? "[]" : "[\n" + join(items, ",\n") + "\n]"; }
+
+}  // namespace berth::formats

@@ -1,0 +1,21 @@
+// What --json prints for cards, the queue and the status. Each is one line, without its newline.
+#pragma once
+
+#include <string>
+
+#include "base/text.h"
+#include "model/gpu.h"
+#include "model/job.h"
+#include "model/status.h"
+
+namespace berth::formats {
+
+std::string gpu_status_to_json(const GpuStatus& status);
+// One object for each task.
+Strings queue_entry_to_json(const QueueEntry& entry);
+std::string status_to_json(const Status& status);
+
+// An array with one item on each line.
+std::string json_array(const Strings& items);
+
+}  // namespace berth::formats

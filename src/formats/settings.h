@@ -1,0 +1,31 @@
+// berth.toml. Every setting is optional, and so is the file.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/size.h"
+#include "base/time.h"
+
+namespace berth::formats {
+
+struct Settings {
+  std::string engine;
+  std::optional<std::uint32_t> cpus;
+  std::optional<Bytes> memory;
+  Seconds kill_wait{10};
+  Seconds probe_timeout{10};
+  std::string isolation = "auto";
+  std::string cgroup;
+};
+
+// `file` is for messages.
+Result<Settings> parse_settings(std::string_view text, std::string_view file);
+
+// A berth.toml that explains every setting and changes none.
+std::string_view commented_settings();
+
+}  // namespace berth::formats

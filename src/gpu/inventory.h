@@ -1,0 +1,24 @@
+// This machine's cards: the kernel's list, completed and corrected by NVML's.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "gpu/nvml.h"
+#include "model/gpu.h"
+
+namespace berth::gpu {
+
+struct Inventory {
+  std::vector<Gpu> cards;  // In PCI order.
+  std::string source;      // "nvml", "procfs" or "simulated".
+  std::string warning;
+};
+
+Inventory combine(std::vector<Gpu> kernel, const NvmlReport& nvml, const std::string& host);
+
+// The value of CUDA_VISIBLE_DEVICES for each of the `chosen` cards, given CUDA_DEVICE_ORDER=PCI_BUS_ID.
+Strings cuda_names(const std::vector<Gpu>& chosen, const std::vector<Gpu>& all, bool confined);
+
+}  // namespace berth::gpu

@@ -1,0 +1,21 @@
+// What the kernel says about NVIDIA cards, through procfs, sysfs and /dev. It never touches a card, so it cannot hang.
+// `root` goes before every path, so that tests can stand in a folder for the machine.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "model/gpu.h"
+
+namespace berth::gpu {
+
+// Those that the driver has, and those on the PCI bus that it has not. They have no index yet.
+std::vector<Gpu> kernel_cards(const std::string& root = "");
+
+// The character devices that lead into a card: /dev/nvidiaN, and its nodes in /dev/dri. A node that is missing is
+// included where its number can be known, since NVIDIA's libraries create missing nodes.
+std::vector<dev_t> devices_of(const Gpu& card, const std::string& root = "");
+
+}  // namespace berth::gpu

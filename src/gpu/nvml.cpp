@@ -1,0 +1,133 @@
+#include "gpu/nvml.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+
+#include "sys/files.h"
+
+namespace berth::gpu {
+namespace {
+
+// NVML's interface, as far as it is used here.
+using Device = void*;
+constexpr int kSuccess = 0;
+constexpr int kNoPermission = 4;
+constexpr int kFunctionNotFound = 13;
+constexpr int kGpuIsLost = 15;
+constexpr int kResetRequired = 16;
+constexpr unsigned kTextSize = 96;
+
+struct PciInfo {
+  std::array<char, 16> legacy_bus_id;
+  std::array<unsigned, 5> numbers;
+  std::array<char, 32> bus_id;
+};
+struct MemoryInfo {
+  unsigned long long total;
+  unsigned long long free;
+  unsigned long long used;
+};
+
+class Nvml {
+ public:
+  explicit Nvml(void* library) : library_(library) {}
+
+  // Names carry their suffixes: the bare symbols are older interfaces.
+  template <class... Args>
+  int call(const char* name, Args... args) const {
+    const auto function = reinterpret_cast<int (*)(Args...)>(::dlsym(library_, name));
+    return function == nullptr ? kFunctionNotFound : function(args...);
+  }
+
+  [[nodiscard]] std::string explain(int code) const {
+    const auto function = reinterpret_cast<const char* (*)(int)>(::dlsym(library_, "nvmlErrorString"));
+    const char* const text = function == nullptr ? nullptr : function(code);
+    return fmt::format("{} (error {})", text == nullptr ? "failure" : text, code);
+  }
+
+ private:
+  void* library_;
+};
+
+// "card", health, UUID, minor, PCI address, memory and model. What NVML will not say is left empty, never zero.
+Strings describe_card(const Nvml& nvml, unsigned index) {
+  Device device = nullptr;
+  if (const int code = nvml.call("nvmlDeviceGetHandleByIndex_v2", index, &device); code != kSuccess) {
+    return {"card", code == kNoPermission ? "denied" : "lost", "", "", "", "", ""};
+  }
+  bool lost = false;
+  const auto ask = [&](const char* name, auto... args) {
+    const int code = nvml.call(name, device, args...);
+    lost = lost || code == kGpuIsLost || code == kResetRequired;
+    return code == kSuccess;
+  };
+  const auto ask_text = [&](const char* name) {
+    std::array<char, kTextSize + 1> text{};
+    return std::string(ask(name, text.data(), kTextSize) ? text.data() : "");
+  };
+  unsigned minor_number = 0;
+  PciInfo pci{};
+  MemoryInfo memory{};
+  Strings fields{"card", "ok", ask_text("nvmlDeviceGetUUID")};
+  fields.push_back(ask("nvmlDeviceGetMinorNumber", &minor_number) ? std::to_string(minor_number) : "");
+  const bool has_address = ask("nvmlDeviceGetPciInfo_v3", &pci);
+  fields.emplace_back(pci.bus_id.begin(), has_address ? std::ranges::find(pci.bus_id, '\0') : pci.bus_id.begin());
+  fields.push_back(ask("nvmlDeviceGetMemoryInfo", &memory) ? std::to_string(memory.total) : "");
+  fields.push_back(ask_text("nvmlDeviceGetName"));
+  if (lost) fields[1] = "lost";
+  return fields;
+}
+
+void write_line(int fd, Strings fields) {
+  for (std::string& field : fields) field = printable(field);  // So no tab or newline is left.
+  static_cast<void>(sys::write_all(fd, join(fields, "\t") + '\n', "the probe's report"));
+}
+
+Gpu read_card(const std::vector<std::string_view>& fields) {
+  Gpu card{.uuid = std::string(fields[2]),
+           .minor = to_number<std::uint32_t>(fields[3]),
+           .pci = normalise_pci(fields[4]).value_or(""),
+           .model = std::string(fields[6]),
+           .memory = to_number<Bytes>(fields[5])};
+  if (fields[1] == "lost") card.health = GpuHealth::kLost;
+  if (fields[1] == "denied") card.health = GpuHealth::kNoDevice;
+  return card;
+}
+
+}  // namespace
+
+void write_nvml_report(int fd) {
+  void* const library = ::dlopen("libnvidia-ml.so.1", RTLD_LAZY);
+  if (library == nullptr) {
+    const std::string_view why = ::dlerror();
+    write_line(fd, {why.starts_with("libnvidia-ml.so.1: cannot open") ? "absent" : "problem", std::string(why)});
+    return;
+  }
+  const Nvml nvml(library);
+  unsigned count = 0;
+  int code = nvml.call("nvmlInit_v2");
+  if (code == kSuccess) code = nvml.call("nvmlDeviceGetCount_v2", &count);
+  if (code != kSuccess) {
+    write_line(fd, {"problem", nvml.explain(code)});
+    return;
+  }
+  write_line(fd, {"count", std::to_string(count)});
+  for (unsigned index = 0; index < count; ++index) write_line(fd, describe_card(nvml, index));
+  nvml.call("nvmlShutdown");
+}
+
+NvmlReport read_nvml_report(std::string_view text) {
+  NvmlReport report;
+  for (const std::string_view line : split(text.substr(0, text.rfind('\n') + 1), '\n')) {
+    const std::vector<std::string_view> fields = split(line, '\t');
+    if (fields[0] == "absent") report.installed = false;
+    if (fields[0] == "problem") report.problem = fields.back();
+    if (fields[0] == "count") report.count = to_number<std::uint32_t>(fields.back());
+    if (fields[0] == "card" && fields.size() == 7) report.cards.push_back(read_card(fields));
+  }
+  return report;
+}
+
+}  // namespace berth::gpu

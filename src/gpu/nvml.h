@@ -1,0 +1,29 @@
+// The only code that calls NVML. A sick card can hang any call for ever, so it runs in a process of its own, which
+// reports one line at a time: whoever reads them knows how far it got.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/gpu.h"
+
+namespace berth::gpu {
+
+struct NvmlReport {
+  bool installed = true;
+  std::string problem;  // Why it gave nothing, or not everything.
+  std::optional<std::uint32_t> count;
+  std::vector<Gpu> cards;  // By NVML's index. One that could not be reached has only its health.
+
+  [[nodiscard]] bool complete() const { return count == cards.size(); }
+};
+
+// The body of the probe process.
+void write_nvml_report(int fd);
+// Takes the whole lines of what the probe has written.
+NvmlReport read_nvml_report(std::string_view text);
+
+}  // namespace berth::gpu

@@ -1,0 +1,130 @@
+#include "gpu/simulated.h"
+
+#include <algorithm>
+#include <array>
+
+#include <nlohmann/json.hpp>
+
+#include "sys/files.h"
+
+namespace berth::gpu {
+namespace {
+
+constexpr std::size_t kMostCards = 64;
+
+Bytes usual_memory(std::string_view model) {
+  constexpr std::array<std::pair<std::string_view, Bytes>, 12> kGibibytes = {{{"t4", 16},
+                                                                              {"v100", 32},
+                                                                              {"a10", 24},
+                                                                              {"l4", 24},
+                                                                              {"3090", 24},
+                                                                              {"4090", 24},
+                                                                              {"a40", 48},
+                                                                              {"l40s", 48},
+                                                                              {"a6000", 48},
+                                                                              {"h100", 80},
+                                                                              {"h200", 141},
+                                                                              {"b200", 180}}};
+  const auto* const known =
+      std::ranges::find_if(kGibibytes, [&](const auto& entry) { return is_of_type(model, entry.first); });
+  return memory_in_name(model).value_or((known == kGibibytes.end() ? 40 : known->second) * kGiB);
+}
+
+std::string made_up_uuid(std::string_view seed, std::size_t position) {
+  const std::uint64_t first = stable_hash(fmt::format("{} {}", position, seed));
+  std::string digits = fmt::format("{:016x}{:016x}", first, stable_hash(std::to_string(first)));
+  for (const std::size_t dash : {8U, 13U, 18U, 23U}) digits.insert(dash, "-");
+  return "GPU-" + digits;
+}
+
+Failure too_many() { return bad_input("at most {} cards can be simulated", kMostCards); }
+
+Result<std::vector<Gpu>> cards_from_list(std::string_view list) {
+  std::vector<Gpu> cards;
+  for (const std::string_view group : split(list, ',')) {
+    const auto [count_text, model] = cut(trim(group), 'x');
+    if (!is_digits(count_text))
+      return bad_input("{} is not a count, or a count and a model such as 8xA100", quote(group));
+    const std::size_t count = to_number<std::uint16_t>(count_text).value_or(kMostCards + 1);
+    if (cards.size() + count > kMostCards) return too_many();
+    cards.insert(cards.end(), count, Gpu{.model = std::string(model)});
+  }
+  return cards;
+}
+
+Result<> read_member(const std::string& key, const nlohmann::json& value, Gpu& card) {
+  const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+  if (key == "uuid") card.uuid = text;
+  if (key == "model") card.model = text;
+  if (key == "memory" || key == "memory_mib") card.memory = TRY(parse_size(text));
+  if (key == "state" && text == "lost") card.health = GpuHealth::kLost;
+  if (key == "minor") card.minor = to_number<std::uint32_t>(text);
+  if (key == "pci") card.pci = normalise_pci(text).value_or("");
+  const bool bad_uuid =
+      key == "uuid" && (text.empty() || text.size() > 64 ||
+                        lower(text).find_first_not_of("0123456789abcdefghijklmnopqrstuvwxyz-") != std::string::npos);
+  if (bad_uuid || (key == "minor" && !card.minor) || (key == "pci" && card.pci.empty()))
+    return bad_input("{} is not valid", quote(text));
+  return {};
+}
+
+Result<Gpu> card_from_json(const nlohmann::json& object) {
+  // The last five are in `berth gpus --json`, and mean nothing here.
+  const std::vector<std::string_view> keys = {"uuid", "model", "memory", "memory_mib", "state", "minor",
+                                              "pci",  "index", "host",   "simulated",  "job",   "user"};
+  if (!object.is_object()) return bad_input("it must be an object");
+  Gpu card;
+  for (const auto& [key, value] : object.items()) {
+    if (std::ranges::count(keys, key) == 0) {
+      return bad_input("unknown key {}", quote(key)).help("a card may have model, memory, uuid, minor, pci and state");
+    }
+    if (value.is_structured()) return bad_input("{} must be text or a number", key);
+    if (!value.is_null()) TRY(in_context(key, read_member(key, value, card)));
+  }
+  return card;
+}
+
+Result<std::vector<Gpu>> cards_from_file(const std::string& path) {
+  Result<std::string> text = sys::read_file(path, kMiB);
+  if (!text)
+    return Failure(std::move(text.error())).help("give a count (4), a count and a model (8xA100), or a JSON file");
+  const nlohmann::json json = nlohmann::json::parse(*text, nullptr, false);
+  if (json.is_discarded()) return bad_input("{} is not JSON in UTF-8", path);
+  const nlohmann::json& list = json.contains("gpus") ? json.at("gpus") : json;
+  if (!list.is_array())
+    return bad_input("{} must hold a list of cards", path).help(R"(such as [{"model": "A100", "memory": "80G"}])");
+  if (list.size() > kMostCards) return too_many();
+  std::vector<Gpu> cards;
+  for (const nlohmann::json& object : list) {
+    cards.push_back(TRY(in_context(fmt::format("{}: card {}", path, cards.size()), card_from_json(object))));
+  }
+  return cards;
+}
+
+}  // namespace
+
+bool is_card_list(std::string_view setting) {
+  return is_digits(cut(cut(setting, ',').first, 'x').first) && setting.find('/') == std::string_view::npos &&
+         !setting.ends_with(".json");
+}
+
+Result<Inventory> simulated_inventory(const std::string& setting, std::string_view seed, const std::string& host) {
+  std::vector<Gpu> cards = TRY(as_input(
+      in_context("BERTH_SIMULATE", is_card_list(setting) ? cards_from_list(setting) : cards_from_file(setting))));
+  for (std::uint32_t i = 0; i < cards.size(); ++i) {
+    Gpu& card = cards[i];
+    if (card.uuid.empty()) card.uuid = made_up_uuid(seed, i);
+    if (card.pci.empty()) card.pci = fmt::format("0000:{:02x}:00.0", i + 1);
+    if (card.model.empty()) card.model = "GPU";
+    if (!card.memory) card.memory = usual_memory(card.model);
+    card.minor = card.minor.value_or(i);
+    card.index = i;
+    card.simulated = true;
+    card.host = host;
+    if (std::ranges::count(cards, card.uuid, &Gpu::uuid) > 1)
+      return bad_input("BERTH_SIMULATE: two cards have the UUID {}", card.uuid);
+  }
+  return Inventory{.cards = std::move(cards), .source = "simulated"};
+}
+
+}  // namespace berth::gpu

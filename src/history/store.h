@@ -1,0 +1,59 @@
+// Who had which card: records from every engine, kept until they are pruned.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "model/gpu_selector.h"
+#include "model/record.h"
+
+namespace berth::history {
+
+// What is left empty does not narrow the search.
+struct Query {
+  std::string job;  // An array's id finds its tasks too.
+  std::optional<GpuSelector> gpu;
+  std::string user;
+  std::string host;
+  std::string name;
+  std::optional<Time> since;  // It had not ended before this.
+  std::optional<Time> until;  // It had begun by this.
+  std::vector<JobState> states;
+  std::optional<std::size_t> latest;  // Only this many, the most recent.
+};
+
+struct Changes {
+  std::uint64_t added = 0;
+  std::uint64_t updated = 0;
+  std::uint64_t unchanged = 0;
+};
+
+// A record's key is its engine, cluster, job, attempt, start and host, since job ids wrap and jobs run again.
+// Each change is all or nothing.
+class Store {
+ public:
+  Store() = default;
+  virtual ~Store() = default;
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  Store(Store&&) = delete;
+  Store& operator=(Store&&) = delete;
+
+  // A record that is already there is replaced only if its outcome was not known and now is.
+  virtual Result<Changes> add(std::span<const Record> records) = 0;
+  // For a queue's own records: like add, but its RUNNING records are only those given now.
+  virtual Result<> publish(const std::string& cluster, std::span<const Record> records) = 0;
+  // Oldest first.
+  virtual Result<> find(const Query& query, const std::function<void(const Record&)>& each) = 0;
+  // Every card on record that the selector matches, once for each way that it has been numbered.
+  virtual Result<std::vector<Gpu>> cards(const GpuSelector& selector) = 0;
+  // Removes the records that had ended before then, or only counts them.
+  virtual Result<std::uint64_t> prune(Time before, bool dry_run) = 0;
+};
+
+}  // namespace berth::history

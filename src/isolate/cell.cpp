@@ -1,0 +1,163 @@
+#include "isolate/cell.h"
+
+#include <linux/sched.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+
+#include "isolate/device_filter.h"
+#include "sys/files.h"
+
+namespace berth::isolate {
+namespace {
+
+Strings folders_of(const Cell& cell) {
+  if (!cell.confines()) return {};
+  return cell.freezer.empty() ? Strings{cell.path} : Strings{cell.path, cell.freezer};
+}
+
+// A job that runs as root may make cgroups of its own. Parents come before their children.
+Strings subtree(const std::string& top) {
+  Strings folders{top};
+  for (std::size_t i = 0; i < folders.size(); ++i) {
+    const std::string folder = folders[i];
+    const auto status = sys::status_of(folder);
+    if (!status || status->st_nlink <= 2) continue;
+    for (const std::string& name : sys::list_folder(folder)) {
+      std::string path = sys::resolve_path(folder, name);
+      if (const auto entry = sys::status_of(path); entry && S_ISDIR(entry->st_mode)) folders.push_back(std::move(path));
+    }
+  }
+  return folders;
+}
+
+Result<> make_cgroup(const std::string& path) {
+  if (::mkdir(path.c_str(), 0755) == 0) return {};
+  if (errno == ENOENT) return sys::make_folders(path, 0755);
+  // One left by an attempt that never started has that attempt's rules.
+  if (errno == EEXIST && ::rmdir(path.c_str()) == 0 && ::mkdir(path.c_str(), 0755) == 0) return {};
+  return os_error(errno, "create the cgroup", path);
+}
+
+Result<> limit_memory(const std::string& path, Bytes limit) {
+  TRY(sys::write_value(sys::parent_of(path) + "/cgroup.subtree_control", "+memory"));
+  TRY(sys::write_value(path + "/memory.max", std::to_string(limit)));
+  // Swap would be a way round the limit. The file is missing where swap is not accounted.
+  if (sys::exists(path + "/memory.swap.max")) TRY(sys::write_value(path + "/memory.swap.max", "0"));
+  // A job with one worker killed usually hangs, and holds its cards.
+  return sys::write_value(path + "/memory.oom.group", "1");
+}
+
+}  // namespace
+
+std::string_view to_string(Mechanism mechanism) {
+  switch (mechanism) {
+    case Mechanism::kCgroup2: return "cgroup2";
+    case Mechanism::kCgroup1: return "cgroup1";
+    case Mechanism::kNone: break;
+  }
+  return "none";
+}
+
+Cell Cell::child(std::string_view name) const {
+  if (!confines()) return {};
+  return {.mechanism = mechanism,
+          .path = sys::resolve_path(path, name),
+          .freezer = freezer.empty() ? "" : sys::resolve_path(freezer, name)};
+}
+
+Cell Cell::parent() const {
+  if (!confines()) return {};
+  return {
+      .mechanism = mechanism, .path = sys::parent_of(path), .freezer = freezer.empty() ? "" : sys::parent_of(freezer)};
+}
+
+Result<> Cell::create(const Limits& limits) const {
+  for (const std::string& folder : folders_of(*this)) TRY(make_cgroup(folder));
+  if (mechanism == Mechanism::kCgroup1) {
+    for (const dev_t device : limits.denied) {
+      TRY(sys::write_value(path + "/devices.deny", fmt::format("c {}:{} rwm", major(device), minor(device))));
+    }
+  }
+  if (mechanism != Mechanism::kCgroup2) return {};
+  if (limits.memory > 0) TRY(limit_memory(path, limits.memory));
+  if (limits.denied.empty()) return {};
+  const sys::Fd folder = TRY(sys::open_file(path, O_RDONLY | O_DIRECTORY));
+  return deny_devices(folder, limits.denied);
+}
+
+Result<> Cell::enter() const {
+  // berth's processes have one thread. Moving a thread, which only v1 allows, avoids a lock that can take 10 ms.
+  const char* const file = mechanism == Mechanism::kCgroup1 ? "/tasks" : "/cgroup.procs";
+  for (const std::string& folder : folders_of(*this)) TRY(sys::write_value(folder + file, "0"));
+  return {};
+}
+
+Result<pid_t> Cell::fork(bool& inside) const {
+  inside = false;
+  if (mechanism == Mechanism::kCgroup2) {
+    const sys::Fd folder = TRY(sys::open_file(path, O_RDONLY | O_DIRECTORY));
+    clone_args arguments{
+        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = static_cast<std::uint64_t>(folder.get())};
+    // Linux before 5.7 and some containers refuse this.
+    const auto pid = static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
+    inside = pid >= 0;
+    if (inside) return pid;
+  }
+  const pid_t pid = ::fork();
+  if (pid < 0) return os_error(errno, "start", "a process");
+  return pid;
+}
+
+std::vector<pid_t> Cell::members() const {
+  std::vector<pid_t> pids;
+  if (!confines()) return pids;
+  for (const std::string& folder : subtree(path)) {
+    const std::string list = sys::read_value(folder + "/cgroup.procs");
+    for (const std::string_view word : words(list)) {
+      // A member in a pid namespace that we cannot see is listed as 0.
+      if (const pid_t pid = to_number<pid_t>(word).value_or(0); pid > 0) pids.push_back(pid);
+    }
+  }
+  return pids;
+}
+
+void Cell::kill() const {
+  const bool unified = mechanism == Mechanism::kCgroup2;
+  if (!confines() || (unified && sys::write_value(path + "/cgroup.kill", "1"))) return;  // Linux 5.14 and later.
+  const auto freeze = [&](bool on) {
+    if (unified) static_cast<void>(sys::write_value(path + "/cgroup.freeze", on ? "1" : "0"));
+    if (!freezer.empty()) static_cast<void>(sys::write_value(freezer + "/freezer.state", on ? "FROZEN" : "THAWED"));
+  };
+  freeze(true);
+  for (const pid_t pid : members()) ::kill(pid, SIGKILL);
+  freeze(false);
+}
+
+bool Cell::ran_out_of_memory() const {
+  if (mechanism != Mechanism::kCgroup2) return false;
+  const std::string events = sys::read_value(path + "/memory.events");
+  return std::ranges::any_of(
+      split(events, '\n'), [](std::string_view line) { return line.starts_with("oom_kill ") && line != "oom_kill 0"; });
+}
+
+bool Cell::remove() const {
+  bool removed = true;
+  for (const std::string& top : folders_of(*this)) {
+    Strings folders = subtree(top);
+    std::ranges::reverse(folders);
+    for (const std::string& folder : folders) {
+      if (::rmdir(folder.c_str()) != 0 && errno == EBUSY) removed = false;
+    }
+  }
+  return removed;
+}
+
+void Cell::remove_if_unused() const {
+  for (const std::string& folder : folders_of(*this)) ::rmdir(folder.c_str());
+}
+
+}  // namespace berth::isolate

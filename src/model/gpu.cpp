@@ -1,0 +1,93 @@
+#include "model/gpu.h"
+
+#include <algorithm>
+
+namespace berth {
+namespace {
+
+// The runs of letters and digits, in lower case.
+Strings name_parts(std::string_view name) {
+  std::string plain = lower(name);
+  std::ranges::replace_if(plain, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); }, ' ');
+  const std::vector<std::string_view> parts = words(plain);
+  return {parts.begin(), parts.end()};
+}
+
+// Whether neighbouring parts spell `word`, as "rtx" and "3090" spell "rtx3090".
+bool spells(const Strings& parts, std::string_view word) {
+  for (std::size_t first = 0; first < parts.size(); ++first) {
+    std::string_view rest = word;
+    for (std::size_t i = first; i < parts.size() && rest.starts_with(parts[i]); ++i)
+      rest.remove_prefix(parts[i].size());
+    if (rest.empty()) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string_view to_string(GpuHealth health) {
+  switch (health) {
+    case GpuHealth::kOk: return "ok";
+    case GpuHealth::kLost: return "lost";
+    case GpuHealth::kUnresponsive: return "unresponsive";
+    case GpuHealth::kNoDriver: return "no-driver";
+    case GpuHealth::kNoDevice: return "no-device";
+    case GpuHealth::kExcluded: return "excluded";
+    case GpuHealth::kUnidentified: return "unidentified";
+  }
+  return "unknown";
+}
+
+std::string short_uuid(std::string_view uuid) {
+  return std::string(uuid.substr(0, std::string_view("GPU-9192cec0").size()));
+}
+
+std::string name_cards(const std::vector<Gpu>& cards) {
+  if (cards.empty()) return "no GPU";
+  Strings names;
+  for (const Gpu& card : cards) names.push_back(fmt::format("{} ({})", card.index.value_or(0), short_uuid(card.uuid)));
+  return fmt::format("{}GPU{} {}", cards.front().simulated ? "simulated " : "", cards.size() > 1 ? "s" : "",
+                     join(names, ", "));
+}
+
+std::string_view GpuStatus::state() const {
+  if (!gpu.usable()) return to_string(gpu.health);
+  if (!job.empty()) return "allocated";
+  return user.empty() ? "free" : "other-queue";
+}
+
+bool is_of_type(std::string_view model, std::string_view type) {
+  if (type.empty()) return true;
+  const Strings parts = name_parts(model);
+  const Strings wanted = name_parts(type);
+  return !wanted.empty() && std::ranges::all_of(wanted, [&](const std::string& word) { return spells(parts, word); });
+}
+
+std::optional<Bytes> memory_in_name(std::string_view model) {
+  for (const std::string& part : name_parts(model)) {
+    if (!part.ends_with("gb")) continue;
+    if (const auto size = to_number<std::uint16_t>(part.substr(0, part.size() - 2))) return *size * kGiB;
+  }
+  return std::nullopt;
+}
+
+std::optional<Bytes> nominal_memory(const Gpu& gpu) {
+  if (!gpu.memory) return std::nullopt;
+  return std::max((*gpu.memory + kGiB - 1) / kGiB * kGiB, memory_in_name(gpu.model).value_or(0));
+}
+
+std::optional<std::string> normalise_pci(std::string_view address) {
+  const auto [slot, function_text] = cut(address, '.');
+  std::vector<std::string_view> parts = split(slot, ':');
+  if (parts.size() == 2 && !function_text.empty()) parts.insert(parts.begin(), "0");
+  if (parts.size() != 3) return std::nullopt;
+  const auto domain = to_number<std::uint32_t>(parts[0], 16);
+  const auto bus = to_number<std::uint8_t>(parts[1], 16);
+  const auto device = to_number<std::uint8_t>(parts[2], 16);
+  const auto function = to_number<std::uint8_t>(function_text.empty() ? "0" : function_text, 8);
+  if (!domain || !bus || !device || !function) return std::nullopt;
+  return fmt::format("{:04x}:{:02x}:{:02x}.{}", *domain, *bus, *device, *function);
+}
+
+}  // namespace berth

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/codec.h"
+#include "base/size.h"
+#include "base/text.h"
+
+namespace berth {
+
+enum class GpuHealth : std::uint8_t {
+  kOk,
+  kLost,          // NVML says that it fell off the bus or needs a reset.
+  kUnresponsive,  // NVML did not answer for it in time.
+  kNoDriver,      // It is on the PCI bus, but NVIDIA's driver does not have it.
+  kNoDevice,      // It has no device node that this process may open.
+  kExcluded,      // The driver was told to leave it out.
+  kUnidentified,  // Its UUID is not known, so its jobs could not be remembered.
+};
+std::string_view to_string(GpuHealth health);
+
+// A physical card. The UUID is its identity; the numbers are how it appears at this moment.
+struct Gpu {
+  std::string uuid;                    // Empty if unknown.
+  std::optional<std::uint32_t> index;  // In PCI order, as nvidia-smi counts.
+  std::optional<std::uint32_t> minor;  // The N of /dev/nvidiaN.
+  std::string pci;                     // "0000:b1:00.0"
+  std::string model;
+  std::optional<Bytes> memory;
+  GpuHealth health = GpuHealth::kOk;
+  bool simulated = false;
+  std::string host;
+  BERTH_FIELDS(uuid, index, minor, pci, model, memory, health, simulated, host)
+
+  [[nodiscard]] bool usable() const { return health == GpuHealth::kOk; }
+  bool operator==(const Gpu&) const = default;
+};
+
+// "GPU 1 (GPU-9192cec0)", "simulated GPUs 0 (GPU-11d0e0b5), 1 (GPU-5c4a0f72)" or "no GPU".
+std::string name_cards(const std::vector<Gpu>& cards);
+// The start of a UUID, which is enough to tell cards apart.
+std::string short_uuid(std::string_view uuid);
+
+struct GpuStatus {
+  Gpu gpu;
+  std::string job;   // The job that holds it. Empty if it is free, or held through another queue.
+  std::string user;  // Empty if it is free.
+  BERTH_FIELDS(gpu, job, user)
+
+  // "free", "allocated", "other-queue", or what is wrong with it.
+  [[nodiscard]] std::string_view state() const;
+};
+
+// Whether `type` names the model: "a100", "A100_80GB" and "sxm4" name "NVIDIA A100-SXM4-80GB", and "a10" does not.
+bool is_of_type(std::string_view model, std::string_view type);
+// The size in a model name such as "A100-SXM4-40GB".
+std::optional<Bytes> memory_in_name(std::string_view model);
+// The size that requests are compared with. Drivers report a little less than a card is sold as.
+std::optional<Bytes> nominal_memory(const Gpu& gpu);
+
+// "0000:b1:00.0" for that, for NVML's "00000000:B1:00.0", and for "b1:00.0" and "0000:b1:00".
+std::optional<std::string> normalise_pci(std::string_view address);
+
+}  // namespace berth

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/codec.h"
+#include "base/time.h"
+#include "model/gpu.h"
+#include "model/job.h"
+
+namespace berth {
+
+// One attempt of one job, on any engine. Empty text means "not known".
+struct Record {
+  std::string engine;
+  std::string cluster;
+  std::string job;
+  std::uint32_t attempt = 0;
+  std::string host;
+  std::string user;
+  std::string name;
+  Outcome outcome;
+  std::optional<Time> submitted;
+  std::optional<Time> started;  // Nothing for a job that ended while it was waiting.
+  std::optional<Time> ended;
+  std::string isolation;  // What kept it from other cards.
+  std::vector<Gpu> gpus;
+  BERTH_FIELDS(engine, cluster, job, attempt, host, user, name, outcome, submitted, started, ended, isolation, gpus)
+
+  bool operator==(const Record&) const = default;
+  // Its place in history.
+  [[nodiscard]] Time moment() const { return started.value_or(ended.value_or(submitted.value_or(Time()))); }
+};
+
+// How a set of tasks ended.
+struct Tally {
+  std::uint64_t completed = 0;
+  std::uint64_t not_completed = 0;
+  std::vector<Record> examples;  // The first few that did not complete.
+  BERTH_FIELDS(completed, not_completed, examples)
+};
+
+}  // namespace berth

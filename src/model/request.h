@@ -1,0 +1,90 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/codec.h"
+#include "base/size.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "model/array.h"
+#include "model/job.h"
+
+namespace berth {
+
+// What one task needs of a node. Zero and empty mean "not asked for".
+struct Resources {
+  std::uint32_t gpus = 0;
+  std::string gpu_type;
+  Bytes gpu_memory = 0;  // Of the smallest acceptable card.
+  std::uint32_t cpus = 0;
+  Bytes memory = 0;
+  BERTH_FIELDS(gpus, gpu_type, gpu_memory, cpus, memory)
+
+  auto operator<=>(const Resources&) const = default;
+  // CPUs count only when asked for, so four GPU jobs run on two cores. A job without a GPU counts one.
+  [[nodiscard]] std::uint32_t counted_cpus() const { return cpus == 0 && gpus == 0 ? 1 : cpus; }
+};
+
+struct Dependency {
+  enum class Kind : std::uint8_t { kOk, kNotOk, kAny, kStarted };
+  Kind kind = Kind::kOk;
+  JobId job;
+  BERTH_FIELDS(kind, job)
+};
+
+// File name patterns. An empty one leaves the choice to the engine; errors then follow the output.
+struct Streams {
+  std::string output;
+  std::string error;
+  std::string input;
+  bool append = false;
+  BERTH_FIELDS(output, error, input, append)
+};
+
+struct Request {
+  Resources resources;
+  bool states_gpus = false;  // To a step, "--gpus 0" means none and silence means all.
+  std::uint32_t nodes = 1;
+  std::optional<Seconds> time_limit;
+  std::optional<Array> array;
+  std::vector<Dependency> after;
+  bool singleton = false;  // Also waits for its owner's earlier jobs of the same name.
+  bool hold = false;
+  std::string name;
+  Streams streams;
+  std::string folder;               // Where it runs. Empty for where it was submitted.
+  std::uint32_t cpus_per_task = 0;  // As stated, for scripts that read SLURM_CPUS_PER_TASK.
+  BERTH_FIELDS(resources, states_gpus, nodes, time_limit, array, after, singleton, hold, name, streams, folder,
+               cpus_per_task)
+
+  [[nodiscard]] bool has_dependencies() const { return singleton || !after.empty(); }
+};
+
+// What a job runs, and the surroundings that it takes from its submitter.
+struct Work {
+  Strings argv;                       // For a script: the interpreter and its option, then the script's own arguments.
+  std::string script;                 // A copy, so that editing the file does not change a waiting job.
+  std::uint32_t script_position = 0;  // Where in argv the script's file name goes.
+  Strings environment;
+  std::string submit_folder;
+  std::uint32_t umask = 0;
+  std::vector<std::uint64_t> limits;
+  bool slurm_variables = false;  // It was written for sbatch, and gets SLURM_JOB_ID and the like.
+  BERTH_FIELDS(argv, script, script_position, environment, submit_folder, umask, limits, slurm_variables)
+};
+
+constexpr Bytes kLargestScript = 4 * kMiB;
+constexpr Bytes kLargestEnvironment = kMiB;
+constexpr Bytes kLargestCommand = kMiB;
+constexpr std::size_t kLongestName = 256;
+constexpr std::size_t kLongestPath = 4095;
+constexpr std::size_t kMostDependencies = 10'000;
+
+// Refuses what is malformed or over one of the limits above.
+Result<> validate(const Request& request, const Work& work);
+
+}  // namespace berth

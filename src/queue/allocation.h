@@ -1,0 +1,36 @@
+// What a running job has been given. Its supervisor writes this into a file that only the job's owner can open, and
+// removes it when the job ends. Steps need nothing else, so they work while the daemon is down.
+#pragma once
+
+#include <vector>
+
+#include "base/codec.h"
+#include "model/request.h"
+
+namespace berth::queue {
+
+// Holds the file's path in every process of the job.
+constexpr const char* kAllocationVariable = "BERTH_ALLOCATION";
+// How many steps with cards of their own lie between a process and its job.
+constexpr const char* kStepDepthVariable = "BERTH_STEP_DEPTH";
+
+struct Grant {
+  Gpu gpu;
+  std::string cuda_name;  // Its entry in CUDA_VISIBLE_DEVICES.
+  BERTH_FIELDS(gpu, cuda_name)
+};
+
+struct Allocation {
+  JobId job;
+  Resources resources;
+  std::vector<Grant> grants;
+  Seconds kill_wait{};
+  BERTH_FIELDS(job, resources, grants, kill_wait)
+};
+
+std::vector<Gpu> cards_of(const std::vector<Grant>& grants);
+
+// Sets the variables that say which cards to use.
+void show_cards(const std::vector<Grant>& grants, Strings& environment);
+
+}  // namespace berth::queue

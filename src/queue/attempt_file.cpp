@@ -1,0 +1,105 @@
+#include "queue/attempt_file.h"
+
+#include <sys/file.h>
+
+#include <array>
+
+#include "sys/files.h"
+
+namespace berth::queue {
+namespace {
+
+constexpr std::string_view kFirstLine = "berth-attempt 1";
+constexpr std::size_t kLongestLine = 600;
+
+std::string_view take_word(std::string_view& text) {
+  const auto [word, rest] = cut(text, ' ');
+  text = rest;
+  return word;
+}
+
+std::optional<sys::ProcessId> parse_process(std::string_view text) {
+  const auto pid = to_number<pid_t>(take_word(text));
+  const auto ticks = to_number<std::uint64_t>(take_word(text));
+  if (!pid || !ticks) return std::nullopt;
+  return sys::ProcessId{.pid = *pid, .alive_at = *ticks};
+}
+
+std::optional<Ending> parse_ending(std::string_view text) {
+  const auto seconds = to_number<Seconds::rep>(take_word(text));
+  const Result<JobState> state = parse_job_state(take_word(text));
+  const auto exit_code = to_number<int>(take_word(text));
+  const auto signal = to_number<int>(take_word(text));
+  if (!seconds || !state || !has_ended(*state)) return std::nullopt;
+  return Ending{.time = Time(Seconds(*seconds)),
+                .outcome = {.state = *state, .exit_code = exit_code, .signal = signal, .reason = std::string(text)}};
+}
+
+std::string or_dash(std::optional<int> number) { return number ? std::to_string(*number) : "-"; }
+
+}  // namespace
+
+Attempt parse_attempt(std::string_view text) {
+  Attempt attempt;
+  for (std::string_view line : split(text.substr(0, text.rfind('\n') + 1), '\n')) {
+    if (line == kFirstLine) attempt.recognised = true;
+    const std::string_view kind = take_word(line);
+    if (kind == "supervisor") attempt.supervisor = parse_process(line);
+    if (kind == "start") attempt.started = true;
+    if (kind == "process") attempt.process = parse_process(line);
+    if (kind == "cancel") attempt.cancelled_by = line;
+    if (kind == "end") attempt.ending = parse_ending(line);
+  }
+  return attempt;
+}
+
+Outcome cancelled_by(std::string_view user) {
+  return {.state = JobState::kCancelled, .reason = fmt::format("cancelled by {}", user)};
+}
+
+Outcome client_gone() { return {.state = JobState::kCancelled, .reason = "the command attached to it was stopped"}; }
+
+Result<AttemptFile> AttemptFile::create(const std::string& path) {
+  AttemptFile file(TRY(sys::open_file(path, O_RDWR | O_APPEND | O_CREAT)));
+  if (!file.try_lock()) return fail("{} is still in use", path);
+  // One that is there already is from an attempt that never started.
+  if (::lseek(file.fd(), 0, SEEK_END) > 0 && ::ftruncate(file.fd(), 0) != 0) return os_error(errno, "write", path);
+  TRY(sys::write_all(file.fd(), fmt::format("{}\n", kFirstLine), path));
+  return file;
+}
+
+Result<AttemptFile> AttemptFile::open(const std::string& path) {
+  return AttemptFile(TRY(sys::open_file(path, O_RDWR | O_APPEND)));
+}
+
+bool AttemptFile::try_lock() const { return ::flock(fd(), LOCK_EX | LOCK_NB) == 0; }
+
+Attempt AttemptFile::read() const {
+  std::array<char, 16 * kKiB> text;
+  const ssize_t size = ::pread(fd(), text.data(), text.size(), 0);
+  return parse_attempt({text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))});
+}
+
+Result<> AttemptFile::mark_supervisor(const sys::ProcessId& supervisor) const {
+  return append(fmt::format("supervisor {} {}", supervisor.pid, supervisor.alive_at));
+}
+
+Result<> AttemptFile::mark_start() const { return append("start"); }
+
+Result<> AttemptFile::mark_process(const sys::ProcessId& process) const {
+  return append(fmt::format("process {} {}", process.pid, process.alive_at));
+}
+
+Result<> AttemptFile::mark_cancel(std::string_view user) const { return append(fmt::format("cancel {}", user)); }
+
+Result<> AttemptFile::mark_end(const Ending& ending) const {
+  const Outcome& outcome = ending.outcome;
+  return append(fmt::format("end {} {} {} {} {}", ending.time.time_since_epoch().count(), to_string(outcome.state),
+                            or_dash(outcome.exit_code), or_dash(outcome.signal), outcome.reason));
+}
+
+Result<> AttemptFile::append(std::string_view line) const {
+  return sys::write_all(fd(), shorten(printable(line), kLongestLine) + '\n', "the job's attempt file");
+}
+
+}  // namespace berth::queue

@@ -1,0 +1,80 @@
+// How the daemon and a job's supervisor talk. Either can be killed or upgraded at any moment, so all that matters is in
+// one file for each running task, to which they append lines:
+//
+//   berth-attempt 1
+//   supervisor PID TICKS                     by the daemon, before it hands the task over
+//   start                                    by the supervisor, before the job's process exists
+//   process PID TICKS                        by that process, before it runs anything of the user's
+//   cancel USER                              by the daemon
+//   end TIME STATE CODE SIGNAL REASON...     by the supervisor, when the job's last process is gone; "-" is unknown
+//
+// A line counts only with its newline, and an unknown one is skipped. The daemon locks the file before it commits the
+// attempt, and the lock goes with the descriptor to the supervisor, so it is never free in between. Then:
+//
+//   an end line             that is the outcome
+//   locked                  somebody is still responsible
+//   unlocked, no start      nothing of the user's ran, and the task may wait again
+//   unlocked, started       LOST
+//
+// Nothing here is synced, so after a reboot only an end line is believed.
+//
+// A result renamed into place would need a new file, which a full disk refuses at the worst moment. These lines stay
+// under 1 KiB, within the block that the first one took, and cost no inode.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "model/job.h"
+#include "sys/fd.h"
+#include "sys/process.h"
+
+namespace berth::queue {
+
+struct Ending {
+  Time time;
+  Outcome outcome;
+};
+
+struct Attempt {
+  bool recognised = false;  // It has a first line of this version.
+  std::optional<sys::ProcessId> supervisor;
+  bool started = false;
+  std::optional<sys::ProcessId> process;
+  std::optional<std::string> cancelled_by;
+  std::optional<Ending> ending;
+};
+Attempt parse_attempt(std::string_view text);
+
+// The outcome of a task that `user` cancelled.
+Outcome cancelled_by(std::string_view user);
+// The outcome of an attached job whose command has gone.
+Outcome client_gone();
+
+class AttemptFile {
+ public:
+  // A new file, locked.
+  static Result<AttemptFile> create(const std::string& path);
+  static Result<AttemptFile> open(const std::string& path);
+  explicit AttemptFile(sys::Fd file) : file_(std::move(file)) {}
+
+  // False if somebody else holds the lock. It lasts until every copy of the descriptor is closed.
+  [[nodiscard]] bool try_lock() const;
+  [[nodiscard]] Attempt read() const;
+  [[nodiscard]] int fd() const { return file_.get(); }
+
+  [[nodiscard]] Result<> mark_supervisor(const sys::ProcessId& supervisor) const;
+  [[nodiscard]] Result<> mark_start() const;
+  [[nodiscard]] Result<> mark_process(const sys::ProcessId& process) const;
+  [[nodiscard]] Result<> mark_cancel(std::string_view user) const;
+  [[nodiscard]] Result<> mark_end(const Ending& ending) const;
+
+ private:
+  [[nodiscard]] Result<> append(std::string_view line) const;
+
+  sys::Fd file_;
+};
+
+}  // namespace berth::queue

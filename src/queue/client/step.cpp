@@ -1,0 +1,100 @@
+#include "queue/client/step.h"
+
+#include <algorithm>
+
+#include "queue/client/step_keeper.h"
+#include "queue/streams.h"
+#include "sched/fit.h"
+#include "sys/environment.h"
+#include "sys/files.h"
+#include "sys/host.h"
+#include "sys/spawn.h"
+#include "sys/terminal.h"
+#include "sys/users.h"
+
+namespace berth::queue {
+namespace {
+
+std::uint16_t step_depth() { return to_number<std::uint16_t>(sys::variable(kStepDepthVariable)).value_or(0); }
+
+// Inside a step that has cards of its own, only those are to be had.
+std::vector<std::size_t> cards_in_reach(const Allocation& allocation) {
+  const std::string parents = sys::variable("BERTH_GPU_UUIDS");
+  std::vector<std::size_t> positions;
+  for (std::size_t i = 0; i < allocation.grants.size(); ++i) {
+    if (step_depth() == 0 || std::ranges::count(split(parents, ','), allocation.grants[i].gpu.uuid) > 0)
+      positions.push_back(i);
+  }
+  return positions;
+}
+
+std::vector<Grant> grants_at(const Allocation& allocation, const std::vector<std::size_t>& positions) {
+  std::vector<Grant> grants;
+  grants.reserve(positions.size());
+  for (const std::size_t position : positions) grants.push_back(allocation.grants.at(position));
+  return grants;
+}
+
+Result<> check_fit(const Allocation& allocation, const std::vector<std::size_t>& reach, const Request& request) {
+  const std::string instead =
+      "inside a job, `berth run` uses that job's allocation; to queue a new job, use `berth submit`";
+  if (request.array || request.has_dependencies() || request.hold || request.nodes > 1) {
+    return bad_input("a step cannot be an array, be held, have dependencies or span nodes").help(instead);
+  }
+  const Resources& given = allocation.resources;
+  const sched::Node node{.cards = cards_of(grants_at(allocation, reach)),
+                         .cpus = given.cpus > 0 ? given.cpus : sys::cpu_count(),
+                         .memory = given.memory > 0 ? given.memory : sys::memory_size()};
+  const std::string place = fmt::format("{}job {}", step_depth() > 0 ? "this step of " : "", to_string(allocation.job));
+  Result<> fits = sched::fits(request.resources, node, place);
+  if (!fits) fits.error().help = instead;
+  return fits;
+}
+
+}  // namespace
+
+std::optional<Allocation> enclosing_allocation(const Home& home) {
+  const std::string path = sys::variable(kAllocationVariable);
+  if (sys::parent_of(path) != home.run_folder()) return std::nullopt;
+  return decode<Allocation>(sys::read_file(path).value_or(""));
+}
+
+Result<int> run_step(const Home& home, const Allocation& allocation, const Request& request, const Work& work) {
+  std::vector<std::size_t> cards = cards_in_reach(allocation);
+  TRY(check_fit(allocation, cards, request));
+  if (request.states_gpus) {
+    std::erase_if(cards, [&](std::size_t i) {
+      return request.resources.gpus == 0 || !sched::suits(allocation.grants[i].gpu, request.resources);
+    });
+  }
+  if (request.resources.gpus > 0 || request.time_limit) {
+    const std::vector<std::size_t> claimed = TRY(start_keeper({.file = home.allocation_file(allocation.job),
+                                                               .depth = step_depth(),
+                                                               .candidates = cards,
+                                                               .count = request.resources.gpus,
+                                                               .time_limit = request.time_limit,
+                                                               .kill_wait = allocation.kill_wait}));
+    if (request.resources.gpus > 0) cards = claimed;
+  }
+
+  Strings environment = work.environment;
+  show_cards(grants_at(allocation, cards), environment);
+  if (request.states_gpus) sys::set_variable(environment, kStepDepthVariable, std::to_string(step_depth() + 1));
+  const std::string folder = sys::resolve_path(work.submit_folder, request.folder);
+  if (!request.folder.empty()) {
+    if (::chdir(folder.c_str()) != 0) return os_error(errno, "enter the folder", folder);
+    sys::set_variable(environment, "PWD", folder);
+  }
+  const Streams& streams = request.streams;
+  if (!streams.output.empty() || !streams.error.empty() || !streams.input.empty()) {
+    TRY(redirect(resolve_streams(
+        streams,
+        {.job = allocation.job, .name = request.name, .user = sys::user_name(::geteuid()), .host = sys::host_name()},
+        folder)));
+  }
+  const Error error = sys::execute(work.argv, environment);
+  sys::tell(error);
+  return sys::exit_code_for(error);
+}
+
+}  // namespace berth::queue

@@ -1,0 +1,21 @@
+// Steps: `berth run` inside a job uses that job's allocation.
+//
+// A step is no job. The command simply takes this process's place, so it is already confined, and its terminal, signals
+// and exit code are its own. A step that asks for GPUs gets cards that no other such step has, and waits only for
+// those steps: never for the shell or script that started it.
+#pragma once
+
+#include <optional>
+
+#include "queue/allocation.h"
+#include "queue/home.h"
+
+namespace berth::queue {
+
+// The running job of this queue that this process is part of, if it is.
+std::optional<Allocation> enclosing_allocation(const Home& home);
+
+// Returns only if the command could not be run.
+Result<int> run_step(const Home& home, const Allocation& allocation, const Request& request, const Work& work);
+
+}  // namespace berth::queue

@@ -1,0 +1,48 @@
+// The commands (`berth run`, `berth shell`) that wait for their jobs to start. Such a job lives only as long as its
+// command: it is cancelled when the connection closes or, if that was lost with an earlier daemon, when the process
+// ends.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "queue/daemon/server.h"
+#include "queue/daemon/state.h"
+
+namespace berth::queue {
+
+class Attachments {
+ public:
+  Attachments(State& state, Server& server) : state_(state), server_(server) {}
+
+  void add(JobNumber job, SessionId session, std::vector<sys::Fd> streams);
+  void hung_up(SessionId session);
+  // Cancels the jobs whose commands have gone. It is repeated until a commit has made it last.
+  void cancel_abandoned();
+  // For the supervisor: the connection, then the three streams.
+  std::vector<sys::Fd> hand_over(JobNumber job);
+  // After a commit that changed the job.
+  void review(JobNumber job);
+
+ private:
+  struct Connected {
+    SessionId session = 0;
+    std::vector<sys::Fd> streams;
+  };
+  struct Expected {
+    sys::Fd process;
+    sys::EventLoop::Watch watch;
+  };
+
+  void disconnect(JobNumber job);
+
+  State& state_;
+  Server& server_;
+  std::map<JobNumber, Connected> connected_;
+  std::map<SessionId, JobNumber> jobs_;
+  std::map<JobNumber, Expected> expected_;
+  std::set<JobNumber> abandoned_;
+};
+
+}  // namespace berth::queue

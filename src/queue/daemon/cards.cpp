@@ -1,0 +1,106 @@
+#include "queue/daemon/cards.h"
+
+#include "gpu/card_lock.h"
+#include "gpu/kernel.h"
+#include "gpu/simulated.h"
+
+namespace berth::queue {
+namespace {
+
+// Long enough for another queue's daemon to wake and take a card.
+constexpr Millis kCourtesy{50};
+
+}  // namespace
+
+Result<gpu::Inventory> discover_cards(const Home& home, const formats::Settings& settings,
+                                      const std::string& simulate) {
+  if (!simulate.empty()) return gpu::simulated_inventory(simulate, home.folder(), sys::host_name());
+  gpu::Probe probe(settings.probe_timeout);
+  probe.finish();
+  // The kernel is read second, because NVML wakes the cards, which fills in their UUIDs and creates their nodes.
+  return gpu::combine(gpu::kernel_cards(), probe.report(), sys::host_name());
+}
+
+Result<> Cards::discover(const std::string& simulate) {
+  node_.cpus = settings_.cpus.value_or(sys::cpu_count());
+  node_.memory = settings_.memory.value_or(sys::memory_size());
+  probe_began_ = sys::steady_now();
+  adopt(TRY(discover_cards(home_, settings_, simulate)));
+  return {};
+}
+
+void Cards::adopt(gpu::Inventory inventory) {
+  // A card that NVML can no longer describe is still as large as it was.
+  for (Gpu& card : inventory.cards) {
+    for (const Gpu& before : node_.cards) {
+      if (!card.memory && !card.uuid.empty() && before.uuid == card.uuid) card.memory = before.memory;
+    }
+  }
+  node_.cards = std::move(inventory.cards);
+  source_ = std::move(inventory.source);
+  warning_ = std::move(inventory.warning);
+  next_probe_ = sys::steady_now() + 9 * (sys::steady_now() - probe_began_);
+}
+
+void Cards::refresh() {
+  if (source_ == "simulated" || is_refreshing() || sys::steady_now() < next_probe_ || (probe_ && probe_->is_stuck()))
+    return;
+  probe_began_ = sys::steady_now();
+  probe_.emplace(settings_.probe_timeout);
+  probe_output_ = loop_.when_readable(probe_->fd(), [this] { advance_probe(); });
+  advance_probe();
+}
+
+void Cards::advance_probe() {
+  if (!probe_) return;
+  probe_->advance();
+  if (!probe_->done()) {
+    probe_deadline_ =
+        loop_.after(std::chrono::ceil<Millis>(probe_->deadline() - sys::steady_now()), [this] { advance_probe(); });
+    return;
+  }
+  probe_output_.cancel();
+  probe_deadline_.cancel();
+  adopt(gpu::combine(gpu::kernel_cards(), probe_->report(), sys::host_name()));
+}
+
+bool Cards::lock(const Gpu& card) {
+  if (locks_.contains(card.uuid)) return true;
+  Result<sys::Fd> taken = gpu::take_lock(gpu::lock_address(card, home_.folder()));
+  if (taken) {
+    locks_[card.uuid] = *std::move(taken);
+  } else if (!other_holder(card)) {
+    keep_off(card.uuid);
+  }
+  return taken.has_value();
+}
+
+std::optional<uid_t> Cards::other_holder(const Gpu& card) {
+  if (locks_.contains(card.uuid)) return std::nullopt;
+  if (is_away(card)) return away_[card.uuid].holder;
+  std::optional<gpu::LockHolder> holder = gpu::find_holder(gpu::lock_address(card, home_.folder()));
+  if (!holder) return std::nullopt;
+  Away& away = away_[card.uuid];
+  away.holder = holder->uid;
+  away.released = std::move(holder->released);
+  away.watch = loop_.when_readable(away.released.get(), [this, uuid = card.uuid] { away_.erase(uuid); });
+  return away.holder;
+}
+
+void Cards::keep_off(const std::string& uuid) {
+  if (!away_.contains(uuid)) away_[uuid].watch = loop_.after(kCourtesy, [this, uuid] { away_.erase(uuid); });
+}
+
+void Cards::share(const Uuids& in_use) {
+  std::erase_if(locks_, [&](const auto& lock) {
+    const bool wanted = !in_use.contains(lock.first) && gpu::is_awaited(lock.second);
+    if (wanted) keep_off(lock.first);
+    return wanted;
+  });
+}
+
+void Cards::unlock_all_but(const Uuids& in_use) {
+  std::erase_if(locks_, [&](const auto& lock) { return !in_use.contains(lock.first); });
+}
+
+}  // namespace berth::queue

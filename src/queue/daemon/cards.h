@@ -1,0 +1,73 @@
+// The daemon's view of the machine: which cards there are, and which of them it holds the host-wide lock for.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "gpu/inventory.h"
+#include "gpu/probe.h"
+#include "queue/home.h"
+#include "sched/fit.h"
+#include "sys/event_loop.h"
+
+namespace berth::queue {
+
+using Uuids = std::set<std::string>;
+
+// Blocks for as long as the probe takes. `simulate` is a value of BERTH_SIMULATE, or empty.
+Result<gpu::Inventory> discover_cards(const Home& home, const formats::Settings& settings, const std::string& simulate);
+
+class Cards {
+ public:
+  Cards(sys::EventLoop& loop, const Home& home, const formats::Settings& settings)
+      : loop_(loop), home_(home), settings_(settings) {}
+
+  Result<> discover(const std::string& simulate);
+  // Looks at real cards again, in the background. It does not if it has just done so, so that probing takes a tenth of
+  // the time at most.
+  void refresh();
+  [[nodiscard]] bool is_refreshing() const { return probe_ && !probe_->done(); }
+
+  [[nodiscard]] const sched::Node& node() const { return node_; }
+  [[nodiscard]] const std::string& source() const { return source_; }
+  [[nodiscard]] const std::string& warning() const { return warning_; }
+
+  // False if another queue has the card, which is then away until that queue lets go.
+  bool lock(const Gpu& card);
+  [[nodiscard]] int lock_of(const Gpu& card) const { return locks_.at(card.uuid).get(); }
+  [[nodiscard]] bool is_away(const Gpu& card) const { return away_.contains(card.uuid); }
+  // Lets go of the cards that are not in use and that another queue waits for, and keeps off them for a moment.
+  void share(const Uuids& in_use);
+  void unlock_all_but(const Uuids& in_use);
+  // The user whose queue has a card that this one does not hold.
+  std::optional<uid_t> other_holder(const Gpu& card);
+
+ private:
+  struct Away {
+    std::optional<uid_t> holder;
+    sys::Fd released;
+    sys::EventLoop::Watch watch;
+  };
+
+  void adopt(gpu::Inventory inventory);
+  void advance_probe();
+  void keep_off(const std::string& uuid);
+
+  sys::EventLoop& loop_;
+  const Home& home_;
+  const formats::Settings& settings_;
+  sched::Node node_;
+  std::string source_;
+  std::string warning_;
+  std::map<std::string, sys::Fd> locks_;
+  std::map<std::string, Away> away_;
+  std::optional<gpu::Probe> probe_;
+  sys::Instant probe_began_;
+  sys::Instant next_probe_;
+  sys::EventLoop::Watch probe_output_;
+  sys::EventLoop::Watch probe_deadline_;
+};
+
+}  // namespace berth::queue

@@ -1,0 +1,141 @@
+#include "queue/daemon/commands.h"
+
+#include "queue/daemon/reports.h"
+#include "sys/files.h"
+
+namespace berth::queue {
+namespace {
+
+constexpr std::uint64_t kMostWaitingPerUser = 1'000'000;
+
+Result<std::optional<JobNumber>> find_earlier_copy(State& state, const Caller& caller, const Submit& call) {
+  if (call.known_as != 0) {
+    const Owner owner = TRY(owner_of(state, {.number = call.known_as}));
+    if (owner.uid != caller.uid() || owner.token != call.token)
+      return fail("job {} is no longer in this queue", call.known_as);
+    return call.known_as;
+  }
+  for (const auto& [number, live] : state.ledger.jobs()) {
+    if (live.job.token == call.token && live.job.uid == caller.uid()) return number;
+  }
+  return state.store.number_for(caller.uid(), call.token);
+}
+
+Result<> check_fit(State& state, const Request& request) {
+  if (request.nodes > 1)
+    return fail("the request for {} nodes can never run: this queue has one machine", request.nodes);
+  Result<> fits = sched::fits(request.resources, state.cards.node(), "this machine");
+  if (fits || request.resources.gpus == 0) return fits;
+  if (state.cards.node().cards.empty() && state.simulate.empty())
+    fits.error().help = "to try berth on simulated cards, set BERTH_SIMULATE=4";
+  state.cards.refresh();  // So that a card which has only just appeared is there for the next attempt.
+  return fits;
+}
+
+Result<std::vector<Dependency>> dependencies_of(State& state, const Caller& caller, const Request& request) {
+  for (const Dependency& dependency : request.after)
+    TRY(in_context("cannot depend on that", owner_of(state, dependency.job)));
+  std::vector<Dependency> after = request.after;
+  if (!request.singleton) return after;
+  for (const auto& [number, live] : state.ledger.jobs()) {
+    if (live.job.uid == caller.uid() && live.job.name == request.name)
+      after.push_back({.kind = Dependency::Kind::kAny, .job = {.number = number}});
+  }
+  if (after.size() > kMostDependencies) return fail("more than {} earlier jobs have this name", kMostDependencies);
+  return after;
+}
+
+Result<> cancel(State& state, const Caller& caller, const JobId& id, uid_t owner, Changed& changed) {
+  const std::string& user = state.name_of(caller.uid());
+  changed.tasks += state.ledger.end_waiting(id, cancelled_by(user), owner == caller.uid());
+  for (const JobId& task : state.ledger.running_under(id)) {
+    TRY(state.runner.cancel(task, user));
+    ++changed.tasks;
+  }
+  return {};
+}
+
+Result<> change_one(State& state, const Caller& caller, JobAction action, const JobId& id, Changed& changed) {
+  const Owner owner = TRY(owner_of(state, id));
+  TRY(may_touch(state, caller, id, owner));
+  const bool cancelling = action == JobAction::kCancel;
+  if (cancelling && state.ledger.is_live(id)) return cancel(state, caller, id, owner.uid, changed);
+  if (cancelling) {
+    changed.notices.push_back(fmt::format("job {} had already ended", to_string(id)));
+  } else if (state.ledger.is_waiting(id)) {
+    changed.tasks += state.ledger.set_held(id, action == JobAction::kHold);
+  } else if (action == JobAction::kHold) {
+    return fail("job {} cannot be held: it {}", to_string(id),
+                state.ledger.is_live(id) ? "is already running" : "has ended");
+  } else {
+    changed.notices.push_back(fmt::format("job {} was not held", to_string(id)));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
+  if (call.repeat) {
+    if (const std::optional<JobNumber> number = TRY(find_earlier_copy(state, caller, call))) return *number;
+  }
+  Request& request = call.request;
+  TRY(validate(request, call.work));
+  const bool attached = call.attachment != Attachment::kNone;
+  if (attached && request.array) return bad_input("an array cannot run attached").help("use `berth submit --array`");
+  TRY(check_fit(state, request));
+  const auto waiting = state.ledger.waiting_by_user().find(caller.uid());
+  const std::uint64_t tasks = request.array ? count_indices(request.array->ranges) : 1;
+  if (waiting != state.ledger.waiting_by_user().end() && waiting->second + tasks > kMostWaitingPerUser) {
+    return fail("you have {} tasks waiting, and the limit is {}", waiting->second, kMostWaitingPerUser);
+  }
+
+  Job job{.token = call.token,
+          .uid = caller.uid(),
+          .gid = caller.peer.credentials.gid,
+          .user = state.name_of(caller.uid()),
+          .name = request.name,
+          .resources = request.resources,
+          .time_limit = request.time_limit,
+          .array = request.array,
+          .submitted = sys::now()};
+  job.after = TRY(dependencies_of(state, caller, request));
+  if (request.hold) job.held = request.array ? request.array->ranges : std::vector{IndexRange()};
+  if (attached) {
+    job.client = sys::identify(caller.peer.pid);
+    job.client_boot = state.boot;
+  }
+  const std::string folder =
+      request.folder.empty() ? call.work.submit_folder : sys::resolve_path(call.work.submit_folder, request.folder);
+  return state.ledger.add(std::move(job), {.owner = caller.peer.credentials,
+                                           .work = std::move(call.work),
+                                           .streams = std::move(request.streams),
+                                           .folder = folder,
+                                           .cpus_per_task = request.cpus_per_task,
+                                           .attachment = call.attachment});
+}
+
+Changed change(State& state, const Caller& caller, const Change& call) {
+  constexpr std::size_t kMostRemarks = 100;
+  std::vector<JobId> ids = call.jobs;
+  for (auto at = state.ledger.jobs().begin(); call.all_mine && at != state.ledger.jobs().end(); ++at) {
+    const JobId id{.number = at->first};
+    if (at->second.job.uid == caller.uid() && (call.action == JobAction::kCancel || state.ledger.is_waiting(id)))
+      ids.push_back(id);
+  }
+  Changed changed;
+  for (const JobId& id : ids) {
+    const Result<> result = change_one(state, caller, call.action, id, changed);
+    if (!result && changed.refusals.size() < kMostRemarks) changed.refusals.push_back({result.error()});
+    if (changed.notices.size() > kMostRemarks) changed.notices.pop_back();
+  }
+  return changed;
+}
+
+Result<> forget(State& state, const Caller& caller, const Forget& call) {
+  if (caller.uid() != ::geteuid()) return fail("only {} may prune this queue", state.name_of(::geteuid()));
+  state.store.forget(call.before, state.ledger.last_number());
+  return {};
+}
+
+}  // namespace berth::queue

@@ -1,0 +1,191 @@
+#include "queue/daemon/reports.h"
+
+#include <algorithm>
+
+#include "base/version.h"
+#include "sys/files.h"
+
+namespace berth::queue {
+namespace {
+
+QueueEntry entry_for(const Job& job) {
+  return {.id = {.number = job.number},
+          .user = job.user,
+          .name = job.name,
+          .gpu_count = job.resources.gpus,
+          .gpu_type = job.resources.gpu_type,
+          .submitted = job.submitted,
+          .time_limit = job.time_limit};
+}
+
+void add_waiting(const Job& job, const Indices& indices, std::string_view reason, std::vector<QueueEntry>& entries) {
+  if (indices.empty()) return;
+  QueueEntry& entry = entries.emplace_back(entry_for(job));
+  entry.reason = reason;
+  if (job.array) entry.tasks = compress(indices);
+}
+
+std::vector<GpuStatus> card_states(State& state) {
+  std::vector<GpuStatus> cards;
+  for (const Gpu& card : state.cards.node().cards) {
+    GpuStatus& status = cards.emplace_back(GpuStatus{.gpu = card});
+    for (const auto& [id, task] : state.ledger.running()) {
+      if (std::ranges::count(task.record.gpus, card.uuid, &Gpu::uuid) == 0) continue;
+      status.job = to_string(id);
+      status.user = task.record.user;
+    }
+    if (!status.job.empty() || !card.usable()) continue;
+    if (const std::optional<uid_t> holder = state.cards.other_holder(card)) status.user = state.name_of(*holder);
+  }
+  return cards;
+}
+
+bool anyone_can_reach(std::string folder) {
+  for (; folder != "/"; folder = sys::parent_of(folder)) {
+    const auto status = sys::status_of(folder);
+    if (!status || (status->st_mode & S_IXOTH) == 0) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Result<Owner> owner_of(State& state, const JobId& id) {
+  if (state.ledger.is_live(id)) {
+    const Job& job = state.ledger.jobs().at(id.number).job;
+    return Owner{.uid = job.uid, .token = job.token};
+  }
+  const std::optional<Task> task = TRY(state.store.task(id));
+  if (!task) return fail("there is no job {} in this queue", to_string(id));
+  return Owner{.uid = task->uid, .token = task->token};
+}
+
+Result<> may_touch(State& state, const Caller& caller, const JobId& id, const Owner& owner) {
+  if (caller.uid() == owner.uid || caller.uid() == 0) return {};
+  return fail("permission denied: job {} belongs to {}", to_string(id), state.name_of(owner.uid));
+}
+
+std::string_view reason_for(const State& state, const LiveJob& live) {
+  const Job& job = live.job;
+  if (live.waiting.empty()) return "";
+  if (!job.after.empty()) return "Dependency";
+  if (live.is_throttled()) return "JobArrayTaskLimit";
+  if (job.client && !state.ledger.is_connected(job.number)) return "Reconnecting";
+  if (!state.obstacle.empty()) return "SystemFailure";
+  if (!sched::fits(job.resources, state.cards.node(), "")) return "ReqNodeNotAvail";
+  return state.ledger.scheduler().is_first_in_line(job.number, job.resources) ? "Resources" : "Priority";
+}
+
+Result<std::optional<Tally>> report(State& state, const Caller& caller, const Await& call) {
+  if (call.only_start ? state.ledger.is_waiting(call.job) : state.ledger.is_live(call.job)) return std::nullopt;
+  const Owner owner = TRY(owner_of(state, call.job));
+  Tally tally = TRY(state.store.tally(call.job));
+  if (tally.not_completed > 0 && owner.uid == caller.uid() && !call.only_start) {
+    state.store.mark_seen(call.job);
+    static_cast<void>(state.store.commit());  // If this is lost, the failure is only reported once more.
+  }
+  return tally;
+}
+
+Result<Done> report(State& state, const Caller& /*caller*/, const CheckJobs& call) {
+  for (const JobId& id : call.jobs) TRY(owner_of(state, id));
+  return Done();
+}
+
+Result<Location> report(State& state, const Caller& caller, const Locate& call) {
+  const Owner owner = TRY(owner_of(state, call.job));
+  TRY(may_touch(state, caller, call.job, owner));
+  const LiveJob* const live = state.ledger.find(call.job.number);
+  const std::optional<Task> task = TRY(state.store.task(call.job));
+  if (!call.job.task && (live != nullptr ? live->job.array.has_value() : task && task->id.task)) {
+    const JobId example =
+        task ? task->id : live->job.task_id(*(live->waiting.empty() ? live->held : live->waiting).begin());
+    return bad_input("job {} is an array", call.job.number)
+        .help(fmt::format("name one of its tasks, such as {}", to_string(example)));
+  }
+  if (!task) return Location{.outcome = {.state = JobState::kPending}};
+  return Location{.outcome = task->record.outcome,
+                  .started = task->record.started.has_value(),
+                  .output = task->output,
+                  .uid = task->uid,
+                  .gid = task->gid};
+}
+
+Result<QueuePage> report(State& state, const Caller& /*caller*/, const ListQueue& call) {
+  constexpr std::size_t kMostEntries = 2000;
+  constexpr std::size_t kMostRanges = 100'000;
+  const std::map<JobNumber, LiveJob>& jobs = state.ledger.jobs();
+  const auto wanted = [&](const Job& job) { return call.user.empty() || call.user == job.user; };
+  QueuePage page{.warnings = state.warnings()};
+  for (const auto& [id, task] : state.ledger.running()) {
+    if (call.after != 0 || !wanted(jobs.at(id.number).job)) continue;
+    QueueEntry& entry = page.entries.emplace_back(entry_for(jobs.at(id.number).job));
+    entry.id = id;
+    entry.state = JobState::kRunning;
+    entry.gpus = task.record.gpus;
+    entry.started = task.record.started;
+  }
+  const std::size_t most = page.entries.size() + std::clamp<std::size_t>(call.most, 1, kMostEntries);
+  std::size_t ranges = 0;
+  for (auto at = jobs.upper_bound(call.after); at != jobs.end(); ++at) {
+    const LiveJob& live = at->second;
+    if (!wanted(live.job) || live.counted == 0) continue;
+    if (page.entries.size() >= most || ranges >= kMostRanges) {
+      page.next = at->first - 1;
+      break;
+    }
+    const std::size_t before = page.entries.size();
+    add_waiting(live.job, live.waiting, reason_for(state, live), page.entries);
+    add_waiting(live.job, live.held, "JobHeldUser", page.entries);
+    for (std::size_t i = before; i < page.entries.size(); ++i) ranges += page.entries[i].tasks.size();
+  }
+  return page;
+}
+
+Result<JobList> report(State& state, const Caller& caller, const ListOutstanding& /*call*/) {
+  constexpr std::size_t kMostJobs = 100'000;
+  const std::vector<JobNumber> failed = TRY(state.store.with_unseen_failures(caller.uid()));
+  std::set<JobNumber> numbers(failed.begin(), failed.end());
+  for (const auto& [number, live] : state.ledger.jobs()) {
+    if (live.job.uid == caller.uid()) numbers.insert(number);
+  }
+  JobList list;
+  for (const JobNumber number : numbers) {
+    if (list.jobs.size() < kMostJobs) list.jobs.push_back({.number = number});
+  }
+  return list;
+}
+
+Result<GpuList> report(State& state, const Caller& /*caller*/, const ListGpus& /*call*/) {
+  return GpuList{.gpus = card_states(state), .warning = state.cards.warning()};
+}
+
+Result<Status> report(State& state, const Caller& /*caller*/, const GetStatus& /*call*/) {
+  const sched::Node& node = state.cards.node();
+  const std::vector<GpuStatus> cards = card_states(state);
+  Status status{.engine = "local",
+                .pid = ::getpid(),
+                .version = std::string(version()),
+                .home = state.home.folder(),
+                .shared = sys::is_root() && anyone_can_reach(state.home.folder()),
+                .isolation = std::string(isolate::to_string(state.confinement.top.mechanism)),
+                .why_unconfined = state.confinement.why_none,
+                .limits_memory = state.confinement.limits_memory,
+                .discovery = state.cards.source(),
+                .gpus = static_cast<std::uint32_t>(cards.size()),
+                .free_gpus = static_cast<std::uint32_t>(std::ranges::count(cards, "free", &GpuStatus::state)),
+                .cpus = node.cpus,
+                .memory = node.memory,
+                .running = state.ledger.running().size(),
+                .warnings = state.warnings()};
+  for (const auto& [uid, count] : state.ledger.waiting_by_user()) status.waiting += count;
+  if (!state.cards.warning().empty()) status.warnings.push_back(state.cards.warning());
+  return status;
+}
+
+Result<Done> report(State& state, const Caller& /*caller*/, const Publish& /*call*/) {
+  TRY(state.publisher.publish_all());
+  return Done();
+}
+
+}  // namespace berth::queue

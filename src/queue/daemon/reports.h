@@ -1,0 +1,33 @@
+// The calls that only ask. They are answered between commits, so they never show what a crash could take back.
+#pragma once
+
+#include <optional>
+
+#include "queue/daemon/server.h"
+#include "queue/daemon/state.h"
+
+namespace berth::queue {
+
+struct Owner {
+  uid_t uid = 0;
+  std::uint64_t token = 0;
+};
+// Fails if there is no such job.
+Result<Owner> owner_of(State& state, const JobId& id);
+// Only its owner and root may change a job or read its output.
+Result<> may_touch(State& state, const Caller& caller, const JobId& id, const Owner& owner);
+
+// Why the job's tasks that are not held are waiting. Empty if there are none.
+std::string_view reason_for(const State& state, const LiveJob& live);
+
+// Nothing until what the call waits for has happened.
+Result<std::optional<Tally>> report(State& state, const Caller& caller, const Await& call);
+Result<Done> report(State& state, const Caller& caller, const CheckJobs& call);
+Result<Location> report(State& state, const Caller& caller, const Locate& call);
+Result<QueuePage> report(State& state, const Caller& caller, const ListQueue& call);
+Result<JobList> report(State& state, const Caller& caller, const ListOutstanding& call);
+Result<GpuList> report(State& state, const Caller& caller, const ListGpus& call);
+Result<Status> report(State& state, const Caller& caller, const GetStatus& call);
+Result<Done> report(State& state, const Caller& caller, const Publish& call);
+
+}  // namespace berth::queue

@@ -1,0 +1,158 @@
+#include "queue/daemon/runner.h"
+
+#include <cerrno>
+
+#include "sys/environment.h"
+#include "sys/sockets.h"
+#include "sys/spawn.h"
+
+namespace berth::queue {
+namespace {
+
+// An idle queue has no process but its daemon.
+constexpr Millis kIdleSupervisorsStay{2000};
+constexpr Millis kHandOverWithin{5000};
+
+Runner::Over lost(std::string reason) {
+  return {.ending = Ending{.time = sys::now(), .outcome = {.state = JobState::kLost, .reason = std::move(reason)}}};
+}
+
+}  // namespace
+
+Result<std::uint64_t> Runner::reserve_supervisor() {
+  for (auto& [key, supervisor] : supervisors_) {
+    if (!std::exchange(supervisor.reserved, true)) return key;
+  }
+  auto [ours, theirs] = TRY(sys::socket_pair());
+  const Strings argv{"berth", kSupervisorVerb, home_.folder()};
+  const pid_t pid = TRY(sys::spawn_helper(sys::kOwnProgram, argv, sys::current_environment(), theirs.get()));
+  const std::uint64_t key = ++last_key_;
+  Supervisor& supervisor = supervisors_[key];
+  supervisor.channel = Channel(std::move(ours));
+  supervisor.process = sys::identify(pid);
+  supervisor.reserved = true;
+  supervisor.watch = loop_.when_readable(supervisor.channel.fd(), [this, key] { hear(key); });
+  return key;
+}
+
+void Runner::rest(Supervisor& supervisor) {
+  supervisor.job.reset();
+  supervisor.reserved = false;
+  dismissal_ = loop_.after(kIdleSupervisorsStay, [this] {
+    std::erase_if(supervisors_, [](const auto& entry) { return !entry.second.reserved; });
+  });
+}
+
+Result<Runner::Slot> Runner::prepare(const JobId& id) {
+  AttemptFile attempt = TRY(AttemptFile::create(home_.attempt_file(id)));
+  const std::uint64_t supervisor = TRY(reserve_supervisor());
+  return Slot{.attempt = std::move(attempt), .supervisor = supervisor};
+}
+
+void Runner::abandon(Slot slot, const JobId& id) {
+  rest(supervisors_.at(slot.supervisor));
+  ::unlink(home_.attempt_file(id).c_str());
+}
+
+void Runner::launch(Slot slot, const Order& order, const std::vector<int>& descriptors) {
+  Supervisor& supervisor = supervisors_.at(slot.supervisor);
+  runs_[order.job].cell = order.cell;
+  std::vector<int> all{slot.attempt.fd()};
+  all.insert(all.end(), descriptors.begin(), descriptors.end());
+  if (slot.attempt.mark_supervisor(supervisor.process) &&
+      supervisor.channel.send(order, all, sys::deadline_in(kHandOverWithin))) {
+    supervisor.job = order.job;
+    return;
+  }
+  // A supervisor that got part of an order sees the connection close, and does nothing.
+  supervisors_.erase(slot.supervisor);
+  examine_later(order.job);
+}
+
+void Runner::hear(std::uint64_t key) {
+  Supervisor& supervisor = supervisors_.at(key);
+  const Result<std::optional<Idle>> message = supervisor.channel.poll<Idle>();
+  const std::optional<Idle> idle = message.value_or(std::nullopt);
+  if (message && !idle) return;
+  const std::optional<JobId> job = supervisor.job;
+  idle ? rest(supervisor) : void(supervisors_.erase(key));
+  if (job) examine(*job, idle ? idle->obstacle : "");
+}
+
+void Runner::adopt(const Task& task) {
+  Run& run = runs_[task.id];
+  run.cell = task.cell;
+  run.from_this_boot = task.boot == sys::boot_id();
+  examine(task.id);
+}
+
+void Runner::check_adopted() {
+  std::vector<JobId> adopted;
+  for (const auto& [id, run] : runs_) {
+    if (run.adopted) adopted.push_back(id);
+  }
+  for (const JobId& id : adopted) examine(id);
+}
+
+void Runner::examine_later(const JobId& id) {
+  runs_.at(id).watch = loop_.after(Millis(20), [this, id] { examine(id); });
+}
+
+void Runner::examine(const JobId& id, const std::string& obstacle) {
+  Run& run = runs_.at(id);
+  run.watch.cancel();
+  run.adopted.close();
+  Result<AttemptFile> file = AttemptFile::open(home_.attempt_file(id));
+  if (!file && file.error().code != ENOENT) return examine_later(id);
+  // The lock is tried first: once it is ours, the file cannot change.
+  const bool abandoned = file && file->try_lock();
+  const Attempt attempt = file ? file->read() : Attempt();
+  if (attempt.ending) return conclude(id, {.ending = attempt.ending});
+  if (!run.from_this_boot) return conclude(id, lost("the machine restarted while it ran"));
+  if (!file || (abandoned && !attempt.recognised)) return conclude(id, lost("its attempt file is missing or damaged"));
+
+  if (!abandoned) {
+    if (attempt.supervisor) run.adopted = sys::open_process(*attempt.supervisor).value_or(sys::Fd());
+    if (!run.adopted) return examine_later(id);  // A process that was only just forked has the lock.
+    run.watch = loop_.when_readable(run.adopted.get(), [this, id] { examine(id); });
+  } else if (attempt.started) {
+    const Result<std::uint64_t> sweeper = reserve_supervisor();
+    if (!sweeper) return examine_later(id);
+    launch({.attempt = *std::move(file), .supervisor = *sweeper}, {.job = id, .cell = run.cell}, {});
+  } else {
+    run.cell.remove();
+    Over over{.obstacle = obstacle};
+    if (attempt.cancelled_by) over.ending = {.time = sys::now(), .outcome = cancelled_by(*attempt.cancelled_by)};
+    conclude(id, std::move(over));
+  }
+}
+
+void Runner::conclude(const JobId& id, Over over) {
+  over_[id] = std::move(over);
+  runs_.erase(id);
+}
+
+Result<> Runner::cancel(const JobId& id, const std::string& user) {
+  if (const auto found = over_.find(id); found != over_.end()) {
+    if (!found->second.ending) found->second.ending = {.time = sys::now(), .outcome = cancelled_by(user)};
+    return {};
+  }
+  const AttemptFile file = TRY(AttemptFile::open(home_.attempt_file(id)));
+  const Attempt attempt = file.read();
+  if (!attempt.cancelled_by) TRY(file.mark_cancel(user));
+  if (!attempt.supervisor) return {};
+  if (const Result<sys::Fd> supervisor = sys::open_process(*attempt.supervisor))
+    sys::send_signal(*supervisor, kWakeSignal);
+  return {};
+}
+
+void Runner::forget(const JobId& id) {
+  const std::optional<Ending> ending = over_.at(id).ending;
+  over_.erase(id);
+  ::unlink(home_.attempt_file(id).c_str());
+  if (ending && ending->outcome.exit_code) return;  // Its supervisor has cleared up.
+  ::unlink(home_.allocation_file(id).c_str());
+  ::unlink(home_.script_file(id).c_str());
+}
+
+}  // namespace berth::queue

@@ -1,0 +1,88 @@
+#include "queue/daemon/state.h"
+
+#include <algorithm>
+
+#include "gpu/kernel.h"
+#include "sys/files.h"
+
+namespace berth::queue {
+namespace {
+
+// Jobs that are still in the queue were accepted for one kind of card, and must not run on the other.
+Result<std::string> choose_simulation(Store& store, bool has_jobs) {
+  const std::string stored = TRY(store.setting("simulate"));
+  const std::string wanted = simulation_setting();
+  if (has_jobs && wanted.empty()) return stored;
+  if (has_jobs && stored.empty()) {
+    return fail("BERTH_SIMULATE is set, but this queue has jobs for the real cards")
+        .help("unset it, or use another BERTH_HOME");
+  }
+  if (wanted != stored) store.set("simulate", wanted);
+  return wanted;
+}
+
+Result<isolate::Confinement> choose_confinement(const State& state) {
+  if (!state.simulate.empty()) return isolate::Confinement{.why_none = "the cards are simulated"};
+  const std::string place = fmt::format("{}/berth-{}", state.settings.cgroup, state.store.queue_id());
+  isolate::Confinement confinement = TRY(isolate::find_confinement(state.settings.isolation, place));
+  const auto cannot_be_denied = [](const Gpu& card) { return card.usable() && gpu::devices_of(card).empty(); };
+  if (confinement.top.confines() && std::ranges::any_of(state.cards.node().cards, cannot_be_denied)) {
+    if (state.settings.isolation != "auto")
+      return fail("berth.toml demands isolation, but a card has no device node to deny");
+    return isolate::Confinement{.why_none = "a card has no device node to deny"};
+  }
+  TRY(isolate::leave_cells(confinement.top));
+  return confinement;
+}
+
+// Left by a daemon that died between making a file and committing, or between committing and removing one. Files that
+// are locked belong to jobs of a queue.db that has since been replaced.
+void remove_stale_attempts(const Home& home, const Ledger& ledger) {
+  for (const std::string& name : sys::list_folder(home.run_folder())) {
+    const std::optional<JobId> id = job_of_file(name);
+    if (!id || ledger.running().contains(*id)) continue;
+    const Result<AttemptFile> attempt = AttemptFile::open(home.attempt_file(*id));
+    if (!attempt || attempt->try_lock()) ::unlink(sys::resolve_path(home.run_folder(), name).c_str());
+  }
+}
+
+}  // namespace
+
+Result<> State::recover() {
+  TRY(ledger.load());
+  // Users reach their own files in these, and watch for their log to appear.
+  TRY(sys::make_folders(home.run_folder(), 0711));
+  TRY(sys::make_folders(home.logs_folder(), 0755));
+  simulate = TRY(choose_simulation(store, !ledger.jobs().empty()));
+  TRY(cards.discover(simulate));
+  TRY(store.commit());
+  confinement = TRY(choose_confinement(*this));
+  remove_stale_attempts(home, ledger);
+  for (const auto& [id, task] : ledger.running()) runner.adopt(task);
+  publisher.note_change();
+  return {};
+}
+
+Uuids State::cards_in_use() const {
+  Uuids uuids;
+  for (const auto& [id, task] : ledger.running()) {
+    for (const Gpu& card : task.record.gpus) uuids.insert(card.uuid);
+  }
+  return uuids;
+}
+
+Strings State::warnings() const {
+  Strings all = {obstacle.empty() ? "" : "no job can start: " + obstacle, publisher.warning()};
+  for (const JobNumber number : ledger.set_aside())
+    all.push_back(fmt::format("job {} is damaged in {}, and was set aside", number, home.queue_file()));
+  std::erase(all, "");
+  return all;
+}
+
+const std::string& State::name_of(uid_t uid) {
+  std::string& name = user_names[uid];
+  if (name.empty()) name = sys::user_name(uid);
+  return name;
+}
+
+}  // namespace berth::queue

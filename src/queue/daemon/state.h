@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "isolate/confinement.h"
+#include "queue/daemon/cards.h"
+#include "queue/daemon/ledger.h"
+#include "queue/daemon/publisher.h"
+#include "queue/daemon/runner.h"
+
+namespace berth::queue {
+
+// The parts of a daemon that know about jobs and cards.
+struct State {
+  State(sys::EventLoop& event_loop, Home place, formats::Settings chosen, Store opened)
+      : loop(event_loop), home(std::move(place)), settings(std::move(chosen)), store(std::move(opened)) {}
+
+  // Loads the queue, finds the cards and the confinement, and takes over the jobs that are running.
+  Result<> recover();
+
+  [[nodiscard]] Uuids cards_in_use() const;
+  // What is wrong, for whoever asks about the queue.
+  [[nodiscard]] Strings warnings() const;
+  // Looking a user up can mean the network, so it is done once.
+  const std::string& name_of(uid_t uid);
+
+  sys::EventLoop& loop;
+  Home home;
+  formats::Settings settings;
+  Store store;
+  std::string host = sys::host_name();
+  std::string boot = sys::boot_id();
+  Ledger ledger{store, host};
+  Cards cards{loop, home, settings};
+  Runner runner{loop, home};
+  Publisher publisher{loop, home, store, ledger};
+  isolate::Confinement confinement;
+  std::string simulate;
+  std::string obstacle;  // Why no job can start, while that is so.
+  std::map<uid_t, std::string> user_names;
+};
+
+}  // namespace berth::queue

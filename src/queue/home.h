@@ -1,0 +1,58 @@
+// The folder that holds one queue, and where each thing is in it.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/result.h"
+#include "formats/settings.h"
+#include "history/store.h"
+#include "model/job.h"
+
+namespace berth::queue {
+
+class Home {
+ public:
+  // BERTH_HOME; else the system service, if there is one; else the user's own.
+  static Result<Home> locate();
+  static Home system();
+  explicit Home(std::string folder) : folder_(std::move(folder)) {}
+
+  [[nodiscard]] const std::string& folder() const { return folder_; }
+  [[nodiscard]] bool is_system() const;
+  // Whether this process may start a daemon here: the folder is its user's, or is yet to be made.
+  [[nodiscard]] bool is_mine() const;
+  // Makes the folder if need be, and refuses one where the state would not be safe.
+  [[nodiscard]] Result<> prepare() const;
+
+  [[nodiscard]] std::string socket() const;
+  [[nodiscard]] Result<> check_socket_length() const;
+  [[nodiscard]] std::string settings_file() const;
+  [[nodiscard]] std::string daemon_lock() const { return folder_ + "/daemon.lock"; }
+  [[nodiscard]] std::string daemon_log() const { return folder_ + "/daemon.log"; }
+  [[nodiscard]] std::string queue_file() const { return folder_ + "/queue.db"; }
+  [[nodiscard]] std::string history_file() const { return folder_ + "/history.db"; }
+  [[nodiscard]] std::string run_folder() const { return folder_ + "/run"; }
+  [[nodiscard]] std::string logs_folder() const { return folder_ + "/logs"; }
+  [[nodiscard]] std::string attempt_file(const JobId& id) const { return job_file("run", id, "attempt"); }
+  [[nodiscard]] std::string allocation_file(const JobId& id) const { return job_file("run", id, "allocation"); }
+  [[nodiscard]] std::string script_file(const JobId& id) const { return job_file("run", id, "script"); }
+  [[nodiscard]] std::string log_file(const JobId& id) const { return job_file("logs", id, "out"); }
+
+  [[nodiscard]] Result<formats::Settings> settings() const;
+  [[nodiscard]] Result<std::unique_ptr<history::Store>> read_history() const;
+  [[nodiscard]] Result<std::unique_ptr<history::Store>> write_history(Millis patience) const;
+
+ private:
+  [[nodiscard]] std::string job_file(std::string_view subfolder, const JobId& id, std::string_view kind) const;
+
+  std::string folder_;
+};
+
+// The job that a file in run/ or logs/ belongs to.
+std::optional<JobId> job_of_file(std::string_view name);
+
+// BERTH_SIMULATE, with a file's name made absolute.
+std::string simulation_setting();
+
+}  // namespace berth::queue

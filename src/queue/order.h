@@ -1,0 +1,58 @@
+// What the daemon hands to a supervisor. Both are the same build, since the daemon starts supervisors from its own
+// program image.
+#pragma once
+
+#include <csignal>
+#include <optional>
+#include <string>
+
+#include "isolate/cell.h"
+#include "queue/allocation.h"
+#include "queue/protocol.h"
+#include "sys/users.h"
+
+namespace berth::queue {
+
+// The first arguments of the queue's own processes. The second is the home.
+constexpr const char* kDaemonVerb = "_daemon";
+constexpr const char* kSupervisorVerb = "_supervisor";
+
+// Tells a supervisor to read its attempt file again. A process that is not ready for this signal ignores it.
+constexpr int kWakeSignal = SIGURG;
+
+// The private part of a job. It is stored apart, and read only when a task starts.
+struct Payload {
+  sys::Credentials owner;
+  Work work;
+  Streams streams;
+  std::string folder;
+  std::uint32_t cpus_per_task = 0;
+  Attachment attachment = Attachment::kNone;
+  BERTH_FIELDS(owner, work, streams, folder, cpus_per_task, attachment)
+};
+
+struct Launch {
+  Payload payload;  // Its file names are filled in.
+  Allocation allocation;
+  std::string name;
+  std::uint64_t array_size = 0;
+  std::optional<Seconds> time_limit;
+  isolate::Limits limits;
+  BERTH_FIELDS(payload, allocation, name, array_size, time_limit, limits)
+};
+
+// Its descriptors are the attempt file; for an attached job its connection, input, output and error; then card locks.
+struct Order {
+  JobId job;
+  isolate::Cell cell;
+  std::optional<Launch> launch;  // Nothing: the job's supervisor died, so end what is left of the job.
+  BERTH_FIELDS(job, cell, launch)
+};
+
+// The supervisor is done with its order, and can take another.
+struct Idle {
+  std::string obstacle;  // Why it did not start the job, which may wait again.
+  BERTH_FIELDS(obstacle)
+};
+
+}  // namespace berth::queue

@@ -1,0 +1,149 @@
+// What a command asks of the daemon, and what it is told. Each call gets one reply, and is safe to repeat: a command
+// whose connection breaks simply asks again.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/codec.h"
+#include "model/record.h"
+#include "model/request.h"
+#include "model/status.h"
+
+namespace berth::queue {
+
+enum class Attachment : std::uint8_t {
+  kNone,
+  kStreams,   // The call carries the job's standard input, output and error.
+  kTerminal,  // The same, and they are a pseudo-terminal that is to be the job's own.
+};
+
+// The reply is Accepted. An attached job's connection then stays open, and goes to its supervisor when it starts:
+// Started and Ended follow, the command may send Forward, and closing it cancels the job.
+struct Submit {
+  std::uint64_t token = 0;  // Random. A repeat is known by it.
+  bool repeat = false;
+  JobNumber known_as = 0;  // In a repeat, the number that an earlier reply gave.
+  Attachment attachment = Attachment::kNone;
+  Request request;
+  Work work;
+  BERTH_FIELDS(token, repeat, known_as, attachment, request, work)
+};
+struct Change {
+  JobAction action = JobAction::kCancel;
+  std::vector<JobId> jobs;
+  bool all_mine = false;
+  BERTH_FIELDS(action, jobs, all_mine)
+};
+// Replies with a Tally once none of the job's tasks is waiting or, unless `only_start`, running.
+struct Await {
+  JobId job;
+  bool only_start = false;
+  BERTH_FIELDS(job, only_start)
+};
+// Fails if any of them does not exist.
+struct CheckJobs {
+  std::vector<JobId> jobs;
+  BERTH_FIELDS(jobs)
+};
+struct Locate {
+  JobId job;
+  BERTH_FIELDS(job)
+};
+struct ListQueue {
+  JobNumber after = 0;  // 0 for the first page, which also has every running task.
+  std::uint32_t most = 0;
+  std::string user;
+  BERTH_FIELDS(after, most, user)
+};
+// The caller's jobs that are not over, or that failed without an Await having said so.
+struct ListOutstanding {
+  BERTH_FIELDS()
+};
+struct ListGpus {
+  BERTH_FIELDS()
+};
+struct GetStatus {
+  BERTH_FIELDS()
+};
+// Brings history up to date.
+struct Publish {
+  BERTH_FIELDS()
+};
+// Drops the queue's own memory of jobs that had ended by then.
+struct Forget {
+  Time before;
+  BERTH_FIELDS(before)
+};
+
+struct Call {
+  std::variant<Submit, Change, Await, CheckJobs, Locate, ListQueue, ListOutstanding, ListGpus, GetStatus, Publish,
+               Forget>
+      body;
+  std::string simulate;  // The caller's BERTH_SIMULATE.
+  BERTH_FIELDS(body, simulate)
+};
+
+// To the supervisor of an attached job: send this signal to the job.
+struct Forward {
+  int signal = 0;
+  BERTH_FIELDS(signal)
+};
+
+struct Refusal {
+  Error error;
+  BERTH_FIELDS(error.message, error.help, error.blame)
+};
+struct Done {
+  BERTH_FIELDS()
+};
+struct Accepted {
+  JobNumber number = 0;
+  std::string reason;  // Why it waits. Empty if it does not.
+  Strings notices;
+  BERTH_FIELDS(number, reason, notices)
+};
+struct Started {
+  std::vector<Gpu> gpus;
+  BERTH_FIELDS(gpus)
+};
+struct Ended {
+  Outcome outcome;
+  BERTH_FIELDS(outcome)
+};
+struct Changed {
+  std::uint64_t tasks = 0;
+  Strings notices;
+  std::vector<Refusal> refusals;
+  BERTH_FIELDS(tasks, notices, refusals)
+};
+struct Location {
+  Outcome outcome;
+  bool started = false;
+  std::string output;  // Empty if it went to the command that was attached.
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  BERTH_FIELDS(outcome, started, output, uid, gid)
+};
+struct QueuePage {
+  std::vector<QueueEntry> entries;
+  JobNumber next = 0;  // The `after` of the next page, or 0 on the last.
+  Strings warnings;
+  BERTH_FIELDS(entries, next, warnings)
+};
+struct JobList {
+  std::vector<JobId> jobs;
+  BERTH_FIELDS(jobs)
+};
+struct GpuList {
+  std::vector<GpuStatus> gpus;
+  std::string warning;
+  BERTH_FIELDS(gpus, warning)
+};
+
+using Reply = std::variant<Refusal, Done, Accepted, Started, Ended, Changed, Tally, Location, QueuePage, JobList,
+                           GpuList, Status>;
+
+}  // namespace berth::queue

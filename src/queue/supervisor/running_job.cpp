@@ -1,0 +1,176 @@
+#include "queue/supervisor/running_job.h"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "queue/supervisor/first_process.h"
+#include "queue/supervisor/stragglers.h"
+#include "sys/files.h"
+#include "sys/signals.h"
+#include "sys/waiting.h"
+
+namespace berth::queue {
+namespace {
+
+constexpr Millis kSettlingTime{200};
+// Only while killing: a process that is not a child, or that sits in a hung driver, sends no signal when it goes.
+constexpr Millis kKillAgainAfter{250};
+
+}  // namespace
+
+Result<sys::Fd> RunningJob::create_owned(const std::string& path, std::string_view bytes, mode_t mode) const {
+  constexpr int kFlags = O_WRONLY | O_CREAT | O_EXCL | O_APPEND;
+  Result<sys::Fd> file = sys::open_file(path, kFlags, mode);
+  // One that is there already is from an attempt that never started.
+  if (!file && file.error().code == EEXIST && ::unlink(path.c_str()) == 0) file = sys::open_file(path, kFlags, mode);
+  if (!file) return file;
+  const sys::Credentials& owner = launch_.payload.owner;
+  if (owner.uid != ::geteuid() && ::fchown(file->get(), owner.uid, owner.gid) != 0)
+    return os_error(errno, "hand over", path);
+  TRY(sys::write_all(file->get(), bytes, path));
+  return file;
+}
+
+Result<> RunningJob::start(std::vector<sys::Fd> streams) {
+  const Payload& payload = launch_.payload;
+  const JobId& id = launch_.allocation.job;
+  TRY(create_owned(home_.allocation_file(id), encode(launch_.allocation), 0600));
+  if (!payload.work.script.empty()) TRY(create_owned(home_.script_file(id), payload.work.script, 0700));
+  sys::Fd log;
+  if (payload.attachment == Attachment::kNone && payload.streams.output.empty())
+    log = TRY(create_owned(home_.log_file(id), "", 0600));
+  TRY(in_context("the job cannot be confined", cell_.create(launch_.limits)));
+  sys::Pipe complaints = TRY(sys::make_pipe(O_NONBLOCK));
+
+  TRY(attempt_.mark_start());
+  listening_ = static_cast<bool>(client_.socket());
+  if (listening_)
+    static_cast<void>(client_.send(Reply(Started{.gpus = cards_of(launch_.allocation.grants)}), {}, sys::steady_now()));
+  bool inside = false;
+  leader_ = TRY(cell_.fork(inside));
+  if (leader_ == 0) {
+    become_job({.home = home_,
+                .launch = launch_,
+                .attempt = attempt_,
+                .cell_to_enter = inside ? nullptr : &cell_,
+                .streams = streams,
+                .log = log.get(),
+                .complaints = complaints.write.get()});
+  }
+  complaints_ = std::move(complaints.read);
+  if (launch_.time_limit) deadline_ = sys::deadline_in(*launch_.time_limit);
+  return {};
+}
+
+Outcome RunningJob::see_through(const sys::Fd& signals) {
+  for (;;) {
+    std::array<pollfd, 2> sources = {
+        {{.fd = signals.get(), .events = POLLIN}, {.fd = listening_ ? client_.fd() : -1, .events = POLLIN}}};
+    sys::wait_for(sources, deadline_);
+    bool woken = false;
+    while (const std::optional<int> signal = sys::next_signal(signals)) woken = woken || signal == kWakeSignal;
+
+    const bool has_children = reap();
+    if (status_ && ((!has_children && !cell_.confines()) || members().empty())) break;
+    if (status_ && phase_ == Phase::kRunning) {
+      phase_ = Phase::kSettling;
+      deadline_ = sys::deadline_in(kSettlingTime);
+    }
+    if (const std::optional<std::string> user = woken ? attempt_.read().cancelled_by : std::nullopt)
+      stop(cancelled_by(*user));
+    if (sources[1].revents != 0) hear_client();
+    if (deadline_ && sys::steady_now() >= *deadline_) advance();
+  }
+  return outcome();
+}
+
+bool RunningJob::reap() {
+  for (;;) {
+    int status = 0;
+    const pid_t child = ::waitpid(-1, &status, WNOHANG);
+    if (child <= 0) return child == 0;
+    if (child == leader_ && !status_) status_ = status;
+  }
+}
+
+std::vector<pid_t> RunningJob::members() const {
+  if (!cell_.confines()) return descendants(home_);
+  std::vector<pid_t> pids = cell_.members();
+  // The first process may not have moved in yet.
+  if (!status_ && std::ranges::count(pids, leader_) == 0) pids.push_back(leader_);
+  return pids;
+}
+
+void RunningJob::hear_client() {
+  // Bounded, so that a client that never stops talking cannot put off the time limit.
+  for (int heard = 0; heard < 4096; ++heard) {
+    const Result<std::optional<Forward>> message = client_.poll<Forward>();
+    if (!message || client_.descriptors_held() > 0) {
+      listening_ = false;
+      stop(client_gone());
+      return;
+    }
+    const std::optional<Forward>& forward = *message;
+    if (!forward) return;
+    interrupted_ = interrupted_ || forward->signal == SIGINT || forward->signal == SIGQUIT;
+    // The first process has no group of its own in its first moments.
+    if (!status_ && ::kill(-leader_, forward->signal) != 0) ::kill(leader_, forward->signal);
+  }
+}
+
+void RunningJob::stop(Outcome why) {
+  if (phase_ != Phase::kRunning) return;
+  stopped_ = std::move(why);
+  phase_ = Phase::kSettling;
+  advance();
+}
+
+void RunningJob::advance() {
+  if (phase_ == Phase::kRunning) {
+    const std::string limit = format_duration(launch_.time_limit.value_or(Seconds()));
+    stopped_ = {.state = JobState::kTimeout, .reason = fmt::format("it reached its time limit of {}", limit)};
+    phase_ = Phase::kSettling;
+  }
+  if (phase_ == Phase::kSettling) {
+    for (const pid_t pid : members()) {
+      ::kill(pid, SIGTERM);
+      if (launch_.payload.attachment == Attachment::kTerminal)
+        ::kill(pid, SIGHUP);  // An interactive shell ignores TERM.
+      ::kill(pid, SIGCONT);
+    }
+    phase_ = Phase::kTerminating;
+    deadline_ = sys::deadline_in(launch_.allocation.kill_wait);
+    return;
+  }
+  cell_.kill();
+  for (const pid_t pid : members()) ::kill(pid, SIGKILL);
+  phase_ = Phase::kKilling;
+  deadline_ = sys::deadline_in(kKillAgainAfter);
+}
+
+Outcome RunningJob::outcome() const {
+  const int status = status_.value_or(0);
+  Outcome result = stopped_.value_or(Outcome());
+  if (WIFSIGNALED(status)) result.signal = WTERMSIG(status);
+  result.exit_code = result.signal ? 128 + *result.signal : WEXITSTATUS(status);
+  if (stopped_) return result;
+
+  result.state = result.exit_code == 0 ? JobState::kCompleted : JobState::kFailed;
+  if (result.exit_code == 0) return result;
+  static_cast<void>(sys::read_some(complaints_.get(), result.reason, ""));
+  if (launch_.limits.memory > 0 && cell_.ran_out_of_memory()) {
+    result.state = JobState::kOutOfMemory;
+    result.reason = fmt::format("it needed more than its {} of memory", format_size(launch_.limits.memory));
+  } else if (interrupted_) {
+    result.state = JobState::kCancelled;
+    result.reason = "it was interrupted";
+  } else if (result.signal) {
+    result.reason = fmt::format("it was killed by {}", sys::signal_name(*result.signal));
+  }
+  return result;
+}
+
+}  // namespace berth::queue

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "queue/attempt_file.h"
+#include "queue/channel.h"
+#include "queue/home.h"
+#include "queue/order.h"
+
+namespace berth::queue {
+
+// One job, from its first process to its last.
+class RunningJob {
+ public:
+  // `client` is the attached command, or has no socket.
+  RunningJob(const Home& home, const isolate::Cell& cell, const Launch& launch, const AttemptFile& attempt,
+             Channel& client)
+      : home_(home), cell_(cell), launch_(launch), attempt_(attempt), client_(client) {}
+
+  // `streams` are the attached command's. On failure, nothing of the user's has run.
+  Result<> start(std::vector<sys::Fd> streams);
+  // Returns when the job's last process is gone.
+  Outcome see_through(const sys::Fd& signals);
+
+ private:
+  enum class Phase : std::uint8_t {
+    kRunning,
+    kSettling,  // The command has ended. What it left behind, such as a `tee`, has a moment to finish.
+    kTerminating,
+    kKilling,
+  };
+
+  [[nodiscard]] Result<sys::Fd> create_owned(const std::string& path, std::string_view bytes, mode_t mode) const;
+  // Whether any child is left.
+  bool reap();
+  [[nodiscard]] std::vector<pid_t> members() const;
+  void hear_client();
+  void stop(Outcome why);
+  void advance();
+  [[nodiscard]] Outcome outcome() const;
+
+  const Home& home_;
+  const isolate::Cell& cell_;
+  const Launch& launch_;
+  const AttemptFile& attempt_;
+  Channel& client_;
+
+  pid_t leader_ = 0;
+  sys::Fd complaints_;  // Where the first process says why it could not run the command.
+  std::optional<int> status_;
+  std::optional<Outcome> stopped_;
+  bool interrupted_ = false;
+  bool listening_ = false;
+  Phase phase_ = Phase::kRunning;
+  std::optional<sys::Instant> deadline_;
+};
+
+}  // namespace berth::queue

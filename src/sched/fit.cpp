@@ -1,0 +1,68 @@
+#include "sched/fit.h"
+
+#include <algorithm>
+
+namespace berth::sched {
+namespace {
+
+std::string describe_card(const Gpu& card) {
+  Strings notes;
+  if (card.memory) notes.push_back(format_size(*card.memory));
+  if (card.simulated) notes.emplace_back("simulated");
+  if (!card.usable()) notes.emplace_back(to_string(card.health));
+  const std::string model = card.model.empty() ? "unknown model" : card.model;
+  return notes.empty() ? model : fmt::format("{} ({})", model, join(notes, ", "));
+}
+
+std::string describe_gpus_wanted(const Resources& request) {
+  std::string text = count_of(request.gpus, "GPU");
+  if (!request.gpu_type.empty()) text += fmt::format(" of type {}", quote(request.gpu_type));
+  if (request.gpu_memory > 0) text += fmt::format(" with at least {}", format_size(request.gpu_memory));
+  return text;
+}
+
+std::string advice_on_gpus(const Resources& request, const Node& node, std::size_t suitable) {
+  const auto size_unknown = [](const Gpu& card) { return card.usable() && !card.memory; };
+  if (request.gpu_memory > 0 && std::ranges::any_of(node.cards, size_unknown)) {
+    return "without NVML, the memory size of some cards is unknown; choose with --gpu-type instead";
+  }
+  if (suitable > 0) return fmt::format("the most that can run is --gpus {}", suitable);
+  return "";
+}
+
+}  // namespace
+
+bool suits(const Gpu& card, const Resources& request) {
+  return card.usable() && is_of_type(card.model, request.gpu_type) &&
+         (request.gpu_memory == 0 || nominal_memory(card).value_or(0) >= request.gpu_memory);
+}
+
+Result<> fits(const Resources& request, const Node& node, std::string_view place) {
+  const auto suitable = static_cast<std::size_t>(
+      std::ranges::count_if(node.cards, [&](const Gpu& card) { return suits(card, request); }));
+  const auto refuse = [place](const std::string& wanted, const std::string& present) {
+    return fail("the request for {} can never run: {} has {}", wanted, place, present);
+  };
+  if (request.gpus > suitable) {
+    return refuse(describe_gpus_wanted(request), describe_cards(node.cards))
+        .help(advice_on_gpus(request, node, suitable));
+  }
+  if (request.counted_cpus() > node.cpus)
+    return refuse(count_of(request.counted_cpus(), "CPU"), count_of(node.cpus, "CPU"));
+  if (request.memory > node.memory) return refuse(format_size(request.memory) + " of memory", format_size(node.memory));
+  return {};
+}
+
+std::string describe_cards(const std::vector<Gpu>& cards) {
+  if (cards.empty()) return "no GPU";
+  Strings each;
+  for (const Gpu& card : cards) each.push_back(describe_card(card));
+  Strings groups;
+  for (auto at = each.begin(); at != each.end(); ++at) {
+    if (std::find(each.begin(), at, *at) == at)
+      groups.push_back(fmt::format("{} x {}", std::ranges::count(each, *at), *at));
+  }
+  return fmt::format("{}: {}", count_of(cards.size(), "GPU"), join(groups, ", "));
+}
+
+}  // namespace berth::sched

@@ -1,0 +1,29 @@
+// Does this request fit this node, and if not, why?
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "model/gpu.h"
+#include "model/request.h"
+
+namespace berth::sched {
+
+struct Node {
+  std::vector<Gpu> cards;
+  std::uint32_t cpus = 0;
+  Bytes memory = 0;
+};
+
+// Usable, of the right type, and known to be large enough.
+bool suits(const Gpu& card, const Resources& request);
+
+// Whether the request could run on the idle node. The error says what `place`, such as "this machine", has instead.
+Result<> fits(const Resources& request, const Node& node, std::string_view place);
+
+// "5 GPUs: 4 x NVIDIA A100-SXM4-40GB (40G), 1 x Tesla T4 (lost)", or "no GPU".
+std::string describe_cards(const std::vector<Gpu>& cards);
+
+}  // namespace berth::sched

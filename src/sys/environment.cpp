@@ -1,0 +1,45 @@
+#include "sys/environment.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include <fmt/core.h>
+
+namespace berth::sys {
+namespace {
+
+auto named(std::string_view name) {
+  return [name](const std::string& entry) {
+    return entry.size() > name.size() && entry[name.size()] == '=' && entry.starts_with(name);
+  };
+}
+
+}  // namespace
+
+std::string variable(const char* name) {
+  const char* const value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+Strings current_environment() {
+  Strings environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
+  return environment;
+}
+
+std::string_view find_variable(const Strings& environment, std::string_view name) {
+  const auto found = std::ranges::find_if(environment, named(name));
+  return found == environment.end() ? std::string_view() : std::string_view(*found).substr(name.size() + 1);
+}
+
+void set_variable(Strings& environment, std::string_view name, std::string_view value) {
+  std::string entry = fmt::format("{}={}", name, value);
+  unset_variable(environment, name);
+  environment.push_back(std::move(entry));
+}
+
+void unset_variable(Strings& environment, std::string_view name) { std::erase_if(environment, named(name)); }
+
+}  // namespace berth::sys

@@ -1,0 +1,81 @@
+#include "sys/event_loop.h"
+
+#include <sys/epoll.h>
+
+#include <array>
+#include <cerrno>
+
+#include "sys/waiting.h"
+
+namespace berth::sys {
+
+EventLoop::Watch& EventLoop::Watch::operator=(Watch&& other) noexcept {
+  if (this != &other) {
+    cancel();
+    loop_ = std::exchange(other.loop_, nullptr);
+    id_ = other.id_;
+  }
+  return *this;
+}
+
+void EventLoop::Watch::cancel() {
+  if (loop_ != nullptr) std::exchange(loop_, nullptr)->remove(id_);
+}
+
+Result<std::unique_ptr<EventLoop>> EventLoop::create() {
+  Fd epoll(::epoll_create1(EPOLL_CLOEXEC));
+  if (!epoll) return os_error(errno, "create", "an event loop");
+  return std::make_unique<EventLoop>(std::move(epoll));
+}
+
+EventLoop::Watch EventLoop::when_readable(int fd, Callback callback) { return watch(fd, EPOLLIN, std::move(callback)); }
+
+EventLoop::Watch EventLoop::when_writable(int fd, Callback callback) {
+  return watch(fd, EPOLLOUT, std::move(callback));
+}
+
+EventLoop::Watch EventLoop::watch(int fd, std::uint32_t events, Callback callback) {
+  epoll_event event{.events = events, .data = {.u64 = ++last_id_}};
+  if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) != 0) return {};
+  entries_.emplace(last_id_, Entry{.fd = fd, .callback = std::move(callback)});
+  return {this, last_id_};
+}
+
+EventLoop::Watch EventLoop::after(Millis delay, Callback callback) {
+  const Instant due = deadline_in(delay);
+  entries_.emplace(++last_id_, Entry{.due = due, .callback = std::move(callback)});
+  timers_.emplace(due, last_id_);
+  return {this, last_id_};
+}
+
+void EventLoop::remove(std::uint64_t id) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return;
+  if (found->second.fd >= 0) {
+    ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, found->second.fd, nullptr);
+  } else {
+    timers_.erase({found->second.due, id});
+  }
+  entries_.erase(found);
+}
+
+void EventLoop::run_once() {
+  std::array<epoll_event, 256> events{};
+  const auto next_timer = timers_.empty() ? std::nullopt : std::optional(timers_.begin()->first);
+  const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), timeout_until(next_timer));
+  for (const epoll_event& event : std::span(events).first(static_cast<std::size_t>(std::max(count, 0)))) {
+    const std::uint64_t id = event.data.u64;
+    const auto found = entries_.find(id);
+    if (found == entries_.end()) continue;
+    const Callback callback = found->second.callback;  // A copy, since it may cancel its own watch.
+    callback();
+  }
+  for (const Instant now = steady_now(); !timers_.empty() && timers_.begin()->first <= now;) {
+    const std::uint64_t id = timers_.begin()->second;
+    const Callback callback = std::move(entries_.at(id).callback);
+    remove(id);
+    callback();
+  }
+}
+
+}  // namespace berth::sys

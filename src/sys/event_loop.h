@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <set>
+#include <unordered_map>
+#include <utility>
+
+#include "base/result.h"
+#include "sys/fd.h"
+#include "sys/host.h"
+
+namespace berth::sys {
+
+// Calls back when descriptors are ready and timers are due. A callback may add and drop watches, its own included.
+class EventLoop {
+ public:
+  using Callback = std::function<void()>;
+
+  // Cancels on destruction. It must go before the descriptor that it watches is closed.
+  class [[nodiscard]] Watch {
+   public:
+    Watch() = default;
+    Watch(EventLoop* loop, std::uint64_t id) : loop_(loop), id_(id) {}
+    Watch(Watch&& other) noexcept : loop_(std::exchange(other.loop_, nullptr)), id_(other.id_) {}
+    Watch& operator=(Watch&& other) noexcept;
+    Watch(const Watch&) = delete;
+    Watch& operator=(const Watch&) = delete;
+    ~Watch() { cancel(); }
+
+    void cancel();
+    // False once cancelled and, for a timer, once it has fired.
+    [[nodiscard]] bool active() const { return loop_ != nullptr && loop_->entries_.contains(id_); }
+
+   private:
+    EventLoop* loop_ = nullptr;
+    std::uint64_t id_ = 0;
+  };
+
+  static Result<std::unique_ptr<EventLoop>> create();
+  explicit EventLoop(Fd epoll) : epoll_(std::move(epoll)) {}
+
+  Watch when_readable(int fd, Callback callback);
+  Watch when_writable(int fd, Callback callback);
+  Watch after(Millis delay, Callback callback);
+
+  // Sleeps until something is ready, and runs the callbacks of all that is.
+  void run_once();
+
+ private:
+  struct Entry {
+    int fd = -1;  // -1 for a timer.
+    Instant due;
+    Callback callback;
+  };
+
+  Watch watch(int fd, std::uint32_t events, Callback callback);
+  void remove(std::uint64_t id);
+
+  Fd epoll_;
+  std::uint64_t last_id_ = 0;
+  std::unordered_map<std::uint64_t, Entry> entries_;
+  std::set<std::pair<Instant, std::uint64_t>> timers_;
+};
+
+}  // namespace berth::sys

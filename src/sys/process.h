@@ -1,0 +1,53 @@
+// Finding and holding processes that need not be children.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "base/codec.h"
+#include "base/result.h"
+#include "base/text.h"
+#include "sys/fd.h"
+
+namespace berth::sys {
+
+// Names one process within one boot, even after its pid is reused.
+struct ProcessId {
+  pid_t pid = 0;
+  std::uint64_t alive_at = 0;  // A moment of its life, in clock ticks since boot. A later holder of the pid is younger.
+  BERTH_FIELDS(pid, alive_at)
+};
+
+// The process that has this pid now.
+ProcessId identify(pid_t pid);
+
+struct ProcessInfo {
+  pid_t pid = 0;
+  pid_t parent = 0;
+  pid_t session = 0;
+  std::uint64_t started = 0;
+  bool ended = false;
+
+  [[nodiscard]] bool is(const ProcessId& id) const { return pid == id.pid && started <= id.alive_at; }
+};
+
+std::optional<ProcessInfo> inspect(pid_t pid);
+std::vector<ProcessInfo> all_processes();
+Strings arguments_of(pid_t pid);
+Strings environment_of(pid_t pid);
+
+// The living processes among `roots` and their descendants, without any that is `spared` or descends from one.
+std::vector<pid_t> families(const std::vector<ProcessInfo>& all, std::vector<pid_t> roots,
+                            const std::function<bool(pid_t)>& spared);
+
+// A pidfd, which becomes readable when the process ends.
+Result<Fd> open_process(pid_t pid);
+// Fails if that process has ended.
+Result<Fd> open_process(const ProcessId& id);
+void send_signal(const Fd& process, int signal);
+
+}  // namespace berth::sys

@@ -1,0 +1,60 @@
+#include "sys/signals.h"
+
+#include <sys/signalfd.h>
+
+#include <cerrno>
+#include <cstring>
+
+namespace berth::sys {
+namespace {
+
+sigset_t set_of(const std::vector<int>& signals) {
+  sigset_t set;
+  ::sigemptyset(&set);
+  for (const int signal : signals) ::sigaddset(&set, signal);
+  return set;
+}
+
+}  // namespace
+
+Result<Fd> catch_signals(const std::vector<int>& signals) {
+  const sigset_t set = set_of(signals);
+  ::sigprocmask(SIG_BLOCK, &set, nullptr);
+  Fd caught(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!caught) return os_error(errno, "catch", "signals");
+  return caught;
+}
+
+std::optional<int> next_signal(const Fd& caught) {
+  signalfd_siginfo info{};
+  if (::read(caught.get(), &info, sizeof info) != sizeof info) return std::nullopt;
+  return static_cast<int>(info.ssi_signo);
+}
+
+void ignore_signal(int signal) { static_cast<void>(std::signal(signal, SIG_IGN)); }
+
+bool is_ignored(int signal) {
+  struct sigaction action{};
+  return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+void reset_signals() {
+  for (int signal = 1; signal <= SIGSYS; ++signal) static_cast<void>(std::signal(signal, SIG_DFL));
+  const sigset_t none = set_of({});
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+void suffer_signal(int signal) {
+  const sigset_t set = set_of({signal});
+  sigset_t before;
+  ::sigprocmask(SIG_UNBLOCK, &set, &before);
+  ::kill(::getpid(), signal);
+  ::sigprocmask(SIG_SETMASK, &before, nullptr);
+}
+
+std::string signal_name(int signal) {
+  const char* const name = ::sigabbrev_np(signal);
+  return name == nullptr ? fmt::format("signal {}", signal) : fmt::format("SIG{}", name);
+}
+
+}  // namespace berth::sys

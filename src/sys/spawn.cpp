@@ -1,0 +1,158 @@
+#include "sys/spawn.h"
+
+#include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+
+#include "sys/environment.h"
+#include "sys/files.h"
+
+namespace berth::sys {
+namespace {
+
+// Stored jobs hold these by position: append only.
+constexpr std::array kInheritedLimits = {RLIMIT_NOFILE, RLIMIT_STACK, RLIMIT_CORE, RLIMIT_MEMLOCK, RLIMIT_AS,
+                                         RLIMIT_DATA,   RLIMIT_FSIZE, RLIMIT_CPU,  RLIMIT_NPROC};
+
+std::vector<char*> c_strings(const Strings& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// 0, or why the file cannot be executed.
+int executable_error(const std::string& path) {
+  if (::access(path.c_str(), X_OK) != 0) return errno;
+  const auto status = status_of(path);
+  return status && S_ISDIR(status->st_mode) ? EISDIR : 0;
+}
+
+}  // namespace
+
+std::string own_program_path() {
+  constexpr std::string_view kReplaced = " (deleted)";
+  std::array<char, PATH_MAX> buffer{};
+  if (::readlink(kOwnProgram, buffer.data(), buffer.size() - 1) < 0) return kOwnProgram;
+  std::string path = buffer.data();
+  if (path.ends_with(kReplaced)) path.resize(path.size() - kReplaced.size());
+  return executable_error(path) == 0 ? path : kOwnProgram;
+}
+
+Result<pid_t> spawn_helper(const std::string& program, const Strings& argv, const Strings& environment, int link) {
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, link, kLinkFd);
+  ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
+  ::posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO);
+  ::posix_spawn_file_actions_addclosefrom_np(&actions, kLinkFd + 1);
+  ::posix_spawn_file_actions_addchdir_np(&actions, "/");
+
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  ::posix_spawnattr_setsigmask(&attributes, &signals);
+  ::sigfillset(&signals);
+  ::posix_spawnattr_setsigdefault(&attributes, &signals);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+  pid_t pid = 0;
+  const int code = ::posix_spawn(&pid, program.c_str(), &actions, &attributes, c_strings(argv).data(),
+                                 c_strings(environment).data());
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (code != 0) return os_error(code, "start", program);
+  return pid;
+}
+
+int reap(pid_t child) {
+  int status = 0;
+  TEMP_FAILURE_RETRY(::waitpid(child, &status, 0));
+  return status;
+}
+
+Result<std::string> find_program(std::string_view name, std::string_view path, std::string_view folder) {
+  if (name.find('/') != std::string_view::npos) {
+    std::string file = resolve_path(folder, name);
+    if (const int code = executable_error(file); code != 0) return os_error(code, "run", quote(name));
+    return file;
+  }
+  bool denied = false;
+  for (const std::string_view entry : split(path.empty() ? "/usr/local/bin:/usr/bin:/bin" : path, ':')) {
+    std::string file = resolve_path(resolve_path(folder, entry), name);
+    const int code = executable_error(file);
+    if (code == 0) return file;
+    denied = denied || (code == EACCES && exists(file));
+  }
+  if (denied) return os_error(EACCES, "run", quote(name));
+  Error error{.message = fmt::format("cannot run {}: command not found", quote(name)), .code = ENOENT};
+  if (!name.empty() && exists(resolve_path(folder, name))) {
+    error.help = fmt::format("to run the file in this folder, write ./{}", name);
+  } else if (name.find(' ') != std::string_view::npos) {
+    error.help = "a command is not passed through a shell; give its words separately, or use sh -c '...'";
+  }
+  return Failure(std::move(error));
+}
+
+Error execute(const Strings& argv, const Strings& environment) {
+  const Result<std::string> file = find_program(argv.at(0), find_variable(environment, "PATH"), ".");
+  if (!file) return file.error();
+  const std::string program = argv[0].find('/') == std::string::npos ? *file : argv[0];
+  // Unlike execve, this hands a file without a "#!" line to sh.
+  ::execvpe(program.c_str(), c_strings(argv).data(), c_strings(environment).data());
+  const int code = errno;
+  if (code != ENOENT) return os_error(code, "run", quote(argv[0])).error();
+  return {.message = fmt::format("cannot run {}: its interpreter (the #! line) is missing", quote(argv[0])),
+          .code = code};
+}
+
+int exit_code_for(const Error& failed_to_execute) { return failed_to_execute.code == ENOENT ? 127 : 126; }
+
+void fill_standard_descriptors() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+}
+
+void set_process_name(const char* name) { ::prctl(PR_SET_NAME, name); }
+
+std::vector<std::uint64_t> soft_limits() {
+  std::vector<std::uint64_t> limits;
+  for (const auto resource : kInheritedLimits) {
+    rlimit limit{};
+    ::getrlimit(resource, &limit);
+    limits.push_back(limit.rlim_cur);
+  }
+  return limits;
+}
+
+void apply_soft_limits(const std::vector<std::uint64_t>& limits) {
+  for (std::size_t i = 0; i < std::min(limits.size(), kInheritedLimits.size()); ++i) {
+    rlimit limit{};
+    if (::getrlimit(kInheritedLimits.at(i), &limit) != 0 || limit.rlim_cur == limits[i]) continue;
+    limit.rlim_cur = std::min<rlim_t>(limits[i], limit.rlim_max);
+    ::setrlimit(kInheritedLimits.at(i), &limit);
+  }
+}
+
+std::uint64_t lift_soft_limits() {
+  rlimit limit{};
+  for (const auto resource : {RLIMIT_CPU, RLIMIT_FSIZE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_NOFILE}) {
+    ::getrlimit(resource, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    ::setrlimit(resource, &limit);
+  }
+  return limit.rlim_cur;
+}
+
+}  // namespace berth::sys

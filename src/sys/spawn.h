@@ -1,0 +1,51 @@
+// Starting programs.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "base/text.h"
+
+namespace berth::sys {
+
+// This very program, even after its file has been replaced.
+constexpr const char* kOwnProgram = "/proc/self/exe";
+// Where this program's file is or was. After an upgrade, the new version is there.
+std::string own_program_path();
+
+// The descriptor on which a helper process finds its link to whoever started it.
+constexpr int kLinkFd = 3;
+
+// Starts a helper in a session of its own and in "/", with default signals. It gets /dev/null for its standard
+// streams, `link` as kLinkFd, and no other descriptor.
+Result<pid_t> spawn_helper(const std::string& program, const Strings& argv, const Strings& environment, int link);
+
+// Waits for a child, and returns its wait status.
+int reap(pid_t child);
+
+// The file that running `name` from `folder` would execute, given that PATH.
+Result<std::string> find_program(std::string_view name, std::string_view path, std::string_view folder);
+
+// Replaces this process as a shell would, looking argv[0] up in the PATH of `environment`. Returns only on failure.
+Error execute(const Strings& argv, const Strings& environment);
+// The shell's exit code for a program that could not be run: 127 if it is missing, else 126.
+int exit_code_for(const Error& failed_to_execute);
+
+// Opens /dev/null on any of 0, 1 and 2 that is closed, so that no other file can land there.
+void fill_standard_descriptors();
+// The name that ps and top show.
+void set_process_name(const char* name);
+
+// The soft resource limits that a job takes from its submitter, in a fixed order.
+std::vector<std::uint64_t> soft_limits();
+// Each is cut to this process's hard limit.
+void apply_soft_limits(const std::vector<std::uint64_t>& limits);
+// Raises to the hard limit those that would hinder a daemon. Returns the limit on descriptors.
+std::uint64_t lift_soft_limits();
+
+}  // namespace berth::sys

@@ -1,0 +1,148 @@
+#include "views/tables.h"
+
+#include <algorithm>
+
+namespace berth::views {
+namespace {
+
+constexpr std::size_t kWidestName = 32;
+
+template <class T>
+std::string number(std::optional<T> value) {
+  return value ? std::to_string(*value) : "";
+}
+
+std::string model_of(const Gpu& card) { return card.simulated ? card.model + " (simulated)" : card.model; }
+
+Table::Cell state_cell(JobState state) {
+  Colour colour = is_failure(state) ? Colour::kRed : Colour::kPlain;
+  if (state == JobState::kRunning) colour = Colour::kGreen;
+  if (state == JobState::kPending || state == JobState::kCancelled) colour = Colour::kYellow;
+  return {.text = std::string(to_string(state)), .colour = colour};
+}
+
+// "0:GPU-9192cec0 1:GPU-11d0e0b5". The host is added where it is not the job's own.
+std::string cards_cell(const std::vector<Gpu>& cards, std::string_view host) {
+  Strings names;
+  for (const Gpu& card : cards) {
+    Strings parts = {host.empty() || card.host == host ? "" : card.host, number(card.index), short_uuid(card.uuid)};
+    if (card.uuid.empty()) parts.push_back(card.minor ? fmt::format("/dev/nvidia{}", *card.minor) : "unknown");
+    std::erase(parts, "");
+    names.push_back(join(parts, ":"));
+  }
+  if (std::ranges::any_of(cards, &Gpu::simulated)) names.emplace_back("(simulated)");
+  return join(names, " ");
+}
+
+std::string host_of(const Record& record) {
+  return record.host.empty() && !record.gpus.empty() ? record.gpus.front().host : record.host;
+}
+
+std::string elapsed(const Record& record, Time now) {
+  if (!record.started || (!record.ended && record.outcome.state != JobState::kRunning)) return "";
+  return format_duration(record.ended.value_or(now) - *record.started);
+}
+
+std::string local_time(std::optional<Time> time) { return time ? format_local(*time) : ""; }
+
+void add_line(std::string& text, std::string_view label, std::string_view value) {
+  if (!value.empty()) text += fmt::format("{:10} {}\n", label, printable(value));
+}
+
+std::string describe_isolation(const Status& status) {
+  if (status.isolation == "none") return fmt::format("none: nothing is enforced, because {}", status.why_unconfined);
+  return fmt::format("{}: a job can open only its own cards; --mem is {}", status.isolation,
+                     status.limits_memory ? "enforced" : "counted but not enforced");
+}
+
+}  // namespace
+
+Table gpu_table(const std::vector<GpuStatus>& cards) {
+  Table table({"INDEX", "UUID", "MINOR", "PCI", "MODEL", "MEMORY", "STATE", "HOLDER"});
+  for (const GpuStatus& status : cards) {
+    const Gpu& card = status.gpu;
+    Colour colour = status.user.empty() ? Colour::kGreen : Colour::kYellow;
+    if (!card.usable()) colour = Colour::kRed;
+    table.add({{number(card.index)},
+               {card.uuid},
+               {number(card.minor)},
+               {card.pci},
+               {model_of(card)},
+               {card.memory ? format_size(*card.memory) : ""},
+               {std::string(status.state()), colour},
+               {status.job.empty() ? status.user : fmt::format("{} (job {})", status.user, status.job)}});
+  }
+  return table;
+}
+
+Table queue_table(const std::vector<QueueEntry>& entries, Time now) {
+  Table table({"JOB", "USER", "NAME", "STATE", "TIME", "LIMIT", "GPUS", "CARDS OR REASON"});
+  for (const QueueEntry& entry : entries) {
+    std::string id = to_string(entry.id);
+    if (!entry.tasks.empty()) id += fmt::format("_[{}]", shorten(to_string(entry.tasks), kWidestName));
+    table.add({{id},
+               {entry.user},
+               {shorten(entry.name, kWidestName)},
+               state_cell(entry.state),
+               {entry.started ? format_duration(now - *entry.started) : ""},
+               {entry.time_limit ? format_duration(*entry.time_limit) : ""},
+               {fmt::format("{}{}{}", entry.gpu_type, entry.gpu_type.empty() ? "" : ":", entry.gpu_count)},
+               {entry.reason.empty() ? cards_cell(entry.gpus, "") : entry.reason}});
+  }
+  return table;
+}
+
+Table history_table(const std::vector<Record>& records, Time now) {
+  Table table({"JOB", "USER", "NAME", "STATE", "EXIT", "START", "TIME", "HOST", "CARDS"});
+  for (const Record& record : records) {
+    table.add({{record.attempt == 0 ? record.job : fmt::format("{} ({})", record.job, record.attempt)},
+               {record.user},
+               {shorten(record.name, kWidestName)},
+               state_cell(record.outcome.state),
+               {number(record.outcome.exit_code)},
+               {local_time(record.started)},
+               {elapsed(record, now)},
+               {host_of(record)},
+               {cards_cell(record.gpus, host_of(record))}});
+  }
+  return table;
+}
+
+std::string record_details(const Record& record, bool coloured) {
+  std::string text;
+  add_line(text, "job", record.attempt == 0 ? record.job : fmt::format("{}, attempt {}", record.job, record.attempt));
+  add_line(text, "name", record.name);
+  add_line(text, "user", record.user);
+  add_line(text, "state", describe(record.outcome));
+  add_line(text, "submitted", local_time(record.submitted));
+  add_line(text, "started", local_time(record.started));
+  add_line(text, "ended", local_time(record.ended));
+  add_line(text, "engine",
+           record.cluster.empty() ? record.engine : fmt::format("{} ({})", record.engine, record.cluster));
+  add_line(text, "host", record.host);
+  add_line(text, "isolation", record.isolation);
+  if (record.gpus.empty()) return text + "cards      none\n";
+  Table table({"HOST", "INDEX", "UUID", "MINOR", "PCI", "MODEL"});
+  for (const Gpu& card : record.gpus)
+    table.add({{card.host}, {number(card.index)}, {card.uuid}, {number(card.minor)}, {card.pci}, {model_of(card)}});
+  return text + "\n" + table.render(coloured);
+}
+
+std::string status_text(const Status& status) {
+  std::string text;
+  add_line(text, "engine", status.engine);
+  add_line(
+      text, "daemon",
+      fmt::format("pid {}, berth {}, for {}", status.pid, status.version, status.shared ? "every user" : "one user"));
+  add_line(text, "home", status.home);
+  add_line(text, "cards",
+           fmt::format("{} ({} free), {}", status.gpus, status.free_gpus,
+                       status.discovery == "simulated" ? "simulated" : "found through " + status.discovery));
+  add_line(text, "machine", fmt::format("{}, {} of memory", count_of(status.cpus, "CPU"), format_size(status.memory)));
+  add_line(text, "isolation", describe_isolation(status));
+  add_line(text, "jobs", fmt::format("{} running, {} waiting", status.running, status.waiting));
+  for (const std::string& warning : status.warnings) add_line(text, "warning", warning);
+  return text;
+}
+
+}  // namespace berth::views
