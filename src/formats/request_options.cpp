@@ -181,6 +181,10 @@ Result<> RequestBuilder::set_gres(std::string_view text) {
     return bad_input("{} is not a request for one kind of GPU", quote(text)).help("write gpu:N or gpu:TYPE:N");
   }
   if (text == "gpu") return set_gpus("1", Per::kJob);
+  if (rest.find('$') != std::string_view::npos) {
+    return bad_input("{} holds a variable, and #SBATCH lines expand none", quote(text))
+        .help("give the option on the command line");
+  }
   const bool only_type =
       rest.find(':') == std::string_view::npos && rest.find_first_not_of("-0123456789") != std::string_view::npos;
   return set_gpus(only_type ? fmt::format("{}:1", rest) : std::string(rest), Per::kJob);

@@ -25,14 +25,18 @@ Result<isolate::Confinement> choose_confinement(const State& state) {
   if (!state.simulate.empty()) return isolate::Confinement{.why_none = "the cards are simulated"};
   const std::string place = fmt::format("{}/berth-{}", state.settings.cgroup, state.store.queue_id());
   isolate::Confinement confinement = TRY(isolate::find_confinement(state.settings.isolation, place));
-  const auto cannot_be_denied = [](const Gpu& card) { return card.usable() && gpu::devices_of(card).empty(); };
-  if (confinement.top.confines() && std::ranges::any_of(state.cards.node().cards, cannot_be_denied)) {
-    if (state.settings.isolation != "auto")
-      return fail("berth.toml demands isolation, but a card has no device node to deny");
-    return isolate::Confinement{.why_none = "a card has no device node to deny"};
-  }
   TRY(isolate::leave_cells(confinement.top));
   return confinement;
+}
+
+// Half a confinement would be recorded as a whole one.
+Result<> check_deniable(State& state) {
+  const auto has_no_node = [](const Gpu& card) { return card.usable() && gpu::devices_of(card).empty(); };
+  if (!state.confinement.top.confines() || std::ranges::none_of(state.cards.node().cards, has_no_node)) return {};
+  if (state.settings.isolation != "auto")
+    return fail("berth.toml demands isolation, but a card has no device node to deny");
+  state.confinement = {.why_none = "a card has no device node to deny"};
+  return {};
 }
 
 // Left by a daemon that died between making a file and committing, or between committing and removing one. Files that
@@ -54,9 +58,11 @@ Result<> State::recover() {
   TRY(sys::make_folders(home.run_folder(), 0711));
   TRY(sys::make_folders(home.logs_folder(), 0755));
   simulate = TRY(choose_simulation(store, !ledger.jobs().empty()));
-  TRY(cards.discover(simulate));
-  TRY(store.commit());
+  // First, because a daemon that a job started can open only that job's cards until it has left the job's cell.
   confinement = TRY(choose_confinement(*this));
+  TRY(cards.discover(simulate));
+  TRY(check_deniable(*this));
+  TRY(store.commit());
   remove_stale_attempts(home, ledger);
   for (const auto& [id, task] : ledger.running()) runner.adopt(task);
   publisher.note_change();

@@ -145,7 +145,8 @@ void Store::mark_published(const JobId& id) {
 void Store::forget(Time before, JobNumber last_number) {
   set("last_number", std::to_string(last_number));
   write(
-      "DELETE FROM tasks WHERE job NOT IN jobs AND job IN (SELECT job FROM tasks GROUP BY job HAVING max(ended) < ? "
+      "DELETE FROM tasks WHERE job NOT IN (SELECT number FROM jobs) AND job IN (SELECT job FROM tasks GROUP BY job "
+      "HAVING max(ended) < ? "
       "AND NOT max(unpublished))",
       {before.time_since_epoch().count()});
 }

@@ -97,9 +97,8 @@ bool RunningJob::reap() {
 }
 
 std::vector<pid_t> RunningJob::members() const {
-  if (!cell_.confines()) return descendants(home_);
-  std::vector<pid_t> pids = cell_.members();
-  // The first process may not have moved in yet.
+  std::vector<pid_t> pids = cell_.confines() ? cell_.members() : descendants(home_);
+  // Until it runs the command, the first process looks like a supervisor, and may not be in the cell.
   if (!status_ && std::ranges::count(pids, leader_) == 0) pids.push_back(leader_);
   return pids;
 }

@@ -1,0 +1,14 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit-tests ${sources})
+target_link_libraries(unit-tests PRIVATE berth_cli GTest::gmock GTest::gtest_main rapidcheck)
+target_precompile_headers(unit-tests PRIVATE <gmock/gmock.h> <fmt/core.h> <tl/expected.hpp>)
+
+# Found as libnvidia-ml.so.1 through LD_LIBRARY_PATH. It must also load into a berth without sanitizers.
+add_library(fake-nvml SHARED doubles/fake_nvml.cpp)
+set_target_properties(fake-nvml PROPERTIES
+  OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/fake-nvml")
+target_compile_options(fake-nvml PRIVATE -fno-sanitize=all)
+target_link_options(fake-nvml PRIVATE -fno-sanitize=all)

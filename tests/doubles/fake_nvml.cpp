@@ -1,0 +1,147 @@
+// Stands in for libnvidia-ml.so.1. It does what the file "cards" beside the library says, which has lines of:
+//
+//   init CODE | init hang | init crash | shutdown hang
+//   card BEHAVIOUR UUID MINOR PCI MEBIBYTES MODEL...
+//
+// where BEHAVIOUR is ok, hang, lost (no handle), fading (lost once it has a handle), denied, or terse (NOT_SUPPORTED
+// for all but its UUID and address).
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace {
+
+constexpr int kSuccess = 0;
+constexpr int kUninitialized = 1;
+constexpr int kInvalidArgument = 2;
+constexpr int kNotSupported = 3;
+constexpr int kNoPermission = 4;
+constexpr int kInsufficientSize = 7;
+constexpr int kGpuIsLost = 15;
+constexpr int kVersionMismatch = 18;
+
+struct Card {
+  std::string behaviour;
+  std::string uuid;
+  unsigned minor = 0;
+  std::string pci;
+  unsigned long long mebibytes = 0;
+  std::string model;
+};
+
+struct Library {
+  bool started = false;
+  bool hangs_at_shutdown = false;
+  std::vector<Card> cards;
+};
+
+Library& library() {
+  static Library state;
+  return state;
+}
+
+[[noreturn]] void hang() {
+  for (;;) ::pause();
+}
+
+std::string script_path() {
+  Dl_info self{};
+  ::dladdr(reinterpret_cast<void*>(&script_path), &self);
+  const std::string file = self.dli_fname;
+  return file.substr(0, file.rfind('/')) + "/cards";
+}
+
+int answer(const Card* card, bool always_supported) {
+  if (card->behaviour == "fading") return kGpuIsLost;
+  return card->behaviour == "terse" && !always_supported ? kNotSupported : kSuccess;
+}
+
+int copy_text(int code, const std::string& text, char* out, unsigned size) {
+  if (code != kSuccess) return code;
+  if (text.size() >= size) return kInsufficientSize;
+  std::memcpy(out, text.c_str(), text.size() + 1);
+  return kSuccess;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): NVML's names.
+extern "C" {
+
+int nvmlInit_v2() {
+  std::ifstream script(script_path());
+  for (std::string line; std::getline(script, line);) {
+    std::istringstream words(line);
+    std::string kind;
+    Card card;
+    words >> kind >> card.behaviour;
+    if (kind == "init" && card.behaviour == "hang") hang();
+    if (kind == "init" && card.behaviour == "crash") std::abort();
+    if (kind == "init") return std::stoi(card.behaviour);
+    if (kind == "shutdown") library().hangs_at_shutdown = true;
+    if (kind != "card") continue;
+    std::getline(words >> card.uuid >> card.minor >> card.pci >> card.mebibytes >> std::ws, card.model);
+    library().cards.push_back(card);
+  }
+  library().started = true;
+  return kSuccess;
+}
+
+int nvmlShutdown() {
+  if (library().hangs_at_shutdown) hang();
+  return kSuccess;
+}
+
+const char* nvmlErrorString(int code) {
+  return code == kVersionMismatch ? "Driver/library version mismatch" : "Unknown Error";
+}
+
+int nvmlDeviceGetCount_v2(unsigned* count) {
+  *count = static_cast<unsigned>(library().cards.size());
+  return library().started ? kSuccess : kUninitialized;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, const Card** handle) {
+  if (index >= library().cards.size()) return kInvalidArgument;
+  const Card& card = library().cards[index];
+  if (card.behaviour == "hang") hang();
+  if (card.behaviour == "lost") return kGpuIsLost;
+  if (card.behaviour == "denied") return kNoPermission;
+  *handle = &card;
+  return kSuccess;
+}
+
+int nvmlDeviceGetUUID(const Card* card, char* out, unsigned size) {
+  return copy_text(answer(card, true), card->uuid, out, size);
+}
+
+int nvmlDeviceGetName(const Card* card, char* out, unsigned size) {
+  return copy_text(answer(card, false), card->model, out, size);
+}
+
+int nvmlDeviceGetMinorNumber(const Card* card, unsigned* number) {
+  if (answer(card, false) == kSuccess) *number = card->minor;
+  return answer(card, false);
+}
+
+// The structures are written by offset, so that a wrong layout in berth cannot agree with a copy of itself here.
+int nvmlDeviceGetPciInfo_v3(const Card* card, char* info) {
+  std::memset(info, 'x', 68);
+  return copy_text(answer(card, true), card->pci, info + 36, 32);
+}
+
+int nvmlDeviceGetMemoryInfo(const Card* card, char* info) {
+  const unsigned long long total = card->mebibytes << 20U;
+  if (answer(card, false) != kSuccess) return answer(card, false);
+  std::memset(info, 1, 24);
+  std::memcpy(info, &total, sizeof total);
+  return kSuccess;
+}
+}
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,123 @@
+"""Looking records up, and moving them."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from harness import after, uuids
+
+SAMPLE = {
+    "engine": "slurm",
+    "cluster": "elm",
+    "job": "502",
+    "attempt": 0,
+    "user": "alice",
+    "name": "train",
+    "state": "FAILED",
+    "exit_code": 1,
+    "start": "2026-03-02T09:15:04Z",
+    "end": "2026-03-02T09:44:12Z",
+    "gpus": [{"uuid": "GPU-9192cec0-1a28-fe0f-1b79-7cd3c0cb5e42", "host": "n1", "minor": 1, "pci": "0000:b1:00.0"}],
+}
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def jobs(berth, *filters):
+    return [record["job"] for record in berth.json("history", *filters)]
+
+
+def test_the_card_of_a_job_is_known_while_it_runs_and_ever_after(berth):
+    berth.submit("--gpus", 1, "--", *after("go"))
+    berth("run", "--gpus", 1, "--", "false", code=1)
+    assert (berth.record(1)["state"], berth.record(1)["end"]) == ("RUNNING", None)
+    berth.write("go")
+    berth("wait")
+    card = berth.json("gpus")[1]
+    berth("stop")
+    berth.env["BERTH_SIMULATE"] = "1xT4"
+    for name in card["uuid"], card["uuid"][:10], card["pci"], "/dev/nvidia1", "1", f"{card['host']}:1":
+        assert jobs(berth, "--gpu", name) == ["2"]
+    assert uuids(berth.record(2)) == [card["uuid"]]
+    assert all(text in berth("history", 2).stdout for text in (card["uuid"], card["pci"], card["host"]))
+    assert "give more of it" in berth("history", "--gpu", "GPU-", code=2).stderr
+    assert "no job 99" in berth("history", 99, code=1).stderr
+
+
+def test_filters(berth):
+    berth("history", "import", "-", input=lines(SAMPLE, {**SAMPLE, "job": "503", "state": "CANCELLED", "user": "bob"}))
+    berth("run", "--name", "here", "--", "true")
+    assert jobs(berth, "--user", "bob") == jobs(berth, "--state", "cancelled,timeout") == ["503"]
+    assert jobs(berth, "--host", "n1") == jobs(berth, "--until", "2026-03-04") == ["502", "503"]
+    assert jobs(berth, "--since", "1h") == jobs(berth, "--name", "here") == ["1"]
+    assert jobs(berth, "--failed", "--since", "2026-03-02T09:30:00Z") == ["502"]
+    assert "--since: 'soon' is not a time" in berth("history", "--since", "soon", code=2).stderr
+
+
+def test_only_the_latest_are_shown_unless_all_are_wanted(berth):
+    berth("history", "import", "-", input=lines(*({**SAMPLE, "job": str(number)} for number in range(1, 61))))
+    assert jobs(berth) == [str(number) for number in range(11, 61)]
+    assert "--all" in berth("history").stderr
+    assert len(jobs(berth, "--all")) == 60
+
+
+def test_an_export_imports_whole_and_only_once(berth):
+    berth("wait", berth.submit("--gpus", 2, "--array", "0-2", "--name", "größe", "--", "true"))
+    exported = berth("history", "export").stdout
+    berth.write("all.jsonl", exported)
+    elsewhere = {"BERTH_HOME": str(berth.folder / "elsewhere")}
+    assert berth("history", "import", "all.jsonl", env=elsewhere).stdout.startswith("3 added")
+    assert berth("history", "import", "all.jsonl", env=elsewhere).stdout.startswith("0 added, 0 updated, 3 already")
+    assert berth("history", "export", env=elsewhere).stdout == exported
+    assert berth("history", "import", "-", input=berth("history", "--json").stdout).stdout.endswith("3 already there\n")
+
+
+def test_what_is_not_known_stays_null(berth):
+    berth("history", "import", "-", input=lines(SAMPLE))
+    record = berth.record(502)
+    assert {key: record[key] for key in SAMPLE if key != "gpus"} == {k: v for k, v in SAMPLE.items() if k != "gpus"}
+    assert SAMPLE["gpus"][0].items() <= record["gpus"][0].items()
+    assert (record["submit"], record["gpus"][0]["index"]) == (None, None)
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r", "\n\n"])
+def test_import_takes_files_as_editors_save_them(berth, ending):
+    text = "\ufeff" + lines(SAMPLE, {**SAMPLE, "job": "503"}).strip().replace("\n", ending)
+    (berth.folder / "saved").write_bytes(text.encode())
+    assert berth("history", "import", "saved").stdout.startswith("2 added")
+
+
+def test_a_bad_line_is_named_and_the_rest_are_kept(berth):
+    berth.write("mixed", lines(SAMPLE) + '{"job": "1", \n' + lines({**SAMPLE, "job": "503"}))
+    result = berth("history", "import", "mixed", "absent", code=2)
+    assert "mixed:2: this is not JSON" in result.stderr
+    assert "absent: No such file" in result.stderr
+    assert jobs(berth) == ["502", "503"]
+
+
+def test_prune_deletes_only_what_is_asked_and_ids_go_on(berth):
+    berth("history", "import", "-", input=lines(SAMPLE))
+    running = berth.submit("-G1", "--", "sh", "-c", "echo kept; sleep 600")
+    berth("wait", berth.submit("--", "echo", "old"))
+    berth("history", "prune", code=2)
+    assert "would delete 1 record" in berth("history", "prune", "--before", "1h", "--dry-run").stdout
+    assert "deleted 1 record" in berth("history", "prune", "--before", "1h").stdout
+    assert berth("logs", 2).stdout == "old\n"
+    assert "1 record and 1 log" in berth("history", "prune", "--before", "2999-01-01", "--logs").stdout
+    assert jobs(berth) == [running]
+    assert [path.name for path in (berth.home / "logs").iterdir()] == ["1.out"]
+    berth("stop")
+    assert berth.submit("--", "true") == "3"
+
+
+def test_a_locked_history_stops_no_job_and_loses_no_record(berth):
+    berth("history", "import", "-", input=lines(SAMPLE))
+    with closing(sqlite3.connect(berth.home / "history.db", isolation_level=None)) as database:
+        database.execute("BEGIN IMMEDIATE")
+        berth("run", "--", "true")
+        assert "newest jobs may be missing" in berth("history", code=1).stderr
+    assert jobs(berth) == ["502", "1"]

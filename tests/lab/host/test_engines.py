@@ -1,0 +1,160 @@
+"""Where berth borrows from Slurm, or runs beside an engine, it is compared with the real one."""
+
+import json
+import re
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, User, program, until
+
+
+@contextmanager
+def lab(name):
+    """Yields a folder that every host sees, which has berth in it, and a way to run commands."""
+    script = ROOT / "tests/labs" / name
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        top = Path(folder)
+        top.chmod(0o755)
+        shutil.copy(program(), top)
+        shutil.copy(ROOT / "tests/labs/open-gpus", top)
+
+        def run(*command, check=True):
+            arguments = [script, "exec", top / "lab", *command]
+            return subprocess.run(arguments, cwd=top, capture_output=True, text=True, check=check, timeout=120)
+
+        try:
+            subprocess.run([script, "up", top / "lab"], check=True)
+            yield top, run
+        finally:
+            subprocess.run([script, "down", top / "lab"], check=False)
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with lab("slurm-lab") as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def berth():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        user = User(folder, Path(folder) / "home", folder, BERTH_SIMULATE="4")
+        user.configure('cpus = 8\nmemory = "8000M"')
+        yield user
+        user.clear_up()
+
+
+def usable(listing):
+    return sorted((gpu["minor"], gpu["uuid"]) for gpu in json.loads(listing) if gpu["state"] == "free")
+
+
+def opened(listing):
+    return sorted((int(minor), uuid) for _, minor, uuid in map(str.split, listing.splitlines()))
+
+
+def seconds(limit):
+    if limit == "UNLIMITED":
+        return None
+    fields = [int(field) for field in re.split("[-:]", limit)]
+    return sum(field * unit for field, unit in zip(reversed(fields), (1, 60, 3600, 86400), strict=False))
+
+
+@pytest.mark.parametrize(
+    "directives",
+    [
+        "#SBATCH -t 90 -G 2",
+        "#SBATCH --time=2:00 --gres=gpu",
+        "#SBATCH --time 1:30:00 --gres gpu:3 # --gres=gpu:1",
+        "#SBATCH -t2-3\n#SBATCH -J first\n#SBATCH --job-n=second",
+        "#SBATCH -t 1-0:30 -J 'two words'",
+        '#SBATCH -t 0 --job-name="a # b"',
+        "#SBATCH --job-name=a#b",
+        "#SBATCH --job-name=a\\#b",
+        "#SBATCH\t--gpus-per-node=4\t-N1",
+        "#SBATCH -n 3 --gpus-per-task=1 -N 1",
+        "#SBATCH --array=1,4-10:3%2",
+        "\n# a comment\n  \n#SBATCH -G1\n##SBATCH -G2\n# SBATCH -G3",
+        "#SBATCH -G1\ntrue\n#SBATCH -G2",
+        "#SBATCH --bogus",
+        "#SBATCH --time=soon",
+        "#SBATCH --mem=lots",
+        "#SBATCH --array=5-1",
+        "#SBATCH -G1 stray",
+        "#SBATCH -J 'unclosed",
+    ],
+)
+def test_directives_are_read_as_sbatch_reads_them(slurm, berth, directives):
+    top, run = slurm
+    (top / "job.sh").write_text(f"#!/bin/sh\n{directives}\ntrue\n")
+    theirs = run("--", "sbatch", "--hold", "--parsable", "job.sh", check=False)
+    ours = berth("submit", "--hold", top / "job.sh", code=None)
+    assert (ours.returncode == 0) == (theirs.returncode == 0), (ours, theirs)
+    if theirs.returncode != 0:
+        return
+    columns = "ArrayTaskID:|,Name:|,TimeLimit:|,tres-alloc:|,tres-per-job:|,tres-per-node:|,tres-per-task:|,NumTasks:"
+    expected = []
+    for row in run("--", "squeue", "-hr", "-j", theirs.stdout.strip(), "-O", columns).stdout.splitlines():
+        task, name, limit, _, per_job, per_node, per_task, tasks = row.split("|")
+        counts = [
+            0 if text == "N/A" else int(text.split(":")[-1].replace("gpu", "1"))
+            for text in (per_job, per_node, per_task)
+        ]
+        expected.append((task.replace("N/A", ""), name, seconds(limit), counts[0] + counts[1] + counts[2] * int(tasks)))
+    rows = berth.json("queue")
+    assert [(r["job"].partition("_")[2], r["name"], r["time_limit_seconds"], r["gpu_count"]) for r in rows] == expected
+
+
+def test_inside_a_slurm_job_only_its_cards_are_usable(slurm):
+    top, run = slurm
+    script = f"{top}/open-gpus; echo; BERTH_HOME={top}/home {top}/berth gpus --json"
+    cards, listing = run("--", "srun", "-w", "n1", "--gres=gpu:2", "sh", "-c", script).stdout.split("\n\n")
+    assert len(usable(listing)) == 2
+    assert usable(listing) == opened(cards)
+
+
+def test_inside_a_grid_engine_job_the_hosts_cards_are_found():
+    with lab("sge-lab") as (top, run):
+        (top / "job.sh").write_text(f"#!/bin/sh\n{top}/open-gpus; echo; {top}/berth gpus --json\n")
+        run("--user", "alice", "--", "qsub", "-cwd", "-o", "out", top / "job.sh")
+        output = top / "lab/home/alice/out"
+        until(lambda: output.exists() and output.read_text().endswith("]\n"))
+        cards, listing = output.read_text().split("\n\n")
+    assert len(usable(listing)) == 4
+    assert usable(listing) == opened(cards)
+
+
+DASK = """
+from dask_jobqueue.slurm import SLURMJob
+job = SLURMJob(scheduler="tcp://127.0.0.1:1", name="w", cores=2, memory="1GB", walltime="00:10:00",
+               job_extra_directives=["--gres=gpu:1"])
+print(job.job_script())
+"""
+SUBMITIT = """
+from submitit.slurm.slurm import _make_sbatch_string
+print(_make_sbatch_string("true", ".", gpus_per_node=1))
+"""
+PARSL = """
+from string import Template
+from parsl.providers.slurm.template import template_string
+print(Template(template_string).safe_substitute(jobname="p", job_stdout_path="o", job_stderr_path="e", nodes=1,
+      walltime=10, tasks_per_node=1, scheduler_options="#SBATCH --gpus=1", worker_init="", user_script="true"))
+"""
+
+
+def written_by(client):
+    return subprocess.check_output([ROOT / "build/tools/clients/bin/python", "-c", client], text=True)
+
+
+@pytest.mark.parametrize("client", [DASK, PARSL], ids=["dask-jobqueue", "parsl"])
+def test_scripts_that_clients_write_for_slurm_are_understood(berth, client):
+    berth.submit("--hold", "-", input=written_by(client))
+    assert [(row["gpu_count"], row["time_limit_seconds"]) for row in berth.json("queue")] == [(1, 600)]
+
+
+def test_submitits_warning_signal_is_refused_and_not_dropped(berth):
+    assert "--signal is not supported" in berth("submit", "-", input=written_by(SUBMITIT), code=1).stderr
