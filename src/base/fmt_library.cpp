@@ -6,7 +6,7 @@
 namespace berth {
 namespace {
 
-[[gnu::used]] std::string (*const kKeepVformat)(fmt::string_view, fmt::format_args) = &fmt::vformat;
+[[gnu::used]] constexpr std::string (*kKeepVformat)(fmt::string_view, fmt::format_args) = &fmt::vformat;
 
 }  // namespace
 }  // namespace berth

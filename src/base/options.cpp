@@ -51,9 +51,11 @@ std::string letters_of(const Options& table, Operands operands) {
 }  // namespace
 
 std::optional<std::string> Arguments::last(std::string_view name) const {
-  const auto found = std::find_if(options.rbegin(), options.rend(), [&](const auto& one) { return one.name == name; });
-  if (found == options.rend()) return std::nullopt;
-  return found->value;
+  std::optional<std::string> value;
+  for (const GivenOption& option : options) {
+    if (option.name == name) value = option.value;
+  }
+  return value;
 }
 
 Result<Arguments> parse_arguments(const Options& table, Strings arguments, Operands operands) {

@@ -95,8 +95,7 @@ std::optional<Seconds> zone_offset(std::string_view zone) {
 std::tm local_parts(Time time) {
   const std::time_t seconds = time.time_since_epoch().count();
   std::tm parts{};
-  ::localtime_r(&seconds, &parts);
-  return parts;
+  return ::localtime_r(&seconds, &parts) == nullptr ? std::tm() : parts;
 }
 
 std::string format_parts(const std::tm& parts, char separator) {
@@ -169,8 +168,7 @@ Result<Time> parse_moment(std::string_view text, Time now) {
 std::string format_utc(Time time) {
   const std::time_t seconds = time.time_since_epoch().count();
   std::tm parts{};
-  ::gmtime_r(&seconds, &parts);
-  return format_parts(parts, 'T') + 'Z';
+  return format_parts(::gmtime_r(&seconds, &parts) == nullptr ? std::tm() : parts, 'T') + 'Z';
 }
 
 std::string format_local(Time time) { return format_parts(local_parts(time), ' '); }

@@ -37,7 +37,8 @@ Result<int> history(const Arguments& arguments) {
   TRY(print(render(records, arguments)));
   if (cut_short) sys::tell(fmt::format("these are the latest {}; --all shows the rest", kUsualRows));
   if (records.empty() && !arguments.operands.empty()) {
-    return fail("history has no job {}", arguments.operands[0]).help("a job that is still waiting is in `berth queue`");
+    sys::tell({.message = fmt::format("history has no job {}", arguments.operands[0]),
+               .help = "a job that is still waiting is in `berth queue`"});
   }
   return search.up_to_date ? 0 : 1;
 }

@@ -62,6 +62,7 @@ Result<const Entry*> take_verb(Strings& arguments) {
     return found;
   }
   std::vector<std::string_view> names;
+  names.reserve(kVerbs.size());
   for (const Entry& entry : kVerbs) names.push_back(entry.name);
   const auto guess = closest(arguments.front(), names);
   return bad_input("unknown command {}", quote(arguments.front()))

@@ -48,7 +48,8 @@ Result<int> submit(const Arguments& arguments) {
   JobDraft job = TRY(arguments.after_dashes ? draft_job(arguments, {}, {.argv = operands}, sys::name_of(operands[0]))
                                             : draft_from_script(arguments));
   TRY(check_program(job));
-  return print(TRY(job.engine->submit(std::move(job.request), std::move(job.work))) + "\n");
+  const std::string id = TRY(job.engine->submit(std::move(job.request), std::move(job.work)));
+  return in_context(fmt::format("job {} is queued", id), print(id + "\n"));
 }
 
 }  // namespace

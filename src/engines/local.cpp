@@ -115,8 +115,8 @@ class LocalEngine final : public Engine {
   [[nodiscard]] bool has_queue() const { return sys::exists(home().queue_file()) || sys::exists(home().socket()); }
 
   [[nodiscard]] queue::Submit submission(Request request, Work work) const {
-    // The job may change folder, and must still find this queue.
-    if (!sys::variable("BERTH_HOME").empty()) sys::set_variable(work.environment, "BERTH_HOME", home().folder());
+    // The job may change its folder or its HOME, and must still find this queue.
+    sys::set_variable(work.environment, "BERTH_HOME", home().folder());
     if (const std::string simulate = queue::simulation_setting(); !simulate.empty())
       sys::set_variable(work.environment, "BERTH_SIMULATE", simulate);
     return {.token = sys::random_number(), .request = std::move(request), .work = std::move(work)};

@@ -34,6 +34,8 @@ RestartSec=1
 # Running jobs and their supervisors outlive a restart of the daemon.
 KillMode=process
 OOMPolicy=continue
+# Otherwise systemd may find the device and memory controllers unused at a reload, and take them from the jobs.
+Delegate=yes
 # Jobs take their soft limits from whoever submits them, up to these.
 LimitNOFILE=1048576
 LimitMEMLOCK=infinity

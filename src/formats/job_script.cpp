@@ -21,9 +21,8 @@ Result<Strings> split_directive(std::string_view text) {
       continue;
     }
     if (!std::exchange(in_word, true)) found.emplace_back();
-    if (std::exchange(escaped, !escaped && c == '\\')) {
-      found.back() += c;
-    } else if (bare ? c == '"' || c == '\'' : c == open_quote) {
+    const bool literal = std::exchange(escaped, !escaped && c == '\\');
+    if (!literal && (bare ? c == '"' || c == '\'' : c == open_quote)) {
       open_quote = bare ? c : '\0';
     } else if (!escaped) {
       found.back() += c;

@@ -17,6 +17,7 @@ constexpr int kNoPermission = 4;
 constexpr int kFunctionNotFound = 13;
 constexpr int kGpuIsLost = 15;
 constexpr int kResetRequired = 16;
+constexpr int kBlockedByCgroup = 17;
 constexpr unsigned kTextSize = 96;
 
 struct PciInfo {
@@ -55,7 +56,7 @@ class Nvml {
 Strings describe_card(const Nvml& nvml, unsigned index) {
   Device device = nullptr;
   if (const int code = nvml.call("nvmlDeviceGetHandleByIndex_v2", index, &device); code != kSuccess) {
-    return {"card", code == kNoPermission ? "denied" : "lost", "", "", "", "", ""};
+    return {"card", code == kNoPermission || code == kBlockedByCgroup ? "denied" : "lost", "", "", "", "", ""};
   }
   bool lost = false;
   const auto ask = [&](const char* name, auto... args) {

@@ -23,7 +23,7 @@ Strings read_list(pid_t pid, std::string_view file) {
 
 ProcessId identify(pid_t pid) {
   timespec uptime{};
-  ::clock_gettime(CLOCK_BOOTTIME, &uptime);
+  static_cast<void>(::clock_gettime(CLOCK_BOOTTIME, &uptime));
   const long ticks = ::sysconf(_SC_CLK_TCK);
   return {.pid = pid,
           .alive_at = static_cast<std::uint64_t>((uptime.tv_sec * ticks) + (uptime.tv_nsec * ticks / 1'000'000'000))};

@@ -45,7 +45,7 @@ def test_the_card_of_a_job_is_known_while_it_runs_and_ever_after(berth):
     assert uuids(berth.record(2)) == [card["uuid"]]
     assert all(text in berth("history", 2).stdout for text in (card["uuid"], card["pci"], card["host"]))
     assert "give more of it" in berth("history", "--gpu", "GPU-", code=2).stderr
-    assert "no job 99" in berth("history", 99, code=1).stderr
+    assert "no job 99" in berth("history", 99).stderr
 
 
 def test_filters(berth):

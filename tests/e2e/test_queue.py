@@ -163,8 +163,13 @@ def test_logs_follow_a_job_from_before_its_start_to_its_end(berth):
 
 
 def test_a_long_queue_is_listed_whole(berth):
-    berth.submit("--hold", "--array", "0-2999", "--", "true")
-    assert len(berth.queue()) == 3000
+    berth.submit("--array", "0-2999", "--after", berth.submit("--hold", "--", "true"), "--", "true")
+    berth("hold", "2_[1-2999:2]")
+    berth("stop")
+    assert berth.queue() == {
+        "1": "JobHeldUser",
+        **{f"2_{i}": ("Dependency", "JobHeldUser")[i % 2] for i in range(3000)},
+    }
     assert berth.json("queue", "--user", "nobody-at-all") == []
 
 
@@ -195,7 +200,8 @@ def test_the_daemon_keeps_nothing_of_the_command_that_started_it(berth):
 
 def test_with_no_set_up_state_is_in_the_users_own_folder(berth):
     del berth.env["BERTH_HOME"]
-    berth("run", "--gpus", 1, "--", "true")
+    assert berth.sh("HOME=$PWD/other berth run --gpus 1 -- printenv BERTH_JOB_ID", "--gpus", 2) == "1\n"
+    assert not (berth.folder / "other").exists()
     assert berth.json("status")["home"] == str(berth.folder / ".local/state/berth-simulated")
 
 

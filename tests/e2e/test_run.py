@@ -6,7 +6,12 @@ import signal
 
 import pytest
 
-from harness import after, alive, finish, until, uuids
+from harness import after, alive, finish, stat_fields, until, uuids
+
+
+def catches_signals(pid):
+    """Whether the command has heard that its job is running."""
+    return stat_fields(pid)[29] != "0"
 
 
 def test_a_job_gets_cards_and_history_names_them(berth):
@@ -72,7 +77,7 @@ def test_stopping_the_command_cancels_a_waiting_job(berth, how):
 def test_stopping_the_command_ends_a_running_job(berth, how, code):
     running = berth.start("run", "--gpus", 1, "--", "sh", "-c", "echo $$; exec sleep 600")
     pid = int(running.stdout.readline())
-    until(lambda: berth.queue() == {"1": "RUNNING"})
+    until(lambda: catches_signals(running.pid))
     running.send_signal(how)
     finish(running, code)
     assert berth.ended(1)["state"] == "CANCELLED"
@@ -83,6 +88,7 @@ def test_a_job_may_handle_an_interrupt(berth):
     script = "trap 'echo saved; exit 0' INT; echo ready; while :; do sleep 0.02; done"
     running = berth.start("run", "--", "sh", "-c", script)
     running.stdout.readline()
+    until(lambda: catches_signals(running.pid))
     running.send_signal(signal.SIGINT)
     assert finish(running).stdout == "saved\n"
 

@@ -56,12 +56,12 @@ class LedgerTest : public testing::Test {
   void run(const JobId& id, JobState state) {
     ledger_.start(id, {});
     ledger_.finish(id, {.outcome = {.state = state}});
-    ledger_.settle_dependencies();
+    ledger_.settle();
   }
   // What the scheduler would start on a machine with room for all. It must be the same after a restart.
   std::string ready() {
     const auto list = [](Ledger& one) {
-      one.settle_dependencies();
+      one.settle();
       Strings numbers;
       for (const sched::Start& start : one.scheduler().pass({.cpus = 99}, {.cpus = 99}))
         numbers.push_back(std::to_string(start.job));

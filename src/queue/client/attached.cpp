@@ -89,6 +89,36 @@ int conclude(JobNumber number, const Outcome& outcome, bool interrupted) {
   return exit_code_of(outcome);
 }
 
+void announce(const Accepted& accepted) {
+  for (const std::string& notice : accepted.notices) sys::tell(notice);
+  if (!accepted.reason.empty()) sys::tell(fmt::format("job {} is waiting ({})", accepted.number, accepted.reason));
+}
+
+// Until the job starts, a signal simply ends this process, and the closed connection cancels the job.
+Result<int> stay_with_job(Client& client, sys::Fd master) {
+  JobNumber number = 0;
+  bool announce_start = static_cast<bool>(master);
+  for (;;) {
+    const Reply reply = TRY(client.receive_any());
+    if (const auto* const ended = std::get_if<Ended>(&reply)) return conclude(number, ended->outcome, false);
+    if (const auto* const accepted = std::get_if<Accepted>(&reply); accepted != nullptr && number == 0) {
+      number = accepted->number;
+      client.be_patient();
+      announce(*accepted);
+      announce_start = announce_start || !accepted->reason.empty();
+    }
+    const auto* const started = std::get_if<Started>(&reply);
+    if (started == nullptr) continue;
+    if (announce_start) sys::tell(fmt::format("job {} has started with {}", number, name_cards(started->gpus)));
+    std::optional<Escort> escort(std::in_place, client.channel(), std::exchange(master, {}));
+    const std::optional<Outcome> outcome = TRY(escort->follow());
+    const bool interrupted = escort->was_interrupted();
+    escort.reset();  // Gives the terminal back.
+    if (outcome) return conclude(number, *outcome, interrupted);
+    sys::reset_signals();  // The daemon will say what became of it.
+  }
+}
+
 }  // namespace
 
 Result<int> run_attached(Client& client, Submit submission, bool terminal) {
@@ -106,29 +136,7 @@ Result<int> run_attached(Client& client, Submit submission, bool terminal) {
   }
   submission.attachment = terminal ? Attachment::kTerminal : Attachment::kStreams;
   TRY(client.ask(std::move(submission), streams));
-
-  // Until the job starts, a signal simply ends this process, and the closed connection cancels the job.
-  JobNumber number = 0;
-  bool waited = false;
-  for (;;) {
-    const Reply reply = TRY(client.receive_any());
-    if (const auto* const ended = std::get_if<Ended>(&reply)) return conclude(number, ended->outcome, false);
-    if (const auto* const accepted = std::get_if<Accepted>(&reply)) {
-      number = accepted->number;
-      client.be_patient();
-      for (const std::string& notice : accepted->notices) sys::tell(notice);
-      if (!accepted->reason.empty() && !std::exchange(waited, true))
-        sys::tell(fmt::format("job {} is waiting ({})", number, accepted->reason));
-    } else if (const auto* const started = std::get_if<Started>(&reply)) {
-      if (waited || terminal) sys::tell(fmt::format("job {} has started with {}", number, name_cards(started->gpus)));
-      std::optional<Escort> escort(std::in_place, client.channel(), std::move(pty.master));
-      const std::optional<Outcome> outcome = TRY(escort->follow());
-      const bool interrupted = escort->was_interrupted();
-      escort.reset();  // Gives the terminal back.
-      if (outcome) return conclude(number, *outcome, interrupted);
-      sys::reset_signals();
-    }
-  }
+  return stay_with_job(client, std::move(pty.master));
 }
 
 }  // namespace berth::queue

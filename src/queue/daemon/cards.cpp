@@ -69,10 +69,10 @@ bool Cards::lock(const Gpu& card) {
   Result<sys::Fd> taken = gpu::take_lock(gpu::lock_address(card, home_.folder()));
   if (taken) {
     locks_[card.uuid] = *std::move(taken);
-  } else if (!other_holder(card)) {
-    keep_off(card.uuid);
+    return true;
   }
-  return taken.has_value();
+  if (!other_holder(card)) keep_off(card.uuid);
+  return false;
 }
 
 std::optional<uid_t> Cards::other_holder(const Gpu& card) {

@@ -61,7 +61,8 @@ void Daemon::hear_submit(const Caller& caller, Submit call, std::vector<sys::Fd>
                                                                        : submit(state_, caller, std::move(call));
   if (!number) return server_.reply(caller.session, Refusal{number.error()});
   if (attached) attachments_.add(*number, caller.session, std::move(descriptors));
-  pending_.push_back({.session = caller.session, .reply = Accepted{.number = *number}, .asked = asked});
+  pending_.push_back(
+      {.session = caller.session, .reply = Accepted{.number = *number}, .user = caller.uid(), .asked = asked});
 }
 
 void Daemon::hung_up(SessionId session) {
@@ -94,7 +95,7 @@ std::vector<JobId> Daemon::decide(std::vector<Placed>& placed) {
     state_.ledger.finish(id, *over.ending);
   }
   attachments_.cancel_abandoned();
-  state_.ledger.settle_dependencies();
+  state_.ledger.settle();
   if (pause_.active()) return concluded;
   if (const Result<> all_placed = place_jobs(state_, placed); !all_placed)
     pause(kRetryAfterShortage, all_placed.error().message);
@@ -121,7 +122,7 @@ Result<> Daemon::finish_turn() {
   if (!pause_.active()) state_.obstacle.clear();
 
   for (Pending& pending : std::exchange(pending_, {})) {
-    if (auto* const accepted = std::get_if<Accepted>(&pending.reply)) complete(*accepted, pending.asked);
+    if (auto* const accepted = std::get_if<Accepted>(&pending.reply)) complete(*accepted, pending.user, pending.asked);
     server_.reply(pending.session, pending.reply);
   }
   for (Placed& one : placed) launch(std::move(one));
@@ -132,13 +133,13 @@ Result<> Daemon::finish_turn() {
   return {};
 }
 
-void Daemon::complete(Accepted& accepted, const Resources& asked) {
+void Daemon::complete(Accepted& accepted, uid_t user, const Resources& asked) {
   if (const LiveJob* const live = state_.ledger.find(accepted.number)) {
     accepted.reason = live->held.empty() ? reason_for(state_, *live) : "JobHeldUser";
   }
-  // Each is said once, to the first job that it affects. `berth status` always says it.
+  // Each is said once to each user whom it affects. `berth status` always says it.
   const auto notice = [&](const std::string& text) {
-    if (state_.simulate.empty() && notices_given_.insert(text).second) accepted.notices.push_back(text);
+    if (state_.simulate.empty() && notices_given_.emplace(user, text).second) accepted.notices.push_back(text);
   };
   if (!state_.confinement.top.confines() && (asked.gpus > 0 || asked.memory > 0)) {
     notice(fmt::format("nothing is enforced, because {}: jobs are told their cards, and could open others",

@@ -31,7 +31,8 @@ class Daemon {
   struct Pending {
     SessionId session = 0;
     Reply reply;
-    Resources asked;  // Of a job that was accepted.
+    uid_t user = 0;   // Of a job that was accepted.
+    Resources asked;  // The same.
   };
   struct Question {
     Caller caller;
@@ -43,7 +44,7 @@ class Daemon {
   void hung_up(SessionId session);
   std::vector<JobId> decide(std::vector<Placed>& placed);
   void pause(Millis delay, const std::string& obstacle);
-  void complete(Accepted& accepted, const Resources& asked);
+  void complete(Accepted& accepted, uid_t user, const Resources& asked);
   void launch(Placed placed);
   void answer(Question question);
   void answer_all();
@@ -54,7 +55,7 @@ class Daemon {
   std::vector<Pending> pending_;
   std::vector<Question> questions_;
   std::map<std::pair<JobNumber, SessionId>, Question> awaiting_;
-  std::set<std::string> notices_given_;
+  std::set<std::pair<uid_t, std::string>> notices_given_;
   sys::EventLoop::Watch pause_;  // While it runs, no job is placed.
   bool store_failing_ = false;
 };

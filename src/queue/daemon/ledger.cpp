@@ -94,8 +94,7 @@ std::uint64_t Ledger::set_held(const JobId& id, bool held) {
   Indices moved = take_covered(held ? live.waiting : live.held, id);
   const std::uint64_t count = moved.size();
   (held ? live.held : live.waiting).merge(moved);
-  live.job.held = compress(live.held);
-  store_.update_job(live.job);
+  unstored_holds_.insert(id.number);
   changed(live);
   return count;
 }
@@ -198,7 +197,13 @@ void Ledger::changed(LiveJob& live) {
   jobs_.erase(number);
 }
 
-void Ledger::settle_dependencies() {
+void Ledger::settle() {
+  for (const JobNumber number : std::exchange(unstored_holds_, {})) {
+    if (!jobs_.contains(number)) continue;
+    LiveJob& live = jobs_[number];
+    live.job.held = compress(live.held);
+    store_.update_job(live.job);
+  }
   while (!to_review_.empty()) {
     const auto [dependent, target] = to_review_.extract(to_review_.begin()).value();
     review(dependent, target);

@@ -50,8 +50,8 @@ class Ledger {
   void finish(const JobId& id, const Ending& ending);
   // For a task that was placed, and never started.
   void put_back(const JobId& id);
-  // Frees or cancels the jobs whose dependencies have been decided by the changes so far.
-  void settle_dependencies();
+  // Before each commit: stores the holds, and frees or cancels the jobs whose dependencies have been decided.
+  void settle();
   // The jobs that have changed since the last call.
   std::set<JobNumber> take_changed() { return std::exchange(changed_, {}); }
 
@@ -88,6 +88,7 @@ class Ledger {
   std::map<uid_t, std::uint64_t> waiting_by_user_;
   std::unordered_map<JobNumber, std::set<JobNumber>> dependents_;
   std::set<std::pair<JobNumber, JobNumber>> to_review_;  // A dependent, and a job that it depends on.
+  std::set<JobNumber> unstored_holds_;
   std::set<JobNumber> connected_;
   std::set<JobNumber> changed_;
   std::vector<JobNumber> set_aside_;

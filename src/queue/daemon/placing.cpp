@@ -79,7 +79,7 @@ Result<> place_jobs(State& state, std::vector<Placed>& placed) {
   state.cards.share(state.cards_in_use());
   // A start can meet a dependency, and a card can turn out to be another queue's, so one pass may not be enough.
   for (;;) {
-    state.ledger.settle_dependencies();
+    state.ledger.settle();
     const std::vector<sched::Start> starts = state.ledger.scheduler().pass(state.cards.node(), what_is_free(state));
     if (starts.empty()) return {};
     for (const sched::Start& start : starts) {

@@ -10,8 +10,8 @@ namespace {
 
 // Jobs that are still in the queue were accepted for one kind of card, and must not run on the other.
 Result<std::string> choose_simulation(Store& store, bool has_jobs) {
-  const std::string stored = TRY(store.setting("simulate"));
-  const std::string wanted = simulation_setting();
+  std::string stored = TRY(store.setting("simulate"));
+  std::string wanted = simulation_setting();
   if (has_jobs && wanted.empty()) return stored;
   if (has_jobs && stored.empty()) {
     return fail("BERTH_SIMULATE is set, but this queue has jobs for the real cards")

@@ -34,7 +34,7 @@ Result<sys::Fd> RunningJob::create_owned(const std::string& path, std::string_vi
   return file;
 }
 
-Result<> RunningJob::start(std::vector<sys::Fd> streams) {
+Result<> RunningJob::start(const std::vector<sys::Fd>& streams) {
   const Payload& payload = launch_.payload;
   const JobId& id = launch_.allocation.job;
   TRY(create_owned(home_.allocation_file(id), encode(launch_.allocation), 0600));

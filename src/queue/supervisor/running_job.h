@@ -19,7 +19,7 @@ class RunningJob {
       : home_(home), cell_(cell), launch_(launch), attempt_(attempt), client_(client) {}
 
   // `streams` are the attached command's. On failure, nothing of the user's has run.
-  Result<> start(std::vector<sys::Fd> streams);
+  Result<> start(const std::vector<sys::Fd>& streams);
   // Returns when the job's last process is gone.
   Outcome see_through(const sys::Fd& signals);
 

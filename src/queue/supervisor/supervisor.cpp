@@ -62,7 +62,8 @@ Result<Outcome> carry_out(const Home& home, const Order& order, Handover& handov
   }
   if (attempt.cancelled_by) return cancelled_by(*attempt.cancelled_by);
   RunningJob job(home, order.cell, *order.launch, handover.attempt, handover.client);
-  Result<> started = job.start(std::move(handover.streams));
+  Result<> started = job.start(handover.streams);
+  handover.streams.clear();  // A reader of the job's output must see its end when the job closes it.
   if (started) return job.see_through(signals);
   if (is_shortage(started.error()) && !handover.attempt.read().started) return Failure(std::move(started.error()));
   return Outcome{.state = JobState::kFailed, .reason = started.error().message};
