@@ -27,6 +27,8 @@ class Fd {
   explicit operator bool() const noexcept { return fd_ >= 0; }
 
   void close() noexcept {
+    // The analyzer thinks that `Fd fd = TRY(...)` destroys fd when TRY returns.
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult)
     if (fd_ >= 0) ::close(std::exchange(fd_, -1));
   }
 
