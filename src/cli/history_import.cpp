@@ -22,6 +22,9 @@ class Importer {
       const Result<std::optional<std::string_view>> next = reader->next();
       if (!next) {
         reader = Failure(next.error());
+      } else if (trim(next->value_or("")) == "{") {
+        reader = bad_input("{}:{}: a record is spread over several lines", path, number)
+                     .help("`jq -c '.[]'` puts each item of a list on one line");
       } else if (const std::optional<std::string_view> line = *next) {
         TRY(take(*line, path, number));
       } else {

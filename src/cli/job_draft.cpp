@@ -52,6 +52,13 @@ Result<> check_program(const JobDraft& job) {
 }
 
 Result<int> run_attached(const Arguments& arguments, Strings command, std::string_view name, bool wants_terminal) {
+  // To srun these mean several copies of the command.
+  for (const GivenOption& option : arguments.options) {
+    if (option.name.starts_with("ntasks") && option.value != "1") {
+      return fail("--{} is not supported here: the command runs once", option.name)
+          .help("use --cpus, or start several steps");
+    }
+  }
   JobDraft job = TRY(draft_job(arguments, {}, {.argv = std::move(command)}, name));
   if (const Result<> found = check_program(job); !found) {
     sys::tell(found.error());

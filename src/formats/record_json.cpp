@@ -1,5 +1,6 @@
 #include "formats/record_json.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "formats/json_values.h"
@@ -28,7 +29,9 @@ class Members {
   std::optional<T> number(const char* key) {
     const Json* const value = find(key);
     if (value == nullptr) return std::nullopt;
-    const std::optional<T> number = value->is_number_integer() ? to_number<T>(value->dump()) : std::nullopt;
+    std::string digits = value->is_number() ? value->dump() : "";
+    if (digits.ends_with(".0")) digits.resize(digits.size() - 2);  // As pandas writes a column that has nulls.
+    const std::optional<T> number = to_number<T>(digits);
     if (!number) {
       reject(bad_input("\"{}\" must be a whole number from {} to {}", key, std::numeric_limits<T>::min(),
                        std::numeric_limits<T>::max()));
@@ -88,7 +91,7 @@ Result<Json> parse_object(std::string_view text) {
     Json json = Json::parse(text);
     if (json.is_object()) return json;
     return bad_input("this is JSON, but not one record")
-        .help("each line must be one object, as `berth history export` writes");
+        .help("each line must be one object; `jq -c '.[]'` splits a list");
   } catch (const Json::parse_error& error) {
     return bad_input("this is not JSON: it goes wrong at column {}", error.byte)
         .help("each line must be one whole record, as `berth history export` writes");
@@ -149,6 +152,11 @@ Result<Record> record_from_json(std::string_view text) {
   if (const Json* const gpus = members.find("gpus")) {
     if (!gpus->is_array()) return bad_input("\"gpus\" must be a list");
     for (const Json& gpu : *gpus) record.gpus.push_back(TRY(in_context("\"gpus\"", gpu_from_json(gpu))));
+  }
+  // The host is part of the key, and tells apart the records that each node of one job has written.
+  const auto on_first_host = [&](const Gpu& gpu) { return gpu.host == record.gpus.front().host; };
+  if (record.host.empty() && !record.gpus.empty() && std::ranges::all_of(record.gpus, on_first_host)) {
+    record.host = record.gpus.front().host;
   }
   return record;
 }

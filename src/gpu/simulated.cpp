@@ -88,8 +88,12 @@ Result<std::vector<Gpu>> cards_from_file(const std::string& path) {
   Result<std::string> text = sys::read_file(path, kMiB);
   if (!text)
     return Failure(std::move(text.error())).help("give a count (4), a count and a model (8xA100), or a JSON file");
-  const nlohmann::json json = nlohmann::json::parse(*text, nullptr, false);
-  if (json.is_discarded()) return bad_input("{} is not JSON in UTF-8", path);
+  nlohmann::json json;
+  try {
+    json = nlohmann::json::parse(*text);
+  } catch (const nlohmann::json::exception& error) {
+    return bad_input("{} is not JSON: {}", path, cut(error.what(), ' ').second);
+  }
   const nlohmann::json& list = json.contains("gpus") ? json.at("gpus") : json;
   if (!list.is_array())
     return bad_input("{} must hold a list of cards", path).help(R"(such as [{"model": "A100", "memory": "80G"}])");

@@ -45,6 +45,7 @@ Result<Home> Home::locate() {
     if (!simulating && sys::exists(kSystemSocket)) return system();
     folder = personal_folder(simulating ? "berth-simulated" : "berth");
   }
+  if (folder == kSystemFolder) return system();  // Even if it is a link to a larger disk.
   return Home(TRY(in_context("BERTH_HOME", sys::canonical_path(folder))));
 }
 

@@ -42,6 +42,7 @@ def test_a_bad_request_is_refused_at_once(berth, arguments, code, cause):
 def test_run_keeps_its_own_failures_apart_from_the_commands(berth):
     berth.write("plain", "echo")
     assert "can never run" in berth("run", "--gpus", 5, "--", "true", code=125).stderr
+    assert "runs once" in berth("run", "-n", 4, "--", "true", code=125).stderr
     assert "'pyhton': command not found" in berth("run", "--", "pyhton", code=127).stderr
     assert "write ./plain" in berth("run", "--", "plain", code=127).stderr
     assert "Permission denied" in berth("run", "--", "./plain", code=126).stderr

@@ -106,6 +106,17 @@ def test_a_card_that_hangs_nvml_does_not_hang_the_queue(berth, nvml):
     assert "no answer within 2 s for its card 1" in berth("status").stdout
 
 
+def test_a_card_that_was_only_slow_comes_back_by_itself(berth, nvml):
+    berth.configure('isolation = "none"\nprobe_timeout = "1s"')
+    nvml.say(card(8))
+    job = berth.submit("--gpus", 1, "--hold", "--", "true")
+    nvml.say(card(8, "hang"))
+    until(lambda: states(berth) == {})
+    berth("release", job)
+    nvml.say(card(8))
+    berth("wait", job)
+
+
 def test_a_hang_on_the_way_out_loses_nothing(berth, nvml):
     nvml.say(card(7), "shutdown hang")
     assert states(berth) == {"GPU-fa4e0007": "free"}

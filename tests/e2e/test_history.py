@@ -84,6 +84,18 @@ def test_what_is_not_known_stays_null(berth):
     assert (record["submit"], record["gpus"][0]["index"]) == (None, None)
 
 
+def test_each_node_of_a_job_keeps_its_own_record(berth):
+    second = {**SAMPLE, "exit_code": 1.0, "gpus": [{"uuid": "GPU-2", "host": "n2"}]}
+    berth("history", "import", "-", input=lines(SAMPLE, second))
+    assert [(record["host"], record["exit_code"]) for record in berth.json("history", 502)] == [("n1", 1), ("n2", 1)]
+
+
+def test_indented_json_gets_one_complaint(berth):
+    result = berth("history", "import", "-", input=json.dumps([SAMPLE], indent=2), code=2)
+    assert result.stderr.count("berth:") == 1
+    assert "jq -c" in result.stderr
+
+
 @pytest.mark.parametrize("ending", ["\r\n", "\r", "\n\n"])
 def test_import_takes_files_as_editors_save_them(berth, ending):
     text = "\ufeff" + lines(SAMPLE, {**SAMPLE, "job": "503"}).strip().replace("\n", ending)

@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import signal
 import time
 
 import pytest
 
-from harness import after, alive, finish, until
+from harness import Terminal, after, alive, finish, until
 
 
 def test_jobs_start_in_order_and_say_why_they_wait(berth):
@@ -173,6 +174,15 @@ def test_a_long_queue_is_listed_whole(berth):
     assert berth.json("queue", "--user", "nobody-at-all") == []
 
 
+def test_a_terminal_gets_the_front_of_the_queue_in_colour(berth):
+    for _ in range(102):
+        berth.submit("--hold", "--", "true")
+    shown = Terminal(berth, "queue").expect("--all shows them")
+    assert (shown.count("JobHeldUser"), "\x1b[" in shown) == (100, True)
+    berth.env["NO_COLOR"] = "1"
+    assert "\x1b" not in Terminal(berth, "queue", "--all").expect("\n102 ")
+
+
 @pytest.mark.parametrize("command", [["queue"], ["history"], ["history", 1], ["wait", 1], ["queue", "--json"]])
 def test_a_name_cannot_steer_the_terminal(berth, command):
     name = "\x1b[2J\n\x9b"
@@ -206,8 +216,9 @@ def test_with_no_set_up_state_is_in_the_users_own_folder(berth):
 
 
 def test_serve_runs_in_the_foreground_until_it_is_stopped(berth):
-    daemon = berth.start("serve")
+    daemon = berth.start("serve", preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
     assert daemon.stderr.readline().split() == ["engine", "local"]
+    daemon.send_signal(signal.SIGHUP)
     assert berth.daemon() == daemon.pid
     assert "already running" in berth("serve", code=1).stderr
     berth("stop")

@@ -1,5 +1,7 @@
 #include "queue/daemon/cards.h"
 
+#include <algorithm>
+
 #include "gpu/card_lock.h"
 #include "gpu/kernel.h"
 #include "gpu/simulated.h"
@@ -39,7 +41,12 @@ void Cards::adopt(gpu::Inventory inventory) {
   node_.cards = std::move(inventory.cards);
   source_ = std::move(inventory.source);
   warning_ = std::move(inventory.warning);
-  next_probe_ = sys::steady_now() + 9 * (sys::steady_now() - probe_began_);
+  const Millis rest = std::chrono::ceil<Millis>(9 * (sys::steady_now() - probe_began_));
+  next_probe_ = sys::deadline_in(rest);
+  // It may only have been slow, and a job may be waiting for it with nobody there to ask again.
+  if (std::ranges::count(node_.cards, GpuHealth::kUnresponsive, &Gpu::health) > 0) {
+    second_look_ = loop_.after(rest, [this] { refresh(); });
+  }
 }
 
 void Cards::refresh() {

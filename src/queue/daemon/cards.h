@@ -68,6 +68,7 @@ class Cards {
   sys::Instant next_probe_;
   sys::EventLoop::Watch probe_output_;
   sys::EventLoop::Watch probe_deadline_;
+  sys::EventLoop::Watch second_look_;
 };
 
 }  // namespace berth::queue

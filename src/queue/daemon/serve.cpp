@@ -68,7 +68,10 @@ Result<> serve(const Home& home, const std::function<void(const Status&)>& when_
   TRY(home.prepare());
   ::umask(0077);
   const sys::Fd lock = TRY(become_the_only_daemon(home));
-  const sys::Fd signals = TRY(sys::catch_signals({SIGTERM, SIGINT, SIGHUP, SIGCHLD}));
+  std::vector<int> wanted = {SIGINT, SIGHUP};
+  std::erase_if(wanted, sys::is_ignored);  // As under nohup.
+  wanted.insert(wanted.end(), {SIGTERM, SIGCHLD});
+  const sys::Fd signals = TRY(sys::catch_signals(wanted));
   sys::ignore_signal(SIGPIPE);
   sys::ignore_signal(SIGXFSZ);
   const std::uint64_t descriptor_limit = sys::lift_soft_limits();
