@@ -14,6 +14,8 @@ if(BERTH_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
+  # Relocating the sanitizers' tables would be most of the time that each command in a test takes.
+  string(APPEND CMAKE_EXE_LINKER_FLAGS " -no-pie")
 else()
   # Every job costs one start of berth, and each shared library adds to it.
   add_link_options(-static-libstdc++ -static-libgcc)
