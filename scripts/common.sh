@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 # shellcheck disable=SC2034 # The scripts that source this use them.
 {
     build_packages=(g++ cmake ninja-build libfmt-dev libexpected-dev nlohmann-json3-dev libtomlplusplus-dev libsqlite3-dev
-        libpq-dev)
+        libpq-dev libpugixml-dev)
     test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-pytest-xdist postgresql)
     # The distribution's own, which is the one that finds python3-pytest.
     python=/usr/bin/python3

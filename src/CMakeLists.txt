@@ -8,7 +8,7 @@ berth_layer(sys USES base LIBRARIES sqlite)
 berth_layer(model USES base)
 
 berth_layer(sched USES model)
-berth_layer(formats USES model LIBRARIES nlohmann_json::nlohmann_json toml)
+berth_layer(formats USES model LIBRARIES nlohmann_json::nlohmann_json toml pugixml)
 
 berth_layer(gpu USES sys model LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 berth_layer(isolate USES sys)

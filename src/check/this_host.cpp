@@ -65,4 +65,12 @@ Result<> add_grid_engine_listings(Library& library) {
   return {};
 }
 
+Result<Site> own_slurm_site(Library& library) {
+  TRY(add_slurm_files(library));
+  for (Site& site : TRY(library.sites(std::nullopt, true))) {
+    if (site.slurm) return std::move(site);
+  }
+  return fail("{} is not a slurm.conf", find_slurm_conf());
+}
+
 }  // namespace berth::check

@@ -11,6 +11,8 @@ bool has_grid_engine();
 
 // Adds slurm.conf and the files beside it.
 Result<> add_slurm_files(Library& library);
+// What those files say. It points into the library.
+Result<Site> own_slurm_site(Library& library);
 // As its commands say.
 std::optional<formats::slurm::Release> installed_slurm();
 // Adds what `qconf` lists.

@@ -16,12 +16,7 @@ Result<doctor::Machine> look_at_machine(const queue::Home& home, const formats::
   if (const std::string simulate = queue::simulation_setting(); !simulate.empty())
     return doctor::Machine{.cards = queue::discover_cards(home, settings, simulate).value_or(gpu::Inventory()).cards};
   // In a confined job NVML leaves the other cards out, and the kernel alone says what can be opened.
-  gpu::NvmlReport nvml{.installed = false};
-  if (!in_job) {
-    gpu::Probe probe(settings.probe_timeout);
-    probe.finish();
-    nvml = probe.report();
-  }
+  const gpu::NvmlReport nvml = in_job ? gpu::NvmlReport{.installed = false} : gpu::ask_nvml(settings.probe_timeout);
   return doctor::Machine{.cards = gpu::combine(gpu::kernel_cards(), nvml, sys::host_name()).cards, .nvml = nvml};
 }
 

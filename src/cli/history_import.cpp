@@ -16,9 +16,7 @@ constexpr std::uint64_t kMostComplaints = 10;
 
 std::string own_cluster_name() {
   check::Library library;
-  const auto sites = check::add_slurm_files(library).and_then([&] { return library.sites(std::nullopt, true); });
-  if (!sites || sites->empty()) return "";
-  const std::optional<formats::slurm::SlurmConf>& conf = sites->front().slurm;
+  const std::optional<formats::slurm::SlurmConf> conf = check::own_slurm_site(library).value_or(check::Site()).slurm;
   return conf ? lower(value_of(conf->find("ClusterName"))) : "";
 }
 

@@ -16,7 +16,7 @@ Result<int> sync(const Arguments& arguments) {
     report.error().help = "nothing is lost: what was not forwarded stays here for the next sync";
   TRY(report);
   for (const Error& trouble : report->troubles) sys::tell(trouble);
-  TRY(print(fmt::format("{} forwarded, {} completed by Slurm\n", report->forwarded, report->completed)));
+  TRY(print(fmt::format("{} forwarded, {} completed by the engine\n", report->forwarded, report->completed)));
   return report->troubles.empty() ? 0 : 1;
 }
 
@@ -26,11 +26,11 @@ Verb history_sync_verb() {
   return {
       .usage = "[OPTIONS]",
       .details =
-          R"(It moves the records that this node's hooks have left into history, and then asks Slurm for their names, array
-ids and final states. `berth setup slurm` writes a timer that runs it every minute.
+          R"(It moves the records that this node's hooks have left into history, and then asks Slurm, or Grid Engine's
+accounting file, for what the hooks were not told. `berth setup` writes a timer that runs it every minute.
 )",
       .options = {{"cluster", 0, "", "also complete other nodes' records, such as those of a node that died"},
-                  {"since", 0, "TIME", "ask Slurm about incomplete records back to this time (default 7d)"},
+                  {"since", 0, "TIME", "ask the engine about incomplete records back to this time (default 7d)"},
                   kEngineOption},
       .most_operands = 0,
       .run = sync};

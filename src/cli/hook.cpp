@@ -1,16 +1,14 @@
-#include <syslog.h>
-#include <unistd.h>
-
-#include <csignal>
 #include <map>
 
 #include "cli/verb.h"
+#include "engines/hook_log.h"
+#include "engines/setup.h"
+#include "engines/sge/hooks.h"
+#include "engines/sge/job_script.h"
 #include "engines/slurm/hooks.h"
 #include "sys/environment.h"
 #include "sys/files.h"
-#include "sys/spawn.h"
-#include "sys/terminal.h"
-#include "sys/waiting.h"
+#include "sys/worker.h"
 
 namespace berth::cli {
 namespace {
@@ -18,70 +16,56 @@ namespace {
 // Slurm waits for a Prolog for ten seconds before the job's first step complains.
 constexpr Seconds kDeadline{5};
 
-// In a process of its own, which may crash, or hang on a file system or a driver for ever. It is never waited for.
-Result<std::string> within(Millis patience, const std::function<Result<std::string>()>& work) {
-  sys::Pipe pipe = TRY(sys::make_pipe());
-  const pid_t worker = ::fork();
-  if (worker < 0) return os_error(errno, "start", "its worker");
-  if (worker == 0) {
-    // slurmd reads a hook's output to its end.
-    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) ::close(stream);
-    sys::fill_standard_descriptors();
-    const Result<std::string> result = work();
-    static_cast<void>(
-        sys::write_all(pipe.write.get(), result ? "+" + *result : "-" + result.error().message, "a pipe"));
-    ::_exit(0);
-  }
-  pipe.write = sys::Fd();
-  std::string answer;
-  if (!sys::wait_readable(pipe.read.get(), sys::deadline_in(patience))) {
-    ::kill(worker, SIGKILL);
-    return fail("it did not finish in time; a file system or the GPU driver hangs");
-  }
-  while (TRY(sys::read_some(pipe.read.get(), answer, "a pipe")) > 0) {
-  }
-  if (answer.starts_with('+')) return answer.substr(1);
-  return fail("{}", answer.empty() ? "it crashed" : answer.substr(1));
+int run_slurm_hook(std::string_view name, Result<std::string> (*body)(const queue::Home&)) {
+  const Result<std::string> output = sys::within(kDeadline, [&] { return queue::Home::locate().and_then(body); });
+  if (output) static_cast<void>(print(*output));
+  if (!output)
+    engines::log_hook_failure(
+        fmt::format("{} of job {}: {}", name, sys::variable("SLURM_JOB_ID"), output.error().message));
+  return 0;
 }
 
-// To every place that may still work.
-void log_failure(const std::string& message) {
-  sys::tell(message);
-  static_cast<void>(within(Seconds(1), [&]() -> Result<std::string> {
-    ::openlog("berth", 0, LOG_DAEMON);
-    ::syslog(LOG_ERR, "%s", message.c_str());
-    const sys::Fd log = TRY(sys::open_file(TRY(queue::Home::locate()).hook_log(), O_WRONLY | O_APPEND | O_CREAT, 0644));
-    TRY(sys::write_all(log.get(), fmt::format("{} {} {}\n", format_utc(sys::now()), sys::host_name(), message),
-                       "the log"));
-    return "";
-  }));
+Result<> run_sge_hook(std::string_view name, const std::string& folder, const Arguments& arguments) {
+  if (name == "sge-sensor") return engines::sge::run_sensor(folder);
+  if (name == "sge-after")
+    return engines::sge::check_dependencies({arguments.operands.begin() + 1, arguments.operands.end()});
+  if (!is_among(name, "sge-jsv sge-apply sge-remove") || folder.empty())
+    return bad_input("name a hook").help("see `berth hook --help`");
+  if (name == "sge-jsv") return engines::sge::run_jsv(folder);
+  if (name == "sge-remove") return engines::sge::remove_from_cell(folder, arguments.has("dry-run"));
+  return engines::sge::apply_to_cell(folder, TRY(engines::read_wanted(arguments)), arguments.has("dry-run"));
 }
 
 Result<int> hook(const Arguments& arguments) {
-  const std::map<std::string_view, Result<std::string> (*)(const queue::Home&)> hooks = {
-      {"slurm-prolog", engines::slurm::prolog},
-      {"slurm-epilog", engines::slurm::epilog},
-      {"slurm-task-prolog", engines::slurm::task_prolog}};
-  const auto chosen = hooks.find(arguments.operands.empty() ? "" : arguments.operands[0]);
-  if (chosen == hooks.end()) return bad_input("name a hook").help("see `berth hook --help`");
-  const Result<std::string> output = within(kDeadline, [&] { return queue::Home::locate().and_then(chosen->second); });
-  if (output) static_cast<void>(print(*output));
-  if (!output)
-    log_failure(printable(
-        fmt::format("{} of job {}: {}", chosen->first, sys::variable("SLURM_JOB_ID"), output.error().message)));
+  const std::string name = arguments.operands.empty() ? "" : arguments.operands[0];
+  const std::string folder = arguments.operands.size() > 1 ? arguments.operands[1] : "";
+  if (name == "slurm-prolog") return run_slurm_hook(name, engines::slurm::prolog);
+  if (name == "slurm-epilog") return run_slurm_hook(name, engines::slurm::epilog);
+  if (name == "slurm-task-prolog") return run_slurm_hook(name, engines::slurm::task_prolog);
+  if (name == "sge-shepherd") return engines::sge::wrap_shepherd(folder);
+  TRY(run_sge_hook(name, folder, arguments));
   return 0;
 }
 
 }  // namespace
 
 Verb hook_verb() {
-  return {.usage = "slurm-prolog | slurm-epilog | slurm-task-prolog",
-          .details =
-              R"(The scripts that `berth setup slurm` writes run these. A hook exits with 0 within six seconds whatever
-happens, so it never drains a node. It logs a failure to syslog, and to hook.log in BERTH_HOME.
+  return {
+      .usage =
+          "slurm-prolog | slurm-epilog | slurm-task-prolog\n"
+          "       berth hook sge-shepherd | sge-sensor | sge-jsv | sge-apply | sge-remove DIR",
+      .details =
+          R"(The scripts that `berth setup slurm` and `berth setup sge` write run these. Failures are logged to syslog, and
+to hook.log in BERTH_HOME.
+
+Slurm's hooks exit with 0 within six seconds whatever happens, so they never drain a node. Grid Engine's shepherd
+wrapper does not start a job that it cannot give its cards and confine.
 )",
-          .most_operands = 1,
-          .run = hook};
+      .options = {{"host", 0, "NAME:GPUS"},
+                  {"resource", 0, "NAME"},
+                  {"per", 0, "UNIT"},
+                  {"dry-run", 'n', "", "have sge-apply or sge-remove only say what it would change"}},
+      .run = hook};
 }
 
 }  // namespace berth::cli

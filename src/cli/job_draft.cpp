@@ -27,20 +27,35 @@ Result<> check_paths(const JobDraft& job) {
 
 Result<Request> read_request(const Arguments& arguments, const engines::Engine& engine,
                              const formats::JobScript& script, std::string_view path) {
-  if (!engine.is_local()) return formats::cluster_request(arguments.options);
+  if (engine.is_slurm()) return formats::cluster_request(arguments.options);
   formats::RequestBuilder builder;
   for (const formats::Directive& directive : script.directives) {
     TRY(in_context(fmt::format("{}:{}", path, directive.line), builder.apply(directive.option)));
   }
   for (const GivenOption& option : arguments.options) TRY(builder.apply(option));
-  if (!builder.cluster_options().empty())
-    sys::tell(fmt::format("ignored, as this is one machine: {}", join(builder.cluster_options(), " ")));
-  return builder.finish();
+  Request request = TRY(builder.finish());
+  Strings ignored;
+  for (const std::string& option : request.passed_on) {
+    const std::string_view flag = cut(option, '=').first;
+    if (engine.is_local() || !is_among(flag, "--partition --account --nodelist")) ignored.emplace_back(flag);
+  }
+  if (!ignored.empty())
+    sys::tell(fmt::format("ignored, as this is {}: {}", engine.is_local() ? "one machine" : "Grid Engine",
+                          join(ignored, " ")));
+  return request;
+}
+
+Result<formats::JobScript> script_for(const engines::Engine& engine, std::string_view text, std::string_view path) {
+  // Grid Engine's scripts often have no #! line.
+  const bool is_bare = !engine.is_local() && !trim(text).empty() && !contains(text.substr(0, 5), "#!");
+  if (engine.is_slurm() || is_bare) return formats::JobScript{.text = text, .interpreter = {"/bin/sh"}};
+  return formats::read_job_script(text, path);
 }
 
 Result<JobDraft> draft_job(std::unique_ptr<engines::Engine> engine, Request request, Work work, std::string_view name) {
   JobDraft job{.request = std::move(request), .engine = std::move(engine)};
   if (job.request.name.empty() && job.engine->is_local()) job.request.name = shorten(name, kLongestName);
+  work.title = name;
   work.environment = sys::current_environment();
   work.submit_folder = TRY(sys::working_folder());
   work.umask = ::umask(0);
@@ -62,7 +77,7 @@ Result<int> run_attached(const Arguments& arguments, Strings command, Manner man
   std::unique_ptr<engines::Engine> engine = TRY(engine_for(arguments));
   // To srun these mean several copies of the command.
   for (const GivenOption& option : arguments.options) {
-    if (engine->is_local() && option.name.starts_with("ntasks") && option.value != "1") {
+    if (!engine->is_slurm() && option.name.starts_with("ntasks") && option.value != "1") {
       return fail("--{} is not supported here: the command runs once", option.name)
           .help("use --cpus, or start several steps");
     }

@@ -17,6 +17,9 @@ struct JobDraft {
 Result<Request> read_request(const Arguments& arguments, const engines::Engine& engine,
                              const formats::JobScript& script = {}, std::string_view path = "");
 
+// As much of a script as berth must read for this engine.
+Result<formats::JobScript> script_for(const engines::Engine& engine, std::string_view text, std::string_view path);
+
 // Completes `work`, which has its command, with this process's surroundings. The job is called `name` unless the
 // request says otherwise.
 //

@@ -37,7 +37,7 @@ constexpr std::array kVerbs = {
     Entry{"history", "Show which job had which physical card", history_verb},
     Entry{"history export", "Write records, one JSON object a line", history_export_verb},
     Entry{"history import", "Read records that were exported, or slurmd's logs", history_import_verb},
-    Entry{"history sync", "Forward this node's records, and complete them from Slurm", history_sync_verb},
+    Entry{"history sync", "Forward this node's records, and complete them from the engine", history_sync_verb},
     Entry{"history prune", "Delete old records", history_prune_verb},
     Entry{"check", "Find GPU faults in configurations, job scripts and logs", check_verb},
     Entry{"why", "Say why a job waits or failed, or why a request cannot run", why_verb},
@@ -45,8 +45,8 @@ constexpr std::array kVerbs = {
     Entry{"status", "Show the queue's daemon, and what it enforces", status_verb},
     Entry{"serve", "Run the queue's daemon in the foreground", serve_verb},
     Entry{"stop", "Stop the queue's daemon, and leave jobs running", stop_verb},
-    Entry{"setup", "Write the files for a shared service, or for a Slurm cluster", setup_verb},
-    Entry{"hook", "Record a cluster's job; the engine runs this", hook_verb},
+    Entry{"setup", "Write the files for a shared service, a cluster or a client", setup_verb},
+    Entry{"hook", "Do berth's part in a cluster's job; the engine runs this", hook_verb},
 };
 
 std::string overview() {

@@ -7,6 +7,12 @@
 namespace berth::cli {
 namespace {
 
+const std::map<std::string, std::string_view>& options_of_targets() {
+  static const std::map<std::string, std::string_view> targets = {
+      {"service", ""}, {"slurm", "cards"}, {"sge", "host resource per"}};
+  return targets;
+}
+
 // A file that somebody has edited is not replaced in silence.
 Result<> write_files(const std::vector<engines::SetupFile>& files, const std::string& folder, bool force) {
   for (const engines::SetupFile& file : files) {
@@ -22,22 +28,27 @@ Result<> write_files(const std::vector<engines::SetupFile>& files, const std::st
 }
 
 Result<engines::Setup> prepare(Arguments arguments, const std::string& folder) {
-  if (arguments.operands[0] == "service") {
-    if (arguments.operands.size() > 1 || arguments.has("cards"))
-      return bad_input("the service finds its own cards, and takes no files");
-    return engines::service_setup(folder);
-  }
-  // So that "--cards *.json" works.
+  const std::string target = arguments.operands[0];
+  // So that "--cards *.json" and "--host a:4 b:4" work.
+  const std::string_view listed = target == "sge" ? "host" : "cards";
   for (std::size_t i = 1; i < arguments.operands.size(); ++i)
-    arguments.options.push_back({.name = "cards", .value = arguments.operands[i]});
+    arguments.options.push_back({.name = listed, .value = arguments.operands[i]});
+  for (const GivenOption& option : arguments.options) {
+    if (!is_among(option.name, "out force") && !is_among(option.name, options_of_targets().at(target)))
+      return bad_input("{} takes no {}", target,
+                       arguments.operands.size() > 1 ? "files" : fmt::format("--{}", option.name));
+  }
+  if (target == "service") return engines::service_setup(folder);
+  if (target == "sge") return engines::sge_setup(folder, TRY(engines::read_wanted(arguments)));
   return engines::slurm_setup(folder, TRY(cards_named_by(arguments)));
 }
 
 Result<int> setup(const Arguments& arguments) {
   const std::string example = "for example: berth setup service --out berth-service";
   if (arguments.operands.empty()) return bad_input("say what to set up").help(example);
-  if (!is_among(arguments.operands[0], "service slurm"))
-    return bad_input("this version of berth cannot set up {}", quote(arguments.operands[0])).help(example);
+  if (!options_of_targets().contains(arguments.operands[0]))
+    return bad_input("berth cannot set up {}", quote(arguments.operands[0]))
+        .help("`berth setup --help` lists what it can");
   const std::string out = arguments.last("out").value_or("");
   if (out.empty()) return bad_input("--out must name a folder for the files").help(example);
   const std::string folder = TRY(sys::canonical_path(out));
@@ -50,19 +61,26 @@ Result<int> setup(const Arguments& arguments) {
 }  // namespace
 
 Verb setup_verb() {
-  return {.usage = "service --out DIR\n       berth setup slurm --out DIR [--cards FILE...]",
-          .details = R"(It writes into DIR, changes nothing else, and prints the next steps.
+  return {
+      .usage = "TARGET --out DIR [OPTIONS]",
+      .details = R"(It writes into DIR, changes nothing else, and prints the next steps.
 
 service   systemd units for a queue that every user shares. It runs as root, so it can confine jobs.
 slurm     hooks that record each job's cards, and gres.conf, node lines and cgroup.conf for this host's cards or
           for those in the files. The hooks run from DIR, so choose where they will stay.
+  sge       hooks that assign, confine and record cards on Grid Engine, and `apply`, which puts them into the
+            cell. They also run from DIR.
 
   sudo berth setup slurm --out /etc/slurm/berth --cards n1.json n2.json
+  sudo berth setup sge --out $SGE_ROOT/berth --host 'gpu[1-4]:8'
 )",
-          .options = {{"out", 0, "DIR", "the folder to write into"},
-                      {"cards", 0, "FILE", "a node's `berth gpus --engine local --json`"},
-                      {"force", 0, "", "replace files that differ"}},
-          .run = setup};
+      .options = {{"out", 0, "DIR", "the folder to write into"},
+                  {"host", 0, "NAME:GPUS", "sge: an execution host and its number of cards"},
+                  {"resource", 0, "NAME", "sge: the complex that counts GPUs (default the cell's own, or else gpu)"},
+                  {"per", 0, "UNIT", "sge: count a new complex per job (the default) or per slot"},
+                  {"cards", 0, "FILE", "slurm: a node's `berth gpus --engine local --json`"},
+                  {"force", 0, "", "replace files that differ"}},
+      .run = setup};
 }
 
 }  // namespace berth::cli

@@ -31,11 +31,11 @@ Result<JobDraft> draft_command(const Arguments& arguments, std::unique_ptr<engin
 Result<JobDraft> draft_from_script(const Arguments& arguments, std::unique_ptr<engines::Engine> engine) {
   const std::string& path = arguments.operands[0];
   const std::string text = TRY(read_script(path));
-  if (!engine->is_local()) {
+  if (engine->is_slurm()) {
     if (text.empty()) return bad_input("{} is empty", path);
     return draft_command(arguments, std::move(engine), text);
   }
-  const formats::JobScript script = TRY(formats::read_job_script(text, path));
+  const formats::JobScript script = TRY(script_for(*engine, text, path));
   Request request = TRY(read_request(arguments, *engine, script, path));
   if (script.first_late_directive != 0) {
     sys::tell(fmt::format("{}:{}: #SBATCH after the first command is ignored, as it is by Slurm", path,

@@ -46,7 +46,7 @@ Verb setup_verb();
 
 constexpr Option kJsonOption{"json", 0, "", "print JSON"};
 constexpr Option kEngineOption{"engine", 0, "ENGINE",
-                               "who schedules jobs (default slurm where there is a slurm.conf, else local)"};
+                               "local, slurm or sge (default the one that this host is configured for)"};
 
 Result<std::unique_ptr<engines::Engine>> engine_for(const Arguments& arguments);
 // Those in the files that --cards names, or else this host's own.

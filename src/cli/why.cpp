@@ -49,13 +49,12 @@ Result<Explanation> ask_site(const Arguments& arguments) {
 
 Result<Explanation> ask_engine(const Arguments& arguments) {
   const auto engine = TRY(engine_for(arguments));
-  if (arguments.operands.empty()) return engine->why(TRY(read_request(arguments, *engine)), "");
+  if (arguments.operands.empty()) return engine->explain_request(TRY(read_request(arguments, *engine)), "");
   const std::string& operand = arguments.operands[0];
-  if (parse_job_id(operand)) return engine->why(operand);
+  if (parse_job_id(operand)) return engine->explain_job(operand);
   const std::string text = TRY(as_input(sys::read_file(operand, kLargestScript)));
-  const formats::JobScript script =
-      TRY(engine->is_local() ? formats::read_job_script(text, operand) : formats::JobScript());
-  return engine->why(TRY(read_request(arguments, *engine, script, operand)), text);
+  const formats::JobScript script = TRY(script_for(*engine, text, operand));
+  return engine->explain_request(TRY(read_request(arguments, *engine, script, operand)), text);
 }
 
 Result<int> why(const Arguments& arguments) {

@@ -42,7 +42,7 @@ std::size_t count_entries(std::string list) {
 // The innermost engine speaks. Slurm's and Grid Engine's ids are ordinals only where nothing is hidden.
 Grant grant_of(const Strings& environment, const std::vector<Gpu>& openable) {
   const auto get = [&](std::string_view name) { return std::string(sys::find_variable(environment, name)); };
-  if (!get("BERTH_ALLOCATION").empty())
+  if (!get("BERTH_ALLOCATION").empty() || (!get("BERTH_JOB_ID").empty() && get("SLURM_JOB_ID").empty()))
     return {.job = "job " + get("BERTH_JOB_ID"),
             .count = count_entries(get("BERTH_GPU_UUIDS")),
             .cards = cards_listed(get("BERTH_GPU_UUIDS"), openable)};
@@ -96,7 +96,7 @@ std::string examine_job(const Machine& machine, const Strings& environment, Find
       out.warn("other-cards-visible", {},
                "the engine has not said which cards are this job's, and {}, so it will use card 0 like every other job",
                setting)
-          .help("the site needs a hook that assigns cards");
+          .help("the site needs a hook that assigns cards, such as those of `berth setup sge`");
     return fmt::format("{}: the grant is not known, {}", grant.job, counts);
   }
   const std::size_t granted = *grant.count;

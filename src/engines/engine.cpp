@@ -2,6 +2,7 @@
 
 #include "check/this_host.h"
 #include "engines/local.h"
+#include "engines/sge/engine.h"
 #include "engines/slurm/engine.h"
 #include "queue/allocation.h"
 #include "sys/environment.h"
@@ -37,9 +38,9 @@ Result<std::string> engine_of_host(std::string name) {
 
 Result<std::unique_ptr<Engine>> open_engine(const std::string& name) {
   queue::Home home = TRY(queue::Home::locate());
-  const std::string chosen = TRY(chosen_engine(name, home));
-  if (chosen == "sge") return fail("this version of berth cannot submit to Grid Engine").help("use --engine local");
-  if ((chosen.empty() ? installed_engine(home) : chosen) == "slurm") return slurm::slurm_engine(std::move(home));
+  const std::string chosen = TRY(engine_of_host(name));
+  if (chosen == "sge") return sge::sge_engine(std::move(home));
+  if (chosen == "slurm") return slurm::slurm_engine(std::move(home));
   return local_engine(std::move(home));
 }
 

@@ -29,8 +29,11 @@ class Engine {
   Engine(Engine&&) = delete;
   Engine& operator=(Engine&&) = delete;
 
-  // If not, the engine reads a script's directives itself, and this host's files say nothing of the job's.
-  [[nodiscard]] virtual bool is_local() const = 0;
+  [[nodiscard]] virtual std::string_view name() const = 0;
+  // If not, this host's files say nothing of the job's.
+  [[nodiscard]] bool is_local() const { return name() == "local"; }
+  // Then sbatch's options and a script's directives are passed on unread.
+  [[nodiscard]] bool is_slurm() const { return name() == "slurm"; }
 
   // Returns the job's id.
   virtual Result<std::string> submit(Request request, Work work) = 0;
@@ -44,8 +47,8 @@ class Engine {
   virtual Result<QueueListing> queue(const std::string& user, std::optional<std::size_t> most_waiting) = 0;
   virtual Result<std::vector<GpuStatus>> gpus() = 0;
   virtual Result<Status> status() = 0;
-  virtual Result<Explanation> why(const std::string& id) = 0;
-  virtual Result<Explanation> why(const Request& request, const std::string& script) = 0;
+  virtual Result<Explanation> explain_job(const std::string& id) = 0;
+  virtual Result<Explanation> explain_request(const Request& request, const std::string& script) = 0;
 
   // Has everything that the engine knows written to history.
   virtual Result<> flush_history() = 0;

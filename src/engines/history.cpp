@@ -1,5 +1,6 @@
 #include "engines/history.h"
 
+#include "engines/sge/accounting.h"
 #include "history/overlay.h"
 #include "history/postgres_store.h"
 #include "history/sqlite_store.h"
@@ -13,6 +14,10 @@ Result<std::unique_ptr<history::Store>> history_to_read(const queue::Home& home)
   for (const std::string& path : history::Spool(home.spool_folder()).paths()) {
     if (Result<history::Spooled> each = history::Spool::read(path)) spooled.push_back(std::move(each->record));
   }
+  // Of a job that is running, the accounting file has nothing, however far back it is read.
+  std::vector<Record> ended = spooled;
+  std::erase_if(ended, [](const Record& record) { return !record.ended; });
+  append(spooled, sge::complete(ended));
   std::unique_ptr<history::Store> store = TRY(home.read_history());
   if (const std::string address = TRY(home.settings()).database; !address.empty())
     store = history::overlay(TRY(history::open_postgres_store(address, false)), std::move(store));

@@ -16,15 +16,6 @@
 namespace berth::engines {
 namespace {
 
-Result<std::vector<JobId>> parse_all(const Strings& texts) {
-  std::vector<JobId> ids;
-  for (const std::string& text : texts) {
-    const std::vector<JobId> some = TRY(parse_job_ids(text));
-    ids.insert(ids.end(), some.begin(), some.end());
-  }
-  return ids;
-}
-
 void tell_all(const Strings& texts) {
   for (const std::string& text : texts) sys::tell(text);
 }
@@ -33,7 +24,7 @@ class LocalEngine final : public Engine {
  public:
   explicit LocalEngine(queue::Home home) : client_(std::move(home)) {}
 
-  [[nodiscard]] bool is_local() const override { return true; }
+  [[nodiscard]] std::string_view name() const override { return "local"; }
 
   Result<std::string> submit(Request request, Work work) override {
     const auto accepted = TRY(client_.call<queue::Accepted>(submission(std::move(request), std::move(work))));
@@ -48,7 +39,7 @@ class LocalEngine final : public Engine {
   }
 
   Result<bool> change(JobAction action, const Strings& ids) override {
-    std::vector<JobId> jobs = TRY(parse_all(ids));
+    std::vector<JobId> jobs = TRY(parse_job_ids(ids));
     const auto changed = TRY(client_.call<queue::Changed>(
         queue::Change{.action = action, .jobs = std::move(jobs), .all_mine = ids.empty()}));
     tell_all(changed.notices);
@@ -61,7 +52,7 @@ class LocalEngine final : public Engine {
     const auto is_own = [&](const JobId& id) { return own && id.covers(own->job); };
     Tally total;
     if (!ids.empty()) {
-      const std::vector<JobId> jobs = TRY(parse_all(ids));
+      const std::vector<JobId> jobs = TRY(parse_job_ids(ids));
       if (std::ranges::any_of(jobs, is_own)) return fail("a job cannot wait for itself");
       // A mistyped id is reported now, and not after hours of waiting for the others.
       TRY(client_.call<queue::Done>(queue::CheckJobs{.jobs = jobs}));
@@ -104,7 +95,7 @@ class LocalEngine final : public Engine {
 
   Result<Status> status() override { return client_.call<Status>(queue::GetStatus()); }
 
-  Result<Explanation> why(const std::string& id) override {
+  Result<Explanation> explain_job(const std::string& id) override {
     const JobId job = TRY(parse_job_id(id));
     Explanation answer = TRY(client_.call<Explanation>(queue::Explain{.job = job}));
     if (answer.failed_job.empty()) return answer;
@@ -115,7 +106,7 @@ class LocalEngine final : public Engine {
     return answer;
   }
 
-  Result<Explanation> why(const Request& request, const std::string& /*script*/) override {
+  Result<Explanation> explain_request(const Request& request, const std::string& /*script*/) override {
     if (request.nodes > 1) {
       return Explanation{
           .verdict = Explanation::Verdict::kCannotRun,
@@ -150,12 +141,7 @@ class LocalEngine final : public Engine {
 
   Result<> await(const std::vector<JobId>& jobs, Tally& total) {
     client_.be_patient();
-    for (const JobId& job : jobs) {
-      Tally tally = TRY(client_.call<Tally>(queue::Await{.job = job}));
-      total.completed += tally.completed;
-      total.not_completed += tally.not_completed;
-      std::ranges::move(tally.examples, std::back_inserter(total.examples));
-    }
+    for (const JobId& job : jobs) total.add(TRY(client_.call<Tally>(queue::Await{.job = job})));
     return {};
   }
 

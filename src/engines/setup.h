@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "base/options.h"
 #include "base/result.h"
+#include "engines/sge/hooks.h"
 #include "model/gpu.h"
 #include "queue/home.h"
 
@@ -25,6 +27,16 @@ struct Setup {
 // For this program and the BERTH_HOME in force. `folder` is where the files will be.
 Result<Setup> service_setup(const std::string& folder);
 Result<Setup> slurm_setup(const std::string& folder, const std::vector<GpuStatus>& cards);
+
+Result<Setup> sge_setup(const std::string& folder, const sge::Wanted& wanted);
+// From --host, --resource and --per.
+Result<sge::Wanted> read_wanted(const Arguments& arguments);
+
+// What every node of a cluster needs for `history sync`, which is run with these variables.
+std::vector<SetupFile> history_files(const queue::Home& home, std::string_view engine, const Strings& variables);
+// What a grid gateway adds to a job that asks for GPUs.
+SetupFile blahp_file_for_slurm();
+SetupFile blahp_file_for_sge(const std::string& folder, const std::string& resource);
 
 // BERTH_HOME, or else the system's. Fails if its path, or this program's, cannot stand in a systemd unit.
 Result<queue::Home> home_to_set_up();

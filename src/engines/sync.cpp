@@ -4,6 +4,7 @@
 #include <set>
 
 #include "check/this_host.h"
+#include "engines/sge/accounting.h"
 #include "engines/slurm/accounting.h"
 #include "history/overlay.h"
 #include "sys/files.h"
@@ -15,7 +16,7 @@ namespace {
 using history::Spool;
 using history::Spooled;
 
-// Its Epilog has not come, though Slurm said long ago that it ended.
+// No hook has recorded its end, though the engine said long ago that it ended.
 Result<bool> is_abandoned(const Record& open, history::Store& store) {
   constexpr Seconds kGrace{3600};
   if (sys::now() - open.moment() < kGrace) return false;
@@ -89,11 +90,13 @@ Result<SyncReport> sync_history(const queue::Home& home, const SyncOptions& opti
   for (std::size_t at = 0; at < paths.size(); at += kBatch)
     TRY(forward(std::span(paths).subspan(at, std::min(kBatch, paths.size() - at)), *store, hosts, report));
   if (!settings.database.empty()) TRY(forward_local_queue(home, *store, report));
-  if (check::find_slurm_conf().empty()) return report;
   if (options.whole_cluster || settings.database.empty()) hosts = {""};
-  for (const std::string& host : hosts)
-    TRY(complete_from_slurm(*store, {.host = host, .since = options.since, .only_incomplete = true},
-                            settings.admin_comment, report));
+  for (const std::string& host : hosts) {
+    const history::Query incomplete{.host = host, .since = options.since, .only_incomplete = true};
+    if (!check::find_slurm_conf().empty()) TRY(complete_from_slurm(*store, incomplete, settings.admin_comment, report));
+    if (sge::has_accounting())
+      report.completed += TRY(store->add(sge::complete(TRY(history::find_all(*store, incomplete))))).updated;
+  }
   return report;
 }
 

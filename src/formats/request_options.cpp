@@ -37,7 +37,7 @@ Options other_options() {
       {"error", 'e', "FILE", "write standard error here instead"},
       {"chdir", 'D', "DIR", "run in this folder"},
       {"nodes", 'N', "N", "machines; the local queue has one"},
-      {"engine", 0, "ENGINE", "who schedules the job (default slurm where there is a slurm.conf, else local)"},
+      {"engine", 0, "ENGINE", "local, slurm or sge (default the one that this host is configured for)"},
       {"job-name", 'J', "NAME"},
       {"dependency", 'd', "LIST"},
       {"input", 'i', "FILE"},
@@ -161,8 +161,9 @@ Result<> RequestBuilder::apply(const GivenOption& option) {
   if (lists(unsupported_options(), option.name)) {
     return fail("{} is not supported", flag).help("it would change what runs, so berth does not ignore it; remove it");
   }
-  if (lists(cluster_only_options(), option.name) && std::ranges::count(cluster_options_, flag) == 0) {
-    cluster_options_.push_back(flag);
+  if (lists(cluster_only_options(), option.name)) {
+    std::erase_if(request_.passed_on, [&](const std::string& each) { return cut(each, '=').first == flag; });
+    request_.passed_on.push_back(flag + "=" + option.value);
   }
   return {};
 }

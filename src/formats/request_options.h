@@ -24,9 +24,6 @@ class RequestBuilder {
   Result<> apply(const GivenOption& option);
   [[nodiscard]] Result<Request> finish() const;
 
-  // The options seen that mean something only on a cluster, such as "--partition".
-  [[nodiscard]] const Strings& cluster_options() const { return cluster_options_; }
-
  private:
   Result<> apply_resource(std::string_view name, const std::string& value);
   Result<> apply_other(std::string_view name, const std::string& value);
@@ -35,7 +32,6 @@ class RequestBuilder {
   Request request_;
   slurm::Shape shape_;
   std::uint32_t cpus_ = 0;  // Of --cpus, which counts for the whole node.
-  Strings cluster_options_;
 };
 
 }  // namespace berth::formats

@@ -26,6 +26,7 @@ Result<Seconds> duration_with_unit(const std::string& value) {
 Result<> apply(std::string_view key, const std::string& value, Settings& settings) {
   if (key == "engine") settings.engine = TRY(one_of(value, {"local", "slurm", "sge"}));
   if (key == "memory") settings.memory = TRY(parse_size(value));
+  if (key == "idle_memory") settings.idle_memory = TRY(parse_size(value));
   if (key == "kill_wait") settings.kill_wait = TRY(duration_with_unit(value));
   if (key == "probe_timeout") settings.probe_timeout = std::max(Seconds(1), TRY(duration_with_unit(value)));
   if (key == "isolation") settings.isolation = TRY(one_of(value, {"auto", "cgroup2", "cgroup1", "none"}));
@@ -41,8 +42,9 @@ Result<> apply(std::string_view key, const std::string& value, Settings& setting
 }
 
 Result<> read_setting(std::string_view key, const toml::node& node, Settings& settings) {
-  const std::vector<std::string_view> keys = {"engine",    "cpus",   "memory",   "kill_wait",       "probe_timeout",
-                                              "isolation", "cgroup", "database", "database_writer", "admin_comment"};
+  const std::vector<std::string_view> keys = {"engine",          "cpus",          "memory",     "kill_wait",
+                                              "probe_timeout",   "isolation",     "cgroup",     "database",
+                                              "database_writer", "admin_comment", "idle_memory"};
   if (std::ranges::count(keys, key) == 0) {
     const auto guess = closest(key, keys);
     return bad_input("unknown setting {}", quote(key)).help(guess ? fmt::format("did you mean {}?", *guess) : "");
@@ -73,7 +75,7 @@ Result<Settings> parse_settings(std::string_view text, std::string_view file) {
 std::string_view commented_settings() {
   return R"(# Settings for berth. All are optional, and are read when the queue's daemon starts.
 
-# Who schedules jobs: "local" or "slurm". The default is Slurm where there is a slurm.conf.
+# Who schedules jobs: "local", "slurm" or "sge". The default is the one that this host is configured for.
 #engine = "local"
 
 # The CPUs and memory that jobs may ask for in all. The default is what the machine has.
@@ -85,6 +87,10 @@ std::string_view commented_settings() {
 
 # How long NVML may take over one card before that card counts as unresponsive.
 #probe_timeout = "10s"
+
+# A card on which processes that no job started compute is not handed out, unless they are idle and hold no more
+# than this. Displays never count. With "0", any process at all keeps a card.
+#idle_memory = "1G"
 
 # What keeps jobs from each other's cards: "auto", "cgroup2", "cgroup1" or "none".
 # With "cgroup2" or "cgroup1", the daemon refuses to start if it cannot have it.

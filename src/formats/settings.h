@@ -18,6 +18,7 @@ struct Settings {
   std::optional<Bytes> memory;
   Seconds kill_wait{10};
   Seconds probe_timeout{10};
+  Bytes idle_memory = kGiB;
   std::string isolation = "auto";
   std::string cgroup;
   std::string database;

@@ -114,4 +114,13 @@ std::vector<dev_t> devices_of(const Gpu& card, const std::string& root) {
   return devices;
 }
 
+std::vector<dev_t> devices_outside(const std::vector<Gpu>& own, const std::vector<Gpu>& all, const std::string& root) {
+  std::vector<dev_t> denied;
+  for (const Gpu& other : all) {
+    if (other.uuid.empty() || std::ranges::count(own, other.uuid, &Gpu::uuid) == 0)
+      append(denied, devices_of(other, root));
+  }
+  return denied;
+}
+
 }  // namespace berth::gpu

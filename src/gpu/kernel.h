@@ -22,4 +22,8 @@ std::map<std::uint32_t, std::size_t> mig_instances(const std::string& root = "")
 // included where its number can be known, since NVIDIA's libraries create missing nodes.
 std::vector<dev_t> devices_of(const Gpu& card, const std::string& root = "");
 
+// What a job that has `own` must not open.
+std::vector<dev_t> devices_outside(const std::vector<Gpu>& own, const std::vector<Gpu>& all,
+                                   const std::string& root = "");
+
 }  // namespace berth::gpu

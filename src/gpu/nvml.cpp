@@ -15,6 +15,7 @@ using Device = void*;
 constexpr int kSuccess = 0;
 constexpr int kNotSupported = 3;
 constexpr int kNoPermission = 4;
+constexpr int kInsufficientSize = 7;
 constexpr int kFunctionNotFound = 13;
 constexpr int kGpuIsLost = 15;
 constexpr int kResetRequired = 16;
@@ -30,6 +31,16 @@ struct MemoryInfo {
   unsigned long long total;
   unsigned long long free;
   unsigned long long used;
+};
+
+struct ProcessInfo {
+  unsigned pid;
+  unsigned long long memory;  // All ones if it is not known.
+  std::array<unsigned, 2> instance;
+};
+struct Utilisation {
+  unsigned gpu;
+  unsigned memory;
 };
 
 class Nvml {
@@ -53,9 +64,60 @@ class Nvml {
   void* library_;
 };
 
+// The list can grow between two calls.
+std::optional<std::vector<ProcessInfo>> processes_on(const Nvml& nvml, Device device, const char* call) {
+  for (unsigned room = 64; room <= 65536; room *= 4) {
+    std::vector<ProcessInfo> list(room);
+    unsigned count = room;
+    const int code = nvml.call(call, device, &count, list.data());
+    list.resize(std::min(count, room));
+    if (code == kSuccess) return list;
+    if (code != kInsufficientSize) break;
+  }
+  return std::nullopt;
+}
+
+// "use", UUID, utilisation, memory, and then "processes" and one field for each, if they are known.
+Strings describe_use(const Nvml& nvml, Device device, const std::string& uuid) {
+  Utilisation load{};
+  MemoryInfo memory{};
+  Strings fields = {"use", uuid};
+  fields.push_back(nvml.call("nvmlDeviceGetUtilizationRates", device, &load) == kSuccess ? std::to_string(load.gpu)
+                                                                                         : "");
+  fields.push_back(nvml.call("nvmlDeviceGetMemoryInfo", device, &memory) == kSuccess ? std::to_string(memory.used)
+                                                                                     : "");
+  const auto computing = processes_on(nvml, device, "nvmlDeviceGetComputeRunningProcesses_v2");
+  if (!computing) return fields;
+  fields.emplace_back("processes");
+  const auto add = [&](const ProcessInfo& process, std::string_view kind) {
+    fields.push_back(
+        fmt::format("{} {} {}", kind, process.pid, process.memory == ~0ULL ? "-" : std::to_string(process.memory)));
+  };
+  for (const ProcessInfo& process : *computing) add(process, "computes");
+  for (const ProcessInfo& process :
+       processes_on(nvml, device, "nvmlDeviceGetGraphicsRunningProcesses_v2").value_or(std::vector<ProcessInfo>())) {
+    if (std::ranges::count(*computing, process.pid, &ProcessInfo::pid) == 0) add(process, "draws");
+  }
+  return fields;
+}
+
+GpuUse read_use(const std::vector<std::string_view>& fields) {
+  GpuUse use{.utilisation = to_number<std::uint32_t>(fields[2]), .memory = to_number<Bytes>(fields[3])};
+  if (fields.size() < 5) return use;
+  std::vector<GpuProcess>& processes = use.processes.emplace();
+  for (const std::string_view field : std::span(fields).subspan(5)) {
+    const std::vector<std::string_view> parts = words(field);
+    if (parts.size() == 3)
+      processes.push_back({.pid = to_number<std::int32_t>(parts[1]).value_or(0),
+                           .memory = to_number<Bytes>(parts[2]),
+                           .only_draws = parts[0] == "draws"});
+  }
+  return use;
+}
+
 // "card", health, UUID, minor, PCI address, memory, model, and any shortcomings. What NVML will not say is left empty,
 // never zero.
-Strings describe_card(const Nvml& nvml, unsigned index) {
+Strings describe_card(const Nvml& nvml, unsigned index, std::vector<Strings>& details) {
   Device device = nullptr;
   if (const int code = nvml.call("nvmlDeviceGetHandleByIndex_v2", index, &device); code != kSuccess) {
     return {"card", code == kNoPermission || code == kBlockedByCgroup ? "denied" : "lost", "", "", "", "", ""};
@@ -86,6 +148,7 @@ Strings describe_card(const Nvml& nvml, unsigned index) {
       kNotSupported)
     fields.emplace_back("no-process-list");
   if (lost) fields[1] = "lost";
+  if (!lost) details.push_back(describe_use(nvml, device, fields[2]));
   return fields;
 }
 
@@ -123,7 +186,13 @@ void write_nvml_report(int fd) {
     return;
   }
   write_line(fd, {"count", std::to_string(count)});
-  for (unsigned index = 0; index < count; ++index) write_line(fd, describe_card(nvml, index));
+  for (unsigned index = 0; index < count; ++index) {
+    // A card's own line comes last, so that a hang is put down to the right card.
+    std::vector<Strings> lines;
+    Strings card = describe_card(nvml, index, lines);
+    lines.push_back(std::move(card));
+    for (Strings& line : lines) write_line(fd, std::move(line));
+  }
   nvml.call("nvmlShutdown");
 }
 
@@ -135,6 +204,7 @@ NvmlReport read_nvml_report(std::string_view text) {
     if (fields[0] == "problem") report.problem = fields.back();
     if (fields[0] == "count") report.count = to_number<std::uint32_t>(fields.back());
     if (fields[0] == "problem" && fields.size() == 3) report.problem_code = to_number<int>(fields[1]).value_or(0);
+    if (fields[0] == "use" && fields.size() >= 4) report.use[std::string(fields[1])] = read_use(fields);
     if (fields[0] != "card" || fields.size() < 7) continue;
     const Gpu& card = report.cards.emplace_back(read_card(fields));
     if (line.find("\tno-persistence") != std::string_view::npos) report.without_persistence.push_back(card.pci);

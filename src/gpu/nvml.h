@@ -3,12 +3,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "model/gpu.h"
+#include "model/gpu_use.h"
 
 namespace berth::gpu {
 
@@ -21,6 +23,7 @@ struct NvmlReport {
   // PCI addresses.
   Strings without_persistence;
   Strings without_process_list;
+  std::map<std::string, GpuUse> use;  // By UUID.
 
   [[nodiscard]] bool complete() const { return count == cards.size(); }
 };

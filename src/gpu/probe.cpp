@@ -54,11 +54,13 @@ void Probe::give_up() {
 
 bool Probe::is_stuck() const { return killed_ && !sys::is_readable(process_.get()); }
 
-void Probe::finish() {
-  while (!done_) {
-    sys::wait_readable(fd(), deadline_);
-    advance();
+NvmlReport ask_nvml(Millis patience) {
+  Probe probe(patience);
+  while (!probe.done()) {
+    sys::wait_readable(probe.fd(), probe.deadline());
+    probe.advance();
   }
+  return probe.report();
 }
 
 }  // namespace berth::gpu

@@ -26,9 +26,6 @@ class Probe {
   // A process inside a hung driver survives even KILL. It is never waited for.
   [[nodiscard]] bool is_stuck() const;
 
-  // Blocks until done().
-  void finish();
-
  private:
   Result<> start();
   void give_up();
@@ -42,5 +39,8 @@ class Probe {
   bool done_ = false;
   bool killed_ = false;
 };
+
+// Runs a probe to its end.
+NvmlReport ask_nvml(Millis patience);
 
 }  // namespace berth::gpu

@@ -58,7 +58,7 @@ Result<Spooled> Spool::read(const std::string& path) {
   const auto [machine, boot] = cut(origin, ' ');
   Record record = TRY(in_context(path, formats::record_from_json(line)));
   if (record.outcome.state == JobState::kRunning && machine == sys::host_name() && boot != sys::boot_id())
-    record.outcome = {.state = JobState::kLost, .reason = "its node went down before its Epilog"};
+    record.outcome = {.state = JobState::kLost, .reason = "its node went down while it ran"};
   return Spooled{.path = path, .record = std::move(record)};
 }
 

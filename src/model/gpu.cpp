@@ -62,6 +62,12 @@ std::string_view GpuStatus::state() const {
   return user.empty() ? "free" : "other-queue";
 }
 
+std::string GpuStatus::describe_state() const {
+  if (!gpu.usable() || user.empty()) return std::string(state());
+  return job.empty() ? fmt::format("held by {}, outside this queue", user)
+                     : fmt::format("held by job {} of {}", job, user);
+}
+
 bool is_of_type(std::string_view model, std::string_view type) {
   if (type.empty()) return true;
   const Strings parts = name_parts(model);

@@ -56,6 +56,8 @@ struct GpuStatus {
 
   // "free", "allocated", "other-queue", or what is wrong with it.
   [[nodiscard]] std::string_view state() const;
+  // "free", "lost", "held by job 12 of alice".
+  [[nodiscard]] std::string describe_state() const;
 };
 
 // Whether `type` names the model: "a100", "A100_80GB" and "sxm4" name "NVIDIA A100-SXM4-80GB", and "a10" does not.

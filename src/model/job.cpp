@@ -39,6 +39,12 @@ Result<std::vector<JobId>> parse_job_ids(std::string_view text) {
   return ids;
 }
 
+Result<std::vector<JobId>> parse_job_ids(const Strings& texts) {
+  std::vector<JobId> ids;
+  for (const std::string& text : texts) append(ids, TRY(parse_job_ids(text)));
+  return ids;
+}
+
 std::string_view to_string(JobState state) {
   const auto position = static_cast<std::size_t>(state);
   return kStateNames.at(position < kStateNames.size() ? position : 0);

@@ -32,6 +32,7 @@ std::string to_string(const JobId& id);
 Result<JobId> parse_job_id(std::string_view text);
 // Also takes several tasks at once, as the queue shows them: "12_[3-9]".
 Result<std::vector<JobId>> parse_job_ids(std::string_view text);
+Result<std::vector<JobId>> parse_job_ids(const Strings& texts);
 
 // Slurm's states, and two of berth's own. They are stored by number: append only.
 enum class JobState : std::uint8_t {

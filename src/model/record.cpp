@@ -8,6 +8,10 @@ namespace {
 
 // Ids wrap, so an id and an attempt are not enough.
 bool is_other_node_of(const Record& first, const Record& other) {
+  // Grid Engine does not count reruns, and starts a parallel job's tasks on a host whenever it is asked to.
+  if (first.engine == "sge")
+    return first.started && other.started && first.host != other.host &&
+           other.started <= first.ended.value_or(other.moment());
   const auto has_host = [&](const Gpu& card) { return card.host == other.host; };
   return other.moment() - first.moment() < std::chrono::days(1) && !other.host.empty() && first.host != other.host &&
          std::ranges::none_of(first.gpus, has_host);
@@ -41,10 +45,17 @@ std::vector<Record> join_nodes(std::vector<Record> records) {
     whole.host.clear();
     whole.ended = std::max(whole.ended, record.ended);
     if (!record.note.empty() && whole.note != record.note) whole.note += (whole.note.empty() ? "" : "; ") + record.note;
+    std::erase_if(record.gpus, [&](const Gpu& card) { return std::ranges::count(whole.gpus, card) > 0; });
     append(whole.gpus, std::move(record.gpus));
     std::ranges::stable_sort(whole.gpus, {}, &Gpu::host);
   }
   return joined;
+}
+
+void Tally::add(Tally other) {
+  completed += other.completed;
+  not_completed += other.not_completed;
+  append(examples, std::move(other.examples));
 }
 
 }  // namespace berth

@@ -54,6 +54,8 @@ struct Tally {
   std::uint64_t not_completed = 0;
   std::vector<Record> examples;  // The first few that did not complete.
   BERTH_FIELDS(completed, not_completed, examples)
+
+  void add(Tally other);
 };
 
 }  // namespace berth

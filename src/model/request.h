@@ -76,6 +76,7 @@ struct Work {
   std::string submit_folder;
   std::uint32_t umask = 0;
   std::vector<std::uint64_t> limits;
+  std::string title;             // What to call a job that is given no name. It is never stored.
   bool slurm_variables = false;  // It was written for sbatch, and gets SLURM_JOB_ID and the like.
   BERTH_FIELDS(argv, script, script_position, environment, submit_folder, umask, limits, slurm_variables)
 };

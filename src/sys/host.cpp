@@ -10,11 +10,13 @@
 
 namespace berth::sys {
 
-std::string host_name() {
+std::string full_host_name() {
   utsname names{};
   ::uname(&names);
-  return std::string(cut(names.nodename, '.').first);
+  return names.nodename;
 }
+
+std::string host_name() { return std::string(cut(full_host_name(), '.').first); }
 
 std::string boot_id() { return read_value("/proc/sys/kernel/random/boot_id"); }
 

@@ -12,6 +12,7 @@ namespace berth::sys {
 
 // Without the domain.
 std::string host_name();
+std::string full_host_name();
 // Changes at every boot.
 std::string boot_id();
 // The CPUs that this process may use.

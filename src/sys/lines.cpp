@@ -35,7 +35,7 @@ Result<LineReader> LineReader::open(const std::string& path) {
 Result<std::optional<std::string_view>> LineReader::next() {
   std::size_t end = buffer_.find_first_of("\r\n", start_);
   // One more byte shows whether a CR is half of a CRLF.
-  while (!at_end_ && (end == std::string::npos || end + 1 == buffer_.size())) {
+  while (!at_end_ && (end == std::string::npos || (end + 1 == buffer_.size() && buffer_[end] == '\r'))) {
     buffer_.erase(0, std::exchange(start_, 0));
     if (buffer_.size() > kMiB) return bad_input("{} has a line of more than {}", name_, format_size(kMiB));
     at_end_ = TRY(read_some(file_.get(), buffer_, name_)) == 0;

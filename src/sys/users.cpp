@@ -54,4 +54,8 @@ ActingAs::~ActingAs() {
   ::setgroups(own_groups_->size(), own_groups_->data());
 }
 
+void become_root_again() {
+  if (::getuid() == 0 && ::seteuid(0) == 0) static_cast<void>(::setegid(::getgid()) == 0);
+}
+
 }  // namespace berth::sys

@@ -31,6 +31,9 @@ std::string user_name(uid_t uid);
 // Gives up root for good. Anyone else can only stay who they are.
 Result<> become(const Credentials& who);
 
+// For a process that root started under another effective user, as sge_execd does. Otherwise it does nothing.
+void become_root_again();
+
 // While it lives, root opens files with that user's rights and no more. For anyone else it does nothing.
 class ActingAs {
  public:

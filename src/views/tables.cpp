@@ -66,20 +66,21 @@ std::string describe_isolation(const Status& status) {
 }  // namespace
 
 Table gpu_table(const std::vector<GpuStatus>& cards) {
-  const bool of_cluster = !cards.empty() && cards.front().gpu.slurm_index;
+  const bool of_cluster = std::ranges::any_of(cards, [](const GpuStatus& each) { return each.host_cpus == 0; });
   Table table({of_cluster ? "HOST:IDX" : "INDEX", "UUID", "MINOR", "PCI", "MODEL", "MEMORY", "STATE", "HOLDER"});
   for (const GpuStatus& status : cards) {
     const Gpu& card = status.gpu;
     Colour colour = status.user.empty() ? Colour::kGreen : Colour::kYellow;
     if (!card.usable()) colour = Colour::kRed;
-    table.add({{of_cluster ? card.host + ":" + number(card.slurm_index) : number(card.index)},
-               {card.uuid},
-               {number(card.minor)},
-               {card.pci},
-               {model_of(card)},
-               {card.memory ? format_size(*card.memory) : ""},
-               {std::string(status.state()), colour},
-               {status.job.empty() ? status.user : fmt::format("{} (job {})", status.user, status.job)}});
+    table.add(
+        {{of_cluster ? card.host + ":" + number(card.slurm_index ? card.slurm_index : card.index) : number(card.index)},
+         {card.uuid},
+         {number(card.minor)},
+         {card.pci},
+         {model_of(card)},
+         {card.memory ? format_size(*card.memory) : ""},
+         {std::string(status.state()), colour},
+         {status.job.empty() ? status.user : fmt::format("{} (job {})", status.user, status.job)}});
   }
   return table;
 }

@@ -2,6 +2,8 @@
 //
 //   init CODE | init hang | init crash | shutdown hang
 //   card BEHAVIOUR UUID MINOR PCI MEBIBYTES MODEL...
+//   process UUID PID MEBIBYTES computes|draws
+//   load UUID PERCENT
 //
 // where BEHAVIOUR is ok, hang, lost (no handle), fading (lost once it has a handle), denied, blocked (by a cgroup),
 // sleepy (persistence mode off), or terse (NOT_SUPPORTED for all but its UUID and address).
@@ -27,6 +29,12 @@ constexpr int kGpuIsLost = 15;
 constexpr int kOperatingSystem = 17;
 constexpr int kVersionMismatch = 18;
 
+struct Process {
+  unsigned pid = 0;
+  unsigned long long mebibytes = 0;
+  std::string kind;
+};
+
 struct Card {
   std::string behaviour;
   std::string uuid;
@@ -34,6 +42,8 @@ struct Card {
   std::string pci;
   unsigned long long mebibytes = 0;
   std::string model;
+  std::vector<Process> processes;
+  unsigned load = 0;
 };
 
 struct Library {
@@ -70,6 +80,27 @@ int copy_text(int code, const std::string& text, char* out, unsigned size) {
   return kSuccess;
 }
 
+// What a line that starts with a card's UUID says of it.
+void describe(Card& card, const std::string& kind, std::istream& words) {
+  if (kind == "load") words >> card.load;
+  if (kind != "process") return;
+  Process& process = card.processes.emplace_back();
+  words >> process.pid >> process.mebibytes >> process.kind;
+}
+
+int list_processes(const Card* card, const std::string& kind, unsigned* count, char* out) {
+  const unsigned room = *count;
+  *count = 0;
+  for (const Process& process : card->processes) {
+    if (process.kind != kind || ++*count > room) continue;
+    const unsigned long long bytes = process.mebibytes << 20U;
+    char* const entry = out + (std::size_t{24} * (*count - 1));
+    std::memcpy(entry, &process.pid, 4);
+    std::memcpy(entry + 8, &bytes, 8);
+  }
+  return *count > room ? kInsufficientSize : answer(card, false);
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): NVML's names.
@@ -86,6 +117,9 @@ int nvmlInit_v2() {
     if (kind == "init" && card.behaviour == "crash") std::abort();
     if (kind == "init") return std::stoi(card.behaviour);
     if (kind == "shutdown") library().hangs_at_shutdown = true;
+    for (Card& earlier : library().cards) {
+      if (earlier.uuid == card.behaviour) describe(earlier, kind, words);
+    }
     if (kind != "card") continue;
     std::getline(words >> card.uuid >> card.minor >> card.pci >> card.mebibytes >> std::ws, card.model);
     library().cards.push_back(card);
@@ -137,8 +171,16 @@ int nvmlDeviceGetPersistenceMode(const Card* card, int* mode) {
   return answer(card, false);
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v2(const Card* card, unsigned* count, void* /*processes*/) {
-  *count = 0;
+int nvmlDeviceGetComputeRunningProcesses_v2(const Card* card, unsigned* count, char* processes) {
+  return list_processes(card, "computes", count, processes);
+}
+
+int nvmlDeviceGetGraphicsRunningProcesses_v2(const Card* card, unsigned* count, char* processes) {
+  return list_processes(card, "draws", count, processes);
+}
+
+int nvmlDeviceGetUtilizationRates(const Card* card, unsigned* rates) {
+  *rates = card->load;
   return answer(card, false);
 }
 

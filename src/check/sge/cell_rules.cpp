@@ -108,7 +108,7 @@ bool has_hook(const Entry& entry) {
 
 void check_assignment(const sge::Cell& cell, const Entry& complex, const Setting& capacity, Findings& out) {
   constexpr std::string_view kFix =
-      "hand out cards with a shepherd_cmd or a prolog, or use an RSMAP where the engine has them";
+      "`berth setup sge` writes hooks that hand out cards; or use an RSMAP where the engine has them";
   if (lower(complex.value("type")) == "rsmap" || std::ranges::any_of(cell.configurations, has_hook)) return;
   if (cell.queues.empty()) {
     out.note("gpus-not-assigned", capacity.span,

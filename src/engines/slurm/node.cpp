@@ -29,9 +29,7 @@ formats::slurm::NodeHardware own_hardware(const std::string& node, Millis patien
   std::vector<Gpu> cards = gpu::kernel_cards();
   gpu::NvmlReport nvml{.installed = false};
   if (std::ranges::any_of(cards, [](const Gpu& card) { return card.minor && card.uuid.empty(); })) {
-    gpu::Probe probe(patience);
-    probe.finish();
-    nvml = probe.report();
+    nvml = gpu::ask_nvml(patience);
     cards = gpu::kernel_cards();
   }
   return {.cards = gpu::combine(std::move(cards), nvml, node).cards, .mig_instances = gpu::mig_instances()};
@@ -39,19 +37,17 @@ formats::slurm::NodeHardware own_hardware(const std::string& node, Millis patien
 
 Result<NodeFacts> facts_of_node(const std::string& node, const formats::slurm::NodeHardware& hardware) {
   check::Library library;
-  TRY(check::add_slurm_files(library));
-  for (const check::Site& site : TRY(library.sites(std::nullopt, true))) {
-    if (!site.slurm || !site.slurm->line_of_node.contains(node)) continue;
-    const formats::slurm::SlurmConf& conf = *site.slurm;
-    const formats::slurm::GresRecords records = site.gres ? site.gres->records_of(node) : formats::slurm::GresRecords();
-    NodeFacts facts{
-        .indexed = formats::slurm::index_cards(conf.node_lines[conf.line_of_node.at(node)].gres, records, hardware),
-        .confines = site.confines().value_or(false),
-        .stale_file = changed_since_start(site, conf, node)};
-    for (Gpu& card : facts.indexed.cards) card.host = node;
-    return facts;
-  }
-  return fail("slurm.conf does not define the node {}", quote(node));
+  const check::Site site = TRY(check::own_slurm_site(library));
+  if (!site.slurm || !site.slurm->line_of_node.contains(node))
+    return fail("slurm.conf does not define the node {}", quote(node));
+  const formats::slurm::SlurmConf& conf = *site.slurm;
+  const formats::slurm::GresRecords records = site.gres ? site.gres->records_of(node) : formats::slurm::GresRecords();
+  NodeFacts facts{
+      .indexed = formats::slurm::index_cards(conf.node_lines[conf.line_of_node.at(node)].gres, records, hardware),
+      .confines = site.confines().value_or(false),
+      .stale_file = changed_since_start(site, conf, node)};
+  for (Gpu& card : facts.indexed.cards) card.host = node;
+  return facts;
 }
 
 }  // namespace berth::engines::slurm

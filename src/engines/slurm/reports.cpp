@@ -4,27 +4,17 @@
 
 #include "base/host_list.h"
 #include "check/cluster_of.h"
-#include "engines/history.h"
+#include "engines/cluster_engine.h"
 #include "engines/slurm/accounting.h"
 #include "engines/slurm/commands.h"
 #include "engines/slurm/node.h"
 #include "formats/file_pattern.h"
 #include "formats/slurm/gres.h"
-#include "history/overlay.h"
 #include "sys/files.h"
 #include "sys/host.h"
-#include "sys/terminal.h"
 
 namespace berth::engines::slurm {
 namespace {
-
-// Slurm's own answer stands without them.
-std::vector<Record> records_or_none(const queue::Home& home, const history::Query& query) {
-  Result<std::vector<Record>> records =
-      history_to_read(home).and_then([&](const auto& store) { return history::find_all(*store, query); });
-  if (!records) sys::tell(Failure(records.error()).in("the cards' identities are missing").error());
-  return records.value_or(std::vector<Record>());
-}
 
 void read_gpu_request(const std::string& on_node, const std::string& of_job, const std::string& nodes,
                       QueueEntry& entry) {

@@ -21,6 +21,7 @@ Result<std::vector<Record>> tasks_of(const JobId& id);
 
 // `script` may be empty.
 Result<Explanation> explain_request(const Request& request, const std::string& script);
-Result<Explanation> explain_job(const queue::Home& home, const JobId& id);
+Result<Explanation> explain_pending(const Record& job);
+void name_holding_steps(const Record& job, Explanation& answer);
 
 }  // namespace berth::engines::slurm

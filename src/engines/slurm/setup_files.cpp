@@ -4,7 +4,6 @@
 #include "base/host_list.h"
 #include "check/this_host.h"
 #include "engines/setup.h"
-#include "history/postgres_store.h"
 #include "sys/files.h"
 #include "sys/spawn.h"
 
@@ -16,45 +15,6 @@ constexpr std::string_view kHookScript = R"(#!/bin/sh
 # A site's own {key} can simply run this file. It never fails.
 BERTH_HOME={home} {program} hook {hook} || logger -t berth "{hook} could not be run"
 exit 0
-)";
-
-constexpr std::string_view kSyncService = R"([Unit]
-Description=Forward berth's records to its history
-After=network-online.target
-
-[Service]
-Type=oneshot
-User=root
-Environment="BERTH_HOME={home}"
-ExecStart="{program}" history sync
-TimeoutStartSec=15min
-)";
-
-constexpr std::string_view kSyncTimer = R"([Unit]
-Description=Forward berth's records every minute
-
-# Without slurmdbd, Slurm forgets how a job ended after five minutes.
-[Timer]
-OnActiveSec=10s
-OnUnitInactiveSec=1min
-RandomizedDelaySec=30s
-AccuracySec=1s
-
-[Install]
-WantedBy=timers.target
-)";
-
-constexpr std::string_view kRoles =
-    R"(-- Run this once, as the owner of an empty database: psql -1 -v ON_ERROR_STOP=1 -d berth -f history.sql
-{}
-CREATE ROLE berth_reader LOGIN;
-GRANT SELECT ON berth_schema, records, cards, uses TO berth_reader;
-
--- Nodes add and complete records, and cannot delete them.
-CREATE ROLE berth_node LOGIN IN ROLE berth_reader;
-GRANT INSERT, UPDATE ON records TO berth_node;
-GRANT INSERT ON cards TO berth_node;
-GRANT INSERT, DELETE ON uses TO berth_node;
 )";
 
 constexpr std::string_view kClusterSettings = R"(GresTypes=gpu
@@ -69,15 +29,10 @@ LaunchParameters=use_interactive_step
 std::map<std::string, std::string> existing_settings(const std::string& folder) {
   std::map<std::string, std::string> settings;
   check::Library library;
-  const Result<std::deque<check::Site>> sites =
-      check::add_slurm_files(library).and_then([&] { return library.sites(std::nullopt, true); });
-  if (!sites) return settings;
-  for (const check::Site& site : *sites) {
-    for (const formats::Entry& line :
-         site.slurm ? std::span(site.slurm->config.lines) : std::span<const formats::Entry>()) {
-      if (!line.head().span.source->path.starts_with(folder + "/"))
-        settings[lower(line.head().key)] = line.head().value;
-    }
+  const check::Site site = check::own_slurm_site(library).value_or(check::Site());
+  for (const formats::Entry& line :
+       site.slurm ? std::span(site.slurm->config.lines) : std::span<const formats::Entry>()) {
+    if (!line.head().span.source->path.starts_with(folder + "/")) settings[lower(line.head().key)] = line.head().value;
   }
   return settings;
 }
@@ -207,13 +162,8 @@ Result<Setup> slurm_setup(const std::string& folder, const std::vector<GpuStatus
   Hosts hosts;
   TRY(sort_by_host(cards, hosts, setup));
   if (!hosts.empty()) add_nodes(hosts, cards, setup);
-  std::string settings(formats::commented_settings());
-  settings.replace(settings.find("#engine"), std::string_view("#engine = \"local\"").size(), "engine = \"slurm\"");
-  append(setup.files, {{"berth.toml", settings},
-                       {"berth-sync.service",
-                        fmt::format(kSyncService, fmt::arg("home", home.folder()), fmt::arg("program", program))},
-                       {"berth-sync.timer", std::string(kSyncTimer)},
-                       {"history.sql", fmt::format(kRoles, history::postgres_schema())}});
+  append(setup.files, history_files(home, "slurm", {}));
+  setup.files.push_back(blahp_file_for_slurm());
   setup.next_steps = fmt::format(R"(Wrote Slurm's hooks to {0}. Every node needs that folder, and {1}.
 
 1. Add to slurm.conf, and then run `scontrol reconfigure`:

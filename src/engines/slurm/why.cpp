@@ -2,13 +2,10 @@
 
 #include "base/host_list.h"
 #include "check/this_host.h"
-#include "engines/history.h"
 #include "engines/slurm/commands.h"
 #include "engines/slurm/options.h"
 #include "engines/slurm/reports.h"
 #include "formats/slurm/shape.h"
-#include "history/overlay.h"
-#include "queue/client/tail.h"
 #include "sys/files.h"
 #include "sys/host.h"
 
@@ -67,6 +64,36 @@ std::string words_for(const std::string& reason) {
   return "waits: " + reason;
 }
 
+}  // namespace
+
+Result<Explanation> explain_request(const Request& request, const std::string& script) {
+  const Strings options = TRY(options_for(request));
+  Explanation answer = TRY(explain_on_cluster(options, script));
+  // Slurm has the last word, since it also knows accounts, quotas and the site's plugins.
+  Strings argv = {"sbatch", "--test-only"};
+  append(argv, options);
+  const sys::Captured trial = TRY(sys::capture(
+      argv, kPatience, {.input = script.empty() ? "#!/bin/sh\n" : script, .variables = {"SLURM_TIME_FORMAT=%s"}}));
+  const std::string_view said = trim(trial.errors);
+  if (trial.exit_code != 0) {
+    if (answer.verdict != Verdict::kCannotRun) answer.summary = "Slurm refuses the request, though its nodes would do";
+    answer.verdict = Verdict::kCannotRun;
+    answer.notes.push_back(fmt::format("Slurm says: {}", cut(said, '\n').first));
+    return answer;
+  }
+  const std::size_t at = said.find("to start at ");
+  const Time start =
+      time_in(leading_name(at == std::string_view::npos ? "" : said.substr(at + 12))).value_or(sys::now());
+  const bool must_wait = start > sys::now() + Seconds(5);
+  if (answer.verdict == Verdict::kCannotRun) answer.notes.push_back(answer.summary);
+  answer.verdict = must_wait ? Verdict::kWaits : Verdict::kCanRun;
+  answer.summary = must_wait
+                       ? "the request would wait; if every job runs to its time limit, until " + format_local(start)
+                       : "the request can start now";
+  answer.help.clear();
+  return answer;
+}
+
 Result<Explanation> explain_pending(const Record& job) {
   const std::vector<Strings> rows =
       TRY(ask_squeue("NumNodes Partition tres-per-node TimeLimit MinMemory cpus-per-task Reason",
@@ -108,69 +135,6 @@ void name_holding_steps(const Record& job, Explanation& answer) {
                         "LaunchParameters=use_interactive_step"
                       : "start the shell with --gres=gpu:0; a site puts that in SallocDefaultCommand";
   }
-}
-
-void name_recorded_cards(const queue::Home& home, const Record& job, Explanation& answer) {
-  const auto found = history_to_read(home).and_then(
-      [&](const auto& store) { return history::find_all(*store, {.job = job.own_number()}); });
-  std::vector<Record> attempts = join_nodes(found.value_or(std::vector<Record>()));
-  std::erase_if(attempts, [&](const Record& each) { return each.own_number() != job.own_number(); });
-  if (attempts.empty()) return;
-  answer.notes.push_back("it was given " + name_cards(attempts.back().gpus));
-  if (!attempts.back().note.empty()) answer.notes.push_back(attempts.back().note);
-}
-
-}  // namespace
-
-Result<Explanation> explain_request(const Request& request, const std::string& script) {
-  const Strings options = TRY(options_for(request));
-  Explanation answer = TRY(explain_on_cluster(options, script));
-  // Slurm has the last word, since it also knows accounts, quotas and the site's plugins.
-  Strings argv = {"sbatch", "--test-only"};
-  append(argv, options);
-  const sys::Captured trial = TRY(sys::capture(
-      argv, kPatience, {.input = script.empty() ? "#!/bin/sh\n" : script, .variables = {"SLURM_TIME_FORMAT=%s"}}));
-  const std::string_view said = trim(trial.errors);
-  if (trial.exit_code != 0) {
-    if (answer.verdict != Verdict::kCannotRun) answer.summary = "Slurm refuses the request, though its nodes would do";
-    answer.verdict = Verdict::kCannotRun;
-    answer.notes.push_back(fmt::format("Slurm says: {}", cut(said, '\n').first));
-    return answer;
-  }
-  const std::size_t at = said.find("to start at ");
-  const Time start =
-      time_in(leading_name(at == std::string_view::npos ? "" : said.substr(at + 12))).value_or(sys::now());
-  const bool must_wait = start > sys::now() + Seconds(5);
-  if (answer.verdict == Verdict::kCannotRun) answer.notes.push_back(answer.summary);
-  answer.verdict = must_wait ? Verdict::kWaits : Verdict::kCanRun;
-  answer.summary = must_wait
-                       ? "the request would wait; if every job runs to its time limit, until " + format_local(start)
-                       : "the request can start now";
-  answer.help.clear();
-  return answer;
-}
-
-Result<Explanation> explain_job(const queue::Home& home, const JobId& id) {
-  const std::vector<Record> tasks = TRY(tasks_of(id));
-  const auto urgency = [](const Record& task) {
-    const JobState state = task.outcome.state;
-    return std::tuple(state != JobState::kPending, has_ended(state), state == JobState::kCompleted);
-  };
-  const Record& job = *std::ranges::min_element(tasks, {}, urgency);
-  if (job.outcome.state == JobState::kPending) return explain_pending(job);
-  Explanation answer{.verdict = Verdict::kRunning,
-                     .summary = fmt::format("job {} is {}", job.job, describe(job.outcome))};
-  name_recorded_cards(home, job, answer);
-  if (!has_ended(job.outcome.state)) {
-    name_holding_steps(job, answer);
-    return answer;
-  }
-  answer.verdict = job.outcome.state == JobState::kCompleted ? Verdict::kCompleted : Verdict::kFailed;
-  if (const Result<std::string> path = output_file_of(job); path && answer.verdict == Verdict::kFailed) {
-    const queue::OutputEnd output = queue::Tail(*path, credentials_of(job)).read_end().value_or(queue::OutputEnd());
-    check::add_what_output_says(output.path, output.text, output.is_whole, answer);
-  }
-  return answer;
 }
 
 }  // namespace berth::engines::slurm

@@ -17,10 +17,9 @@ constexpr Millis kCourtesy{50};
 Result<gpu::Inventory> discover_cards(const Home& home, const formats::Settings& settings,
                                       const std::string& simulate) {
   if (!simulate.empty()) return gpu::simulated_inventory(simulate, home.folder(), sys::host_name());
-  gpu::Probe probe(settings.probe_timeout);
-  probe.finish();
+  const gpu::NvmlReport nvml = gpu::ask_nvml(settings.probe_timeout);
   // The kernel is read second, because NVML wakes the cards, which fills in their UUIDs and creates their nodes.
-  return gpu::combine(gpu::kernel_cards(), probe.report(), sys::host_name());
+  return gpu::combine(gpu::kernel_cards(), nvml, sys::host_name());
 }
 
 Result<> Cards::discover(const std::string& simulate) {

@@ -10,11 +10,7 @@ namespace {
 
 isolate::Limits limits_for(const State& state, const Job& job, const std::vector<Gpu>& cards) {
   isolate::Limits limits{.memory = state.confinement.limits_memory ? job.resources.memory : 0};
-  if (!state.confinement.top.confines()) return limits;
-  for (const Gpu& other : state.cards.node().cards) {
-    if (std::ranges::count(cards, other) > 0) continue;
-    for (const dev_t device : gpu::devices_of(other)) limits.denied.push_back(device);
-  }
+  if (state.confinement.top.confines()) limits.denied = gpu::devices_outside(cards, state.cards.node().cards);
   return limits;
 }
 

@@ -11,6 +11,14 @@ from pathlib import Path
 from harness import ROOT, program, until
 
 LAB = ROOT / "tests/labs/slurm-lab"
+OWN_SETTINGS = """Include lab.conf
+SelectTypeParameters=CR_Core
+SlurmdParameters=config_overrides
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
+AuthInfo=cred_expire=5
+MinJobAge=10
+PartitionName=all Nodes=ALL Default=YES
+"""
 
 
 class Cluster:
@@ -44,7 +52,7 @@ class Cluster:
     def run(self, *words, node=None, code=0, input=""):
         options = {"cwd": self.top, "env": self.env, "input": input, "capture_output": True, "text": True}
         result = subprocess.run(self.command(*words, node=node), timeout=120, check=False, **options)
-        assert code is None or result.returncode == code, result
+        assert code is None or result.returncode == code, (result.returncode, result.stderr, result.stdout)
         return result
 
     def berth(self, *words, **options):

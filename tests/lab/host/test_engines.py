@@ -90,7 +90,7 @@ def test_inside_a_slurm_job_only_its_cards_are_usable(slurm):
 
 def test_inside_a_grid_engine_job_the_hosts_cards_are_found(sge):
     top, run = sge
-    (top / "job.sh").write_text(f"#!/bin/sh\n{top}/open-gpus; echo; {top}/berth gpus --json\n")
+    (top / "job.sh").write_text(f"#!/bin/sh\n{top}/open-gpus; echo; {top}/berth gpus --engine local --json\n")
     run("--user", "alice", "--", "qsub", "-cwd", "-o", "out", top / "job.sh")
     output = top / "lab/home/alice/out"
     until(lambda: output.exists() and output.read_text().endswith("]\n"))

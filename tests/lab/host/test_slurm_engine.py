@@ -4,18 +4,10 @@ import json
 import re
 
 import pytest
-from cluster import cluster
+from cluster import OWN_SETTINGS, cluster
 
 from harness import until, uuids
 
-OWN_SETTINGS = """Include lab.conf
-SelectTypeParameters=CR_Core
-SlurmdParameters=config_overrides
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
-AuthInfo=cred_expire=5
-MinJobAge=10
-PartitionName=all Nodes=ALL Default=YES
-"""
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,146 @@
+#include "engines/cluster_engine.h"
+
+#include <algorithm>
+
+#include "base/version.h"
+#include "check/why.h"
+#include "engines/history.h"
+#include "history/overlay.h"
+#include "sys/terminal.h"
+
+namespace berth::engines {
+namespace {
+
+void name_recorded_cards(const queue::Home& home, const Record& job, Explanation& answer) {
+  std::vector<Record> attempts = join_nodes(records_or_none(home, {.job = job.own_number()}));
+  std::erase_if(attempts,
+                [&](const Record& each) { return each.own_number() != job.own_number() || each.engine != job.engine; });
+  if (attempts.empty()) return;
+  answer.notes.push_back("it was given " + name_cards(attempts.back().gpus));
+  if (!attempts.back().note.empty()) answer.notes.push_back(attempts.back().note);
+}
+
+}  // namespace
+
+bool is_over(const Record& task) { return has_ended(task.outcome.state) && task.outcome.state != JobState::kRequeued; }
+
+Tally tally_of(const std::map<std::string, Record>& ended) {
+  Tally tally;
+  for (const auto& [id, task] : ended) {
+    ++(task.outcome.state == JobState::kCompleted ? tally.completed : tally.not_completed);
+    if (task.outcome.state != JobState::kCompleted) tally.examples.push_back(task);
+  }
+  return tally;
+}
+
+std::vector<Record> records_or_none(const queue::Home& home, const history::Query& query) {
+  Result<std::vector<Record>> records =
+      history_to_read(home).and_then([&](const auto& store) { return history::find_all(*store, query); });
+  if (!records) sys::tell(Failure(records.error()).in("the cards' identities are missing").error());
+  return records.value_or(std::vector<Record>());
+}
+
+Failure ClusterEngine::refusal(Error said, const Request& request, const std::string& script) {
+  const Result<Explanation> why = explain_request(request, script);
+  if (!why || why->verdict != Explanation::Verdict::kCannotRun || contains(why->summary, " refuses "))
+    return Failure(std::move(said));
+  return fail("{} ({})", why->summary, said.message)
+      .help(why->nearest.empty() ? "`berth why` goes through the nodes"
+                                 : "the nearest request that would run is " + why->nearest);
+}
+
+Result<Tally> ClusterEngine::wait(const Strings& ids) {
+  return ids.empty() ? wait_for_all_mine() : wait_for(TRY(parse_job_ids(ids)));
+}
+
+Result<Tally> ClusterEngine::wait_for(const std::vector<JobId>& jobs) {
+  // A mistyped id is reported now, and not after hours of waiting for the others.
+  std::vector<std::vector<Record>> known;
+  for (const JobId& job : jobs) {
+    if (is_this_job(job)) return fail("a job cannot wait for itself");
+    known.push_back(TRY(tasks_of(job)));
+  }
+  std::map<std::string, Record> ended;
+  Pause pause;
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    for (bool is_first = true;; is_first = false) {
+      for (const Record& task : known[i]) {
+        if (is_over(task)) ended[task.job] = task;
+      }
+      if (std::ranges::all_of(known[i], is_over)) break;
+      if (!is_first) pause.take();
+      known[i] = TRY(tasks_of(jobs[i]));
+    }
+  }
+  for (const JobId& job : jobs) note_waited(job);
+  return tally_of(ended);
+}
+
+Result<> ClusterEngine::logs(const std::string& id, bool follow) {
+  const JobId job = TRY(parse_job_id(id));
+  std::optional<queue::Tail> tail;
+  for (Pause pause;; pause.take()) {
+    const std::vector<Record> tasks = TRY(tasks_of(job));
+    const Record& task = tasks.front();
+    if (!job.task && contains(task.job, "_"))
+      return bad_input("job {} is an array", id).help(fmt::format("name one of its tasks, such as {}_1", id));
+    if (task.outcome.state != JobState::kPending && !tail) tail.emplace(TRY(output_of(task)));
+    if (tail) TRY(tail->copy_new());
+    if (!tail && !follow) sys::tell(fmt::format("job {0} has not started; `berth logs -f {0}` waits for it", id));
+    if (tail && is_over(task) && !tail->found())
+      return fail("job {} is {}, and left no output here", id, describe(task.outcome));
+    if (!follow || is_over(task)) return {};
+  }
+}
+
+Result<QueueListing> ClusterEngine::queue(const std::string& user, std::optional<std::size_t> most_waiting) {
+  QueueListing listing;
+  listing.entries = TRY(entries_of(user));
+  const auto waiting =
+      static_cast<std::size_t>(std::ranges::count(listing.entries, JobState::kPending, &QueueEntry::state));
+  listing.cut_short = most_waiting && waiting > *most_waiting;
+  listing.entries.resize(listing.entries.size() - waiting + std::min(waiting, most_waiting.value_or(waiting)));
+  return listing;
+}
+
+Result<Status> ClusterEngine::status() {
+  const std::vector<GpuStatus> cards = TRY(gpus());
+  Status status{.engine = std::string(name()),
+                .version = std::string(version()),
+                .home = home_.folder(),
+                .shared = true,
+                .isolation = isolation(),
+                .discovery = std::string(name()),
+                .gpus = static_cast<std::uint32_t>(cards.size()),
+                .free_gpus = static_cast<std::uint32_t>(std::ranges::count(cards, "free", &GpuStatus::state))};
+  for (const QueueEntry& entry : TRY(entries_of("")))
+    (entry.state == JobState::kPending ? status.waiting : status.running) +=
+        std::max<std::uint64_t>(1, count_indices(entry.tasks));
+  return status;
+}
+
+Result<Explanation> ClusterEngine::explain_job(const std::string& id) {
+  using Verdict = Explanation::Verdict;
+  const std::vector<Record> tasks = TRY(tasks_of(TRY(parse_job_id(id))));
+  const auto urgency = [](const Record& task) {
+    const JobState state = task.outcome.state;
+    return std::tuple(state != JobState::kPending, has_ended(state), state == JobState::kCompleted);
+  };
+  const Record& job = *std::ranges::min_element(tasks, {}, urgency);
+  if (job.outcome.state == JobState::kPending) return explain_pending(job);
+  Explanation answer{.verdict = Verdict::kRunning,
+                     .summary = fmt::format("job {} is {}", job.job, describe(job.outcome))};
+  name_recorded_cards(home_, job, answer);
+  if (!has_ended(job.outcome.state)) {
+    explain_running(job, answer);
+    return answer;
+  }
+  answer.verdict = job.outcome.state == JobState::kCompleted ? Verdict::kCompleted : Verdict::kFailed;
+  if (answer.verdict == Verdict::kCompleted) return answer;
+  const queue::OutputEnd output =
+      output_of(job).and_then([](queue::Tail tail) { return tail.read_end(); }).value_or(queue::OutputEnd());
+  check::add_what_output_says(output.path, output.text, output.is_whole, answer);
+  return answer;
+}
+
+}  // namespace berth::engines

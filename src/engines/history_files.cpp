@@ -1,0 +1,63 @@
+#include "engines/setup.h"
+#include "formats/settings.h"
+#include "history/postgres_store.h"
+#include "sys/spawn.h"
+
+namespace berth::engines {
+namespace {
+
+constexpr std::string_view kSyncService = R"([Unit]
+Description=Forward berth's records to its history
+After=network-online.target
+
+[Service]
+Type=oneshot
+User=root
+Environment={environment}
+ExecStart="{program}" history sync
+TimeoutStartSec=15min
+)";
+
+constexpr std::string_view kSyncTimer = R"([Unit]
+Description=Forward berth's records every minute
+
+# Without slurmdbd, Slurm forgets how a job ended after five minutes.
+[Timer]
+OnActiveSec=10s
+OnUnitInactiveSec=1min
+RandomizedDelaySec=30s
+AccuracySec=1s
+
+[Install]
+WantedBy=timers.target
+)";
+
+constexpr std::string_view kRoles =
+    R"(-- Run this once, as the owner of an empty database: psql -1 -v ON_ERROR_STOP=1 -d berth -f history.sql
+{}
+CREATE ROLE berth_reader LOGIN;
+GRANT SELECT ON berth_schema, records, cards, uses TO berth_reader;
+
+-- Nodes add and complete records, and cannot delete them.
+CREATE ROLE berth_node LOGIN IN ROLE berth_reader;
+GRANT INSERT, UPDATE ON records TO berth_node;
+GRANT INSERT ON cards TO berth_node;
+GRANT INSERT, DELETE ON uses TO berth_node;
+)";
+
+}  // namespace
+
+std::vector<SetupFile> history_files(const queue::Home& home, std::string_view engine, const Strings& variables) {
+  const std::string_view usual = "#engine = \"local\"";
+  const std::string_view all = formats::commented_settings();
+  const std::size_t at = all.find(usual);
+  std::string environment = fmt::format("\"BERTH_HOME={}\"", home.folder());
+  for (const std::string& variable : variables) environment += " " + variable;
+  return {{"berth.toml", fmt::format("{}engine = \"{}\"{}", all.substr(0, at), engine, all.substr(at + usual.size()))},
+          {"berth-sync.service", fmt::format(kSyncService, fmt::arg("environment", environment),
+                                             fmt::arg("program", sys::own_program_path()))},
+          {"berth-sync.timer", std::string(kSyncTimer)},
+          {"history.sql", fmt::format(kRoles, history::postgres_schema())}};
+}
+
+}  // namespace berth::engines

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace berth::engines {
+
+// To every place that may still work: standard error, syslog, and hook.log in BERTH_HOME. It takes a second at most.
+void log_hook_failure(const std::string& message);
+
+}  // namespace berth::engines

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "engines/sge/claims.h"
+#include "formats/sge/active_job.h"
+
+namespace berth::engines::sge {
+
+// Giving a job its cards, and a cgroup that lets it open no others.
+
+struct Assignment {
+  Claim claim;
+  bool is_first = true;  // No other task of the job runs on this host.
+  Strings variables;
+  std::vector<sys::Fd> card_locks;
+};
+
+// The error's code is EBUSY if too few cards are free, which may be otherwise later or elsewhere.
+Result<Assignment> assign(const queue::Home& home, const std::string& folder, const formats::sge::ActiveJob& job);
+
+}  // namespace berth::engines::sge

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+#include "base/text.h"
+
+namespace berth::engines::sge {
+
+// Where this host's cell is, and asking its commands. Users' text reaches them as arguments, never through a shell.
+
+// $SGE_ROOT/$SGE_CELL/common
+std::string common_folder();
+std::string cluster_name();
+
+Result<std::string> ask(const Strings& argv, std::string_view input = "");
+
+}  // namespace berth::engines::sge

@@ -1,0 +1,129 @@
+#include "engines/sge/claims.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "engines/hook_log.h"
+#include "engines/setup.h"
+#include "gpu/card_lock.h"
+#include "gpu/kernel.h"
+#include "history/spool.h"
+#include "sys/files.h"
+#include "sys/host.h"
+#include "sys/users.h"
+#include "sys/waiting.h"
+#include "sys/worker.h"
+
+namespace berth::engines::sge {
+namespace {
+
+std::string claim_file(std::string_view name, std::string_view kind) {
+  return fmt::format("{}/{}.{}", kClaimsFolder, name, kind);
+}
+
+bool is_alive(const sys::ProcessId& wrapper) {
+  const std::optional<sys::ProcessInfo> found = sys::inspect(wrapper.pid);
+  return found && found->is(wrapper) && !found->ended;
+}
+
+std::string outside_user(const Gpu& card, const gpu::NvmlReport& nvml, Bytes idle_memory) {
+  if (const std::optional<gpu::LockHolder> holder = gpu::find_holder(gpu::lock_address(card, "")))
+    return sys::user_name(holder->uid);
+  const auto use = nvml.use.find(card.uuid);
+  const std::vector<GpuProcess> processes =
+      use == nvml.use.end() ? std::vector<GpuProcess>() : use->second.processes.value_or(std::vector<GpuProcess>());
+  if (processes.empty() || !is_real_use(processes, use->second.utilisation, idle_memory)) return "";
+  const auto process = sys::status_of(fmt::format("/proc/{}", processes.front().pid));
+  return process ? sys::user_name(process->st_uid) : "unknown";
+}
+
+}  // namespace
+
+Result<Claims> Claims::lock(Millis patience) {
+  TRY(sys::make_folders(kClaimsFolder, 0755));
+  sys::Fd file = TRY(sys::open_file(claim_file("host", "lock"), O_RDWR | O_CREAT));
+  for (const sys::Instant deadline = sys::deadline_in(patience); !sys::try_lock_byte(file, 0);
+       sys::sleep_for(Millis(2))) {
+    if (sys::steady_now() > deadline)
+      return fail("process {} does not let go of {}", sys::holder_of_byte(file, 0).value_or(0),
+                  claim_file("host", "lock"));
+  }
+  return Claims(std::move(file));
+}
+
+std::vector<Claim> Claims::peek() {
+  std::vector<Claim> claims;
+  for (const std::string& name : sys::list_folder(kClaimsFolder)) {
+    if (!name.ends_with(".claim")) continue;
+    if (std::optional<Claim> claim = decode<Claim>(sys::read_file(sys::resolve_path(kClaimsFolder, name)).value_or("")))
+      claims.push_back(*std::move(claim));
+  }
+  return claims;
+}
+
+std::vector<Record> Claims::sweep() {
+  std::vector<Record> ended;
+  for (Claim claim : std::vector(claims_)) {
+    if (is_alive(claim.wrapper) || !empty_out(claim.cell, Millis(200)) || !drop(claim)) continue;
+    claim.record.ended = sys::now();
+    claim.record.outcome = {.state = JobState::kLost,
+                            .reason = "its wrapper was killed, so berth ended what was left of it"};
+    ended.push_back(std::move(claim.record));
+  }
+  return ended;
+}
+
+Result<> Claims::add(const Claim& claim, const Strings& variables) {
+  TRY(sys::replace_file(claim_file(claim.name, "claim"), encode(claim), 0644));
+  claims_.push_back(claim);
+  std::string profile;
+  for (const std::string& variable : variables)
+    profile += fmt::format("export {}={}\n", cut(variable, '=').first, shell_word(cut(variable, '=').second));
+  return sys::replace_file(claim_file(claim.name, "sh"), profile, 0644);
+}
+
+bool Claims::drop(const Claim& claim) {
+  for (const std::string_view kind : {"sh", "claim"}) ::unlink(claim_file(claim.name, kind).c_str());
+  std::erase_if(claims_, [&](const Claim& each) { return each.name == claim.name; });
+  const auto shares_record = [&](const Claim& each) { return each.record.key() == claim.record.key(); };
+  return !claim.is_task || (!claim.has_master && std::ranges::none_of(claims_, shares_record));
+}
+
+bool empty_out(const isolate::Cell& cell, Millis patience) {
+  const sys::Instant deadline = sys::deadline_in(patience);
+  for (Millis delay{1}; !cell.remove(); delay = std::min<Millis>(2 * delay, Millis(100))) {
+    if (sys::steady_now() > deadline) return false;
+    cell.kill();
+    sys::sleep_for(delay);
+  }
+  return true;
+}
+
+std::vector<GpuStatus> card_states(const gpu::NvmlReport& nvml, const std::vector<Claim>& claims, Bytes idle_memory) {
+  std::vector<GpuStatus> cards;
+  for (const Gpu& card : gpu::combine(gpu::kernel_cards(), nvml, sys::host_name()).cards) {
+    GpuStatus& status = cards.emplace_back(GpuStatus{.gpu = card});
+    for (const Claim& claim : claims) {
+      if (std::ranges::count(claim.record.gpus, card.uuid, &Gpu::uuid) > 0)
+        std::tie(status.job, status.user) = std::tie(claim.record.job, claim.record.user);
+    }
+    if (status.job.empty() && card.usable()) status.user = outside_user(card, nvml, idle_memory);
+  }
+  return cards;
+}
+
+void spool_record(const queue::Home& home, const Record& record) {
+  const Result<std::string> done = sys::within(Seconds(5), [&]() -> Result<std::string> {
+    const history::Spool spool(home.spool_folder());
+    TRY(spool.put(record));
+    for (const history::Spooled& open : spool.open_records(record.job, record.host)) {
+      if (record.ended && open.record.key() == record.key()) TRY(history::Spool::remove(open.path));
+    }
+    return "";
+  });
+  if (!done) log_hook_failure(fmt::format("job {} was not recorded: {}", record.job, done.error().message));
+}
+
+}  // namespace berth::engines::sge

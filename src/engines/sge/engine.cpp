@@ -1,0 +1,222 @@
+#include "engines/sge/engine.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "engines/cluster_engine.h"
+#include "engines/sge/accounting.h"
+#include "engines/sge/cell_place.h"
+#include "engines/sge/job_script.h"
+#include "engines/sge/memos.h"
+#include "engines/sge/options.h"
+#include "engines/sge/qconf.h"
+#include "engines/sge/reports.h"
+#include "gpu/inventory.h"
+#include "gpu/kernel.h"
+#include "queue/client/step.h"
+#include "sys/environment.h"
+#include "sys/files.h"
+#include "sys/host.h"
+#include "sys/spawn.h"
+#include "sys/terminal.h"
+#include "sys/users.h"
+
+namespace berth::engines::sge {
+namespace {
+
+using formats::sge::JobDetails;
+
+std::string in_grid_engines_form(const JobId& id) {
+  return id.task ? fmt::format("{}.{}", id.number, *id.task) : std::to_string(id.number);
+}
+
+// How long a job can be in neither the queue nor the accounting file.
+Seconds accounting_delay() {
+  const std::string settings = configuration_of("global").value_or(Listing("")).get("reporting_params");
+  const std::string_view time = formats::sge::value_in(settings, "accounting_flush_time")
+                                    .value_or(formats::sge::value_in(settings, "flush_time").value_or("0:0:15"));
+  return std::min(parse_duration(time).value_or(Seconds(15)), Seconds(120)) + Seconds(2);
+}
+
+// Grid Engine has no steps, so they are the local queue's, on the cards that the wrapper gave this job.
+Result<int> run_as_step(const Request& request, const Work& work) {
+  const std::string uuids = sys::variable("BERTH_GPU_UUIDS");
+  const std::string id = sys::variable(sys::variable("BERTH_JOB_ID").empty() ? "JOB_ID" : "BERTH_JOB_ID");
+  const queue::Home place(sys::variable("TMPDIR") + "/berth");
+  queue::Allocation allocation{.job = TRY(parse_job_id(id)), .kill_wait = Seconds(10)};
+  const std::string file = place.allocation_file(allocation.job);
+  // The first step notes all of the job's cards, since one inside a step is told only of that step's.
+  if (std::optional<queue::Allocation> noted = decode<queue::Allocation>(sys::read_file(file).value_or("")))
+    return queue::run_step(place, *noted, request, work);
+  for (const Gpu& card : gpu::combine(gpu::kernel_cards(), {.installed = false}, sys::host_name()).cards) {
+    if (card.usable() && std::ranges::count(split(uuids, ','), card.uuid) > 0)
+      allocation.grants.push_back({.gpu = card, .cuda_name = std::to_string(allocation.grants.size())});
+  }
+  TRY(sys::make_folders(place.run_folder(), 0700));
+  // Steps lock this very file, so it is never replaced. Those that race write the same bytes.
+  TRY(sys::write_all(TRY(sys::open_file(file, O_WRONLY | O_CREAT)).get(), encode(allocation), file));
+  return queue::run_step(place, allocation, request, work);
+}
+
+class SgeEngine final : public ClusterEngine {
+ public:
+  using ClusterEngine::ClusterEngine;
+
+  [[nodiscard]] std::string_view name() const override { return "sge"; }
+
+  Result<std::string> submit(Request request, Work work) override {
+    Strings argv = {"qsub", "-terse", "-V", "-S", "/bin/sh"};
+    append(argv, TRY(checked_options(request, work)));
+    const std::string said = TRY(ask(argv, script_for_qsub(request, work)));
+    const std::string_view last_line = trim(said).substr(trim(said).rfind('\n') + 1);
+    const auto number = to_number<JobNumber>(cut(last_line, '.').first);
+    if (!number) return fail("qsub gave no job id: {}", trim(said));
+    const JobDetails as_asked{.name = job_name_for(request.name.empty() ? work.title : request.name),
+                              .submitted = sys::now() - Seconds(60),
+                              .folder = sys::resolve_path(work.submit_folder, request.folder)};
+    remember_job(*number, details_of(*number).value_or(std::nullopt).value_or(as_asked));
+    return std::to_string(*number);
+  }
+
+  Result<int> run(Request request, Work work, bool terminal) override {
+    if (!sys::variable("SGE_JOB_SPOOL_DIR").empty()) return run_as_step(request, work);
+    const Streams& streams = request.streams;
+    if (request.array || request.has_dependencies() || !(streams.output + streams.error + streams.input).empty())
+      return bad_input("on Grid Engine, a job that runs attached takes no array, dependency or file")
+          .help("use `berth submit`");
+    if (request.name.empty()) request.name = work.title;
+    Strings argv = {"qrsh", "-now", "n", "-V", "-noshell", "-pty", terminal ? "y" : "n"};
+    if (request.folder.empty()) argv.emplace_back("-cwd");
+    append(argv, TRY(checked_options(request, work)));
+    // The command is found by the job's PATH, and a missing one gives 127, as on the other engines.
+    append(argv, {"/bin/sh", "-c", "exec \"$@\"", "berth"});
+    append(argv, work.argv);
+    return Failure(sys::execute(argv, work.environment));
+  }
+
+  Result<bool> change(JobAction action, const Strings& ids) override {
+    const std::vector<JobId> named = TRY(parse_job_ids(ids));
+    std::set<JobId> jobs(named.begin(), named.end());
+    for (const formats::sge::ListedJob& job :
+         ids.empty() ? TRY(list_jobs(own_name())) : std::vector<formats::sge::ListedJob>()) {
+      if (action == JobAction::kCancel || !job.entry.started) jobs.insert({.number = job.entry.id.number});
+    }
+    const std::string command(words("qdel qhold qrls").at(static_cast<std::size_t>(action)));
+    bool all_done = true;
+    for (const JobId& job : jobs) {
+      const Result<std::string> done = ask({command, in_grid_engines_form(job)});
+      const bool had_ended =
+          !done && action == JobAction::kCancel && contains(done.error().message, "does not exist") &&
+          (ids.empty() || recall_job(job.number) || !accounted_attempts(job.number, std::nullopt).empty());
+      if (!done) sys::tell(had_ended ? fmt::format("job {} had already ended", to_string(job)) : done.error().message);
+      if (done && action == JobAction::kCancel && !job.task) mark_reported(job.number);
+      all_done = all_done && (done || had_ended);
+    }
+    return all_done;
+  }
+
+  Result<std::vector<GpuStatus>> gpus() override { return list_gpus(home()); }
+
+  Result<Explanation> explain_request(const Request& request, const std::string& script) override {
+    return sge::explain_request(request, script);
+  }
+
+ private:
+  static std::string own_name() { return sys::user_name(::geteuid()); }
+
+  // qsub accepts a request that no host can ever meet, and the job then waits for ever.
+  Result<Strings> checked_options(const Request& request, const Work& work) {
+    Strings options = TRY(resource_options(request));
+    Strings trial = {"qsub", "-w", "v"};
+    append(trial, options);
+    if (const Result<std::string> fits = ask(trial, "true\n"); !fits) {
+      const Result<Explanation> why = explain_request(request, "");
+      if (why && why->verdict == Explanation::Verdict::kCannotRun) return refusal(fits.error(), request, "");
+    }
+    append(options, TRY(job_options(request)));
+    if (!request.folder.empty()) append(options, {"-wd", sys::resolve_path(work.submit_folder, request.folder)});
+    return options;
+  }
+
+  Result<std::vector<Record>> tasks_of(const JobId& id) override {
+    for (std::optional<sys::Instant> deadline;; sys::sleep_for(Millis(300))) {
+      const std::optional<JobDetails> live = TRY(details_of(id.number));
+      if (live) seen_[id.number] = *live;
+      const std::optional<JobDetails> known = known_of(id.number);
+      std::vector<Record> tasks = TRY(tasks_in_cell(home(), id, live ? &*live : nullptr));
+      const std::vector<JobId> missing = missing_from(tasks, id, known);
+      if (missing.empty() || !std::ranges::all_of(tasks, is_over)) return tasks;
+      if (!deadline) deadline = sys::deadline_in(accounting_delay());
+      if (sys::steady_now() < deadline) continue;
+      if (!known) return fail("Grid Engine knows no job {}", to_string(id));
+      for (const JobId& each : missing)
+        tasks.push_back({.engine = "sge",
+                         .job = to_string(each),
+                         .user = known->user,
+                         .name = known->name,
+                         .outcome = unaccounted()});
+      return tasks;
+    }
+  }
+
+  static Outcome unaccounted() {
+    if (has_accounting()) return {.state = JobState::kCancelled, .reason = "it left the queue without having run"};
+    return {.reason = "it has left the queue, and this host has no accounting file that says how"};
+  }
+
+  static std::vector<JobId> missing_from(const std::vector<Record>& tasks, const JobId& id,
+                                         const std::optional<JobDetails>& known) {
+    if (id.task || !known || known->tasks.empty()) return tasks.empty() ? std::vector{id} : std::vector<JobId>();
+    Indices indices = expand(known->tasks);
+    for (const Record& task : tasks) indices.erase(to_number<std::uint32_t>(cut(task.job, '_').second).value_or(0));
+    std::vector<JobId> missing;
+    for (const std::uint32_t index : indices) missing.push_back({.number = id.number, .task = index});
+    return missing;
+  }
+
+  std::optional<JobDetails> known_of(JobNumber job) { return seen_.contains(job) ? seen_[job] : recall_job(job); }
+
+  Result<queue::Tail> output_of(const Record& task) override {
+    const JobDetails usual{
+        .folder = sys::exists(fmt::format("{}.o{}", task.name, task.job)) ? TRY(sys::working_folder()) : ""};
+    return output_file(task, known_of(TRY(parse_job_id(task.job)).number).value_or(usual));
+  }
+
+  Result<std::vector<QueueEntry>> entries_of(const std::string& user) override { return list_queue(home(), user); }
+
+  // Jobs may submit more jobs.
+  Result<Tally> wait_for_all_mine() override {
+    Tally total;
+    for (std::set<JobNumber> done;;) {
+      std::vector<JobNumber> numbers = unreported_jobs();
+      for (const formats::sge::ListedJob& job : TRY(list_jobs(own_name()))) numbers.push_back(job.entry.id.number);
+      std::vector<JobId> jobs;
+      for (const JobNumber number : numbers) {
+        if (!is_this_job({.number = number}) && done.insert(number).second) jobs.push_back({.number = number});
+      }
+      if (jobs.empty()) return total;
+      total.add(TRY(wait_for(jobs)));
+    }
+  }
+
+  void note_waited(const JobId& id) override {
+    if (!id.task) mark_reported(id.number);
+  }
+
+  [[nodiscard]] bool is_this_job(const JobId& id) const override {
+    return id.task ? to_string(id) == sys::variable("BERTH_JOB_ID") : to_string(id) == sys::variable("JOB_ID");
+  }
+
+  std::string isolation() override { return gpus().value_or(std::vector<GpuStatus>()).empty() ? "none" : "cgroup"; }
+  Result<Explanation> explain_pending(const Record& task) override { return explain_waiting(home(), task); }
+
+  std::map<JobNumber, JobDetails> seen_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> sge_engine(queue::Home home) { return std::make_unique<SgeEngine>(std::move(home)); }
+
+}  // namespace berth::engines::sge

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "engines/engine.h"
+#include "queue/home.h"
+
+namespace berth::engines::sge {
+
+std::unique_ptr<Engine> sge_engine(queue::Home home);
+
+}  // namespace berth::engines::sge

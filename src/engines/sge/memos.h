@@ -1,0 +1,18 @@
+#pragma once
+
+#include "formats/sge/xml.h"
+
+namespace berth::engines::sge {
+
+// Grid Engine forgets a job the moment that it ends, and accounts for none that never started. So berth keeps a small
+// file for each job that this user submitted through it: where its output went, and which tasks it had.
+
+void remember_job(JobNumber job, const formats::sge::JobDetails& details);
+std::optional<formats::sge::JobDetails> recall_job(JobNumber job);
+
+// Those that `berth wait` has not reported yet.
+std::vector<JobNumber> unreported_jobs();
+// A month later, the file goes.
+void mark_reported(JobNumber job);
+
+}  // namespace berth::engines::sge

@@ -1,0 +1,162 @@
+#include "engines/sge/reports.h"
+
+#include <pwd.h>
+
+#include <algorithm>
+
+#include "engines/cluster_engine.h"
+#include "engines/sge/accounting.h"
+#include "engines/sge/cell_place.h"
+#include "engines/sge/options.h"
+#include "formats/sge/grant.h"
+#include "formats/sge/load_values.h"
+#include "sys/files.h"
+
+namespace berth::engines::sge {
+namespace {
+
+using formats::sge::ListedJob;
+
+// The sensors' word is some seconds old, and history's is newer where this host has it.
+std::vector<GpuStatus> cards_with_holders(const queue::Home& home, const std::vector<formats::sge::ListedHost>& hosts,
+                                          const std::vector<ListedJob>& jobs) {
+  std::map<std::string, std::string> user_of_job;
+  for (const ListedJob& job : jobs) {
+    if (job.entry.started) user_of_job[to_string(job.entry.id)] = job.entry.user;
+  }
+  std::map<std::string, const Record*> holder_of_card;
+  const std::vector<Record> running = records_or_none(home, {.states = {JobState::kRunning}});
+  for (const Record& record : running) {
+    if (record.engine != "sge" || !user_of_job.contains(record.job)) continue;
+    for (const Gpu& card : record.gpus) holder_of_card[card.uuid] = &record;
+  }
+  std::vector<GpuStatus> cards;
+  for (const formats::sge::ListedHost& host : hosts) append(cards, formats::sge::cards_in(host));
+  for (GpuStatus& status : cards) {
+    if (holder_of_card.contains(status.gpu.uuid)) status.job = holder_of_card[status.gpu.uuid]->job;
+    if (!user_of_job.contains(status.job)) status.job.clear();
+    if (!status.job.empty()) status.user = user_of_job[status.job];
+  }
+  return cards;
+}
+
+std::uint32_t gpus_requested(const ListedJob& job, const GpuResource& resource) {
+  const auto request = job.requests.find(resource.name);
+  if (request == job.requests.end()) return 0;
+  const formats::sge::Grant grant{.per = resource.is_per_slot ? formats::sge::Per::kSlot : formats::sge::Per::kJob,
+                                  .thousandths = formats::sge::thousandths_in(request->second).value_or(0)};
+  return grant.cards_on_host(job.slots, true);
+}
+
+void add_live_tasks(const JobId& id, const std::vector<ListedJob>& jobs, std::map<JobId, Record>& tasks) {
+  for (const ListedJob& job : jobs) {
+    const QueueEntry& entry = job.entry;
+    if (entry.id.number != id.number) continue;
+    std::vector<JobId> ids;
+    for (const std::uint32_t index : expand(entry.tasks)) ids.push_back({.number = id.number, .task = index});
+    if (ids.empty()) ids.push_back(entry.id);
+    for (const JobId& each : ids)
+      tasks[each] = {.engine = "sge",
+                     .job = to_string(each),
+                     .host = job.host,
+                     .user = entry.user,
+                     .name = entry.name,
+                     .outcome = {.state = entry.state},
+                     .started = entry.started};
+  }
+}
+
+std::string replace_all(std::string_view text, const std::vector<std::pair<std::string_view, std::string>>& meanings) {
+  std::string result;
+  while (!text.empty()) {
+    const auto meaning = std::ranges::find_if(meanings, [&](const auto& each) { return text.starts_with(each.first); });
+    result += meaning == meanings.end() ? text.substr(0, 1) : meaning->second;
+    text.remove_prefix(meaning == meanings.end() ? 1 : meaning->first.size());
+  }
+  return result;
+}
+
+}  // namespace
+
+Result<std::vector<ListedJob>> list_jobs(const std::string& user) {
+  return formats::sge::read_job_list(TRY(ask({"qstat", "-xml", "-r", "-s", "prs", "-u", user.empty() ? "*" : user})));
+}
+
+Result<std::optional<formats::sge::JobDetails>> details_of(JobNumber job) {
+  const Result<std::string> answer = ask({"qstat", "-xml", "-j", std::to_string(job)});
+  if (!answer && contains(answer.error().message, "unknown_jobs")) return std::nullopt;
+  return answer.and_then(formats::sge::read_job_details);
+}
+
+Result<std::vector<formats::sge::ListedHost>> list_hosts() {
+  return formats::sge::read_host_list(TRY(ask({"qhost", "-xml", "-q", "-F"})));
+}
+
+Result<std::vector<QueueEntry>> list_queue(const queue::Home& home, const std::string& user) {
+  const GpuResource resource = TRY(gpu_resource());
+  const std::vector<ListedJob> jobs = TRY(list_jobs(user));
+  std::map<std::string, std::vector<Gpu>> cards_of_job;
+  for (GpuStatus& status : cards_with_holders(home, TRY(list_hosts()), jobs))
+    cards_of_job[status.job].push_back(std::move(status.gpu));
+  std::vector<QueueEntry> entries;
+  for (const ListedJob& job : jobs) {
+    QueueEntry& entry = entries.emplace_back(job.entry);
+    entry.gpu_count = gpus_requested(job, resource);
+    if (const auto model = job.requests.find(formats::sge::kModelValue); model != job.requests.end())
+      entry.gpu_type = model->second;
+    if (entry.started) entry.gpus = cards_of_job[to_string(entry.id)];
+  }
+  std::ranges::stable_sort(entries, {}, [](const QueueEntry& entry) { return std::pair(!entry.started, entry.id); });
+  return entries;
+}
+
+Result<std::vector<GpuStatus>> list_gpus(const queue::Home& home) {
+  const std::vector<formats::sge::ListedHost> hosts = TRY(list_hosts());
+  return cards_with_holders(home, hosts, TRY(list_jobs("")));
+}
+
+Result<std::vector<Record>> tasks_in_cell(const queue::Home& home, const JobId& id,
+                                          const formats::sge::JobDetails* details) {
+  std::map<JobId, Record> tasks;
+  if (details != nullptr) add_live_tasks(id, TRY(list_jobs(details->user)), tasks);
+  std::map<JobId, Record> ended;
+  const std::optional<Time> since = details == nullptr ? std::nullopt : std::optional(details->submitted);
+  if (details == nullptr || !details->tasks.empty() || tasks.empty()) {
+    std::vector<Record> rows = accounted_attempts(id.number, since);
+    // A wrapper's record is there sooner, and knows a killed job from a deleted one.
+    append(rows, join_nodes(records_or_none(home, {.job = std::to_string(id.number), .since = since})));
+    for (Record& row : rows) {
+      const JobId own = parse_job_id(row.job).value_or(JobId());
+      if (row.engine != "sge" || !is_over(row) || row.outcome.state == JobState::kUnknown) continue;
+      if (!ended.contains(own) || row.ended.value_or(row.moment()) + Seconds(15) >= ended[own].ended)
+        ended[own] = std::move(row);
+    }
+  }
+  tasks.merge(ended);
+  std::vector<Record> covered;
+  for (auto& [own, task] : tasks) {
+    if (id.covers(own)) covered.push_back(std::move(task));
+  }
+  return covered;
+}
+
+queue::Tail output_file(const Record& task, const formats::sge::JobDetails& details) {
+  constexpr uid_t kNobody = 65534;
+  const passwd* const owner = ::getpwnam(task.user.c_str());
+  const std::string home = owner == nullptr ? "/" : owner->pw_dir;
+  const auto [number, index] = cut(task.job, '_');
+  std::string path =
+      sys::resolve_path(details.folder.empty() ? home : details.folder,
+                        replace_all(details.output, {{"$JOB_ID", std::string(number)},
+                                                     {"$TASK_ID", std::string(index.empty() ? "undefined" : index)},
+                                                     {"$JOB_NAME", task.name},
+                                                     {"$USER", task.user},
+                                                     {"$HOME", home},
+                                                     {"$HOSTNAME", task.host}}));
+  if (const auto status = sys::status_of(path); details.output.empty() || (status && S_ISDIR(status->st_mode)))
+    path = sys::resolve_path(path, fmt::format("{}.o{}{}{}", task.name, number, index.empty() ? "" : ".", index));
+  // The job's owner chose that path, so root opens it with the owner's rights only.
+  return {path, {.uid = owner == nullptr ? kNobody : owner->pw_uid, .gid = owner == nullptr ? kNobody : owner->pw_gid}};
+}
+
+}  // namespace berth::engines::sge

@@ -1,0 +1,74 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "engines/hook_log.h"
+#include "engines/sge/applied.h"
+#include "engines/sge/claims.h"
+#include "engines/sge/hooks.h"
+#include "formats/sge/load_values.h"
+#include "gpu/probe.h"
+#include "sys/files.h"
+#include "sys/host.h"
+#include "sys/lines.h"
+#include "sys/users.h"
+#include "sys/waiting.h"
+
+namespace berth::engines::sge {
+namespace {
+
+// Asks NVML for each poll, and never keeps execd waiting for a slow answer: that one serves the next poll.
+class Watcher {
+ public:
+  explicit Watcher(Millis patience) : patience_(patience) {}
+
+  const gpu::NvmlReport& latest() {
+    if (!probe_ || (probe_->done() && !probe_->is_stuck())) probe_.emplace(patience_);
+    const sys::Instant deadline = sys::deadline_in(Seconds(1));
+    for (probe_->advance(); !probe_->done() && sys::wait_readable(probe_->fd(), deadline);) probe_->advance();
+    if (probe_->done()) report_ = probe_->report();
+    return report_;
+  }
+
+ private:
+  Millis patience_;
+  std::optional<gpu::Probe> probe_;
+  gpu::NvmlReport report_{.installed = false};
+};
+
+void sweep_claims(const queue::Home& home) {
+  const Result<std::vector<Record>> ended = Claims::lock(Millis(200)).map([](Claims claims) { return claims.sweep(); });
+  for (const Record& record : ended.value_or(std::vector<Record>())) spool_record(home, record);
+}
+
+std::string answer_poll(const std::string& folder, const std::vector<GpuStatus>& cards) {
+  formats::sge::Values values = formats::sge::load_values_of(cards);
+  const Applied applied = read_applied(folder).value_or(Applied());
+  if (!applied.is_map) values[applied.resource] = std::to_string(std::ranges::count(cards, "free", &GpuStatus::state));
+  std::string text = "begin\n";
+  for (const auto& [name, value] : values) text += fmt::format("{}:{}:{}\n", sys::full_host_name(), name, value);
+  return text + "end\n";
+}
+
+}  // namespace
+
+Result<> run_sensor(const std::string& folder) {
+  sys::become_root_again();
+  const queue::Home home = TRY(queue::Home::locate());
+  const formats::Settings settings = TRY(home.settings());
+  Watcher watcher(settings.probe_timeout);
+  sys::LineReader polls = TRY(sys::LineReader::open("-"));
+  while (const std::optional<std::string_view> line = TRY(polls.next())) {
+    if (trim(*line) == "quit") break;
+    const gpu::NvmlReport& nvml = watcher.latest();
+    sweep_claims(home);
+    TRY(sys::write_all(STDOUT_FILENO, answer_poll(folder, card_states(nvml, Claims::peek(), settings.idle_memory)),
+                       "standard output"));
+    while (::waitpid(-1, nullptr, WNOHANG) > 0) {
+    }
+  }
+  return {};
+}
+
+}  // namespace berth::engines::sge

@@ -1,0 +1,179 @@
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "engines/hook_log.h"
+#include "engines/sge/applied.h"
+#include "engines/sge/assignment.h"
+#include "engines/sge/cell_place.h"
+#include "engines/sge/hooks.h"
+#include "formats/sge/accounting.h"
+#include "sys/environment.h"
+#include "sys/files.h"
+#include "sys/host.h"
+#include "sys/signals.h"
+#include "sys/spawn.h"
+#include "sys/terminal.h"
+#include "sys/users.h"
+#include "sys/waiting.h"
+
+namespace berth::engines::sge {
+namespace {
+
+// What execd does with a job whose shepherd exits with these.
+constexpr int kQueueError = 8;
+constexpr int kRequeue = 25;
+constexpr int kJobError = 30;
+
+// The job's folder belongs to Grid Engine's administrator, and may be on NFS, where root has no rights.
+Result<> write_in_job_folder(const std::string& name, std::string_view text) {
+  struct stat folder{};
+  ::stat(".", &folder);
+  const sys::ActingAs administrator({.uid = folder.st_uid, .gid = folder.st_gid});
+  const sys::Fd file = TRY(sys::open_file(name, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0644));
+  return sys::write_all(file.get(), text, name);
+}
+
+int refuse(int code, const std::string& subject, const Error& error) {
+  log_hook_failure(fmt::format("{} was not started: {}", subject, error.message));
+  static_cast<void>(write_in_job_folder("error", fmt::format("berth: {}\n", printable(error.message))));
+  static_cast<void>(write_in_job_folder("exit_status", fmt::format("{}\n", code)));
+  return code;
+}
+
+// The site's own wrapper, or else the shepherd beside the execd that started this.
+Result<Strings> real_shepherd(const std::string& folder, const formats::sge::ActiveJob& job) {
+  const std::string own = TRY(read_applied(folder)).value_before(job.record.host, "runs").value_or("");
+  if (!own.empty()) return Strings{own};
+  const std::string execd = sys::canonical_path(fmt::format("/proc/{}/exe", ::getppid())).value_or("");
+  const std::string root = sys::parent_of(sys::parent_of(common_folder()));
+  for (const std::string& place : {sys::parent_of(execd), fmt::format("{}/bin/{}", root, sys::variable("SGE_ARCH"))}) {
+    // Without -bg, qrsh breaks.
+    if (sys::exists(place + "/sge_shepherd")) return Strings{place + "/sge_shepherd", "-bg"};
+  }
+  return sys::find_program("sge_shepherd", sys::variable("PATH"), "/").map([](std::string path) {
+    return Strings{std::move(path), "-bg"};
+  });
+}
+
+// The grant is taken out, or `qsub -V` would hand it on to another job.
+Result<> set_job_variables(Strings environment, const Strings& variables) {
+  std::erase_if(environment, [](const std::string& line) {
+    return line.starts_with(formats::sge::kGrantPrefix) || line.starts_with("BERTH_ARRAY_") ||
+           is_among(cut(line, '=').first, "BERTH_ALLOCATION BERTH_STEP_DEPTH");
+  });
+  for (const std::string& variable : variables) {
+    if (variable.starts_with("BERTH_") || variable.starts_with("CUDA_")) environment.push_back(variable);
+  }
+  return write_in_job_folder("environment", join(environment, "\n") + "\n");
+}
+
+struct ShepherdEnd {
+  int status = 0;
+  bool was_told_to_kill = false;
+};
+
+// The child keeps the signals blocked, as execd leaves them, until the shepherd is ready for them.
+Result<ShepherdEnd> escort(const Strings& shepherd, const isolate::Cell& cell, const sys::Fd& signals) {
+  bool inside = false;
+  const pid_t child = TRY(cell.fork(inside));
+  if (child == 0) {
+    const Result<> entered = inside ? Result<>() : cell.enter();
+    ::_exit(
+        refuse(kQueueError, "a job", entered ? sys::execute(shepherd, sys::current_environment()) : entered.error()));
+  }
+  ShepherdEnd end;
+  while (::waitpid(child, &end.status, WNOHANG) == 0) {
+    sys::wait_readable(signals.get());
+    while (const std::optional<int> signal = sys::next_signal(signals)) {
+      end.was_told_to_kill = end.was_told_to_kill || signal == SIGTSTP;
+      if (signal != SIGCHLD) ::kill(child, *signal);
+    }
+  }
+  return end;
+}
+
+Outcome outcome_after(const ShepherdEnd& end) {
+  if (WIFSIGNALED(end.status))
+    return {.state = JobState::kLost, .reason = "its shepherd was killed, so berth ended what was left of it"};
+  std::optional<Outcome> outcome = formats::sge::outcome_in_usage(sys::read_value("usage"));
+  const int code = WEXITSTATUS(end.status);
+  if (code != 0 || !outcome) {
+    Outcome failure = formats::sge::outcome_of_failure(code);
+    failure.exit_code = outcome.value_or(Outcome()).exit_code;
+    return failure;
+  }
+  if (end.was_told_to_kill && outcome->signal) {
+    outcome->state = JobState::kUnknown;
+    outcome->reason = "Grid Engine killed it, and its accounting says whether for qdel or for a limit";
+  }
+  return *std::move(outcome);
+}
+
+// A process that is stuck in the driver keeps the claim, and a later sweep drops it.
+void release(const queue::Home& home, Assignment assignment, const Outcome& outcome) {
+  Claim& claim = assignment.claim;
+  bool records = !claim.is_task;
+  if (empty_out(claim.cell, Seconds(10))) {
+    Result<Claims> claims = Claims::lock(Seconds(60));
+    assignment.card_locks.clear();
+    if (claims) records = claims->drop(claim);
+  }
+  claim.record.ended = sys::now();
+  claim.record.outcome = claim.is_task ? Outcome() : outcome;
+  if (records) spool_record(home, claim.record);
+}
+
+int run_job(const queue::Home& home, const std::string& folder, formats::sge::ActiveJob job, const sys::Fd& signals) {
+  const std::string subject = "job " + job.record.job;
+  job.record.cluster = cluster_name();
+  const Result<Strings> shepherd = real_shepherd(folder, job);
+  if (!shepherd) return refuse(kQueueError, subject, shepherd.error());
+  Result<Assignment> assignment = assign(home, folder, job);
+  if (!assignment) {
+    // It has neither start nor end, so that a job which is refused again and again stays one record.
+    job.record.outcome = {.state = JobState::kRequeued, .reason = assignment.error().message};
+    if (job.parallel_task.empty()) spool_record(home, job.record);
+    return refuse(assignment.error().code == EBUSY ? kRequeue : kQueueError, subject, assignment.error());
+  }
+  if (assignment->is_first) spool_record(home, assignment->claim.record);
+  const Result<ShepherdEnd> end = set_job_variables(job.environment, assignment->variables).and_then([&] {
+    return escort(*shepherd, assignment->claim.cell, signals);
+  });
+  release(home, *std::move(assignment),
+          end ? outcome_after(*end) : Outcome{.state = JobState::kRequeued, .reason = end.error().message});
+  if (!end) return refuse(kQueueError, subject, end.error());
+  // execd treats a shepherd that died in another way than one that failed.
+  if (WIFSIGNALED(end->status)) static_cast<void>(::raise(SIGKILL));
+  return WEXITSTATUS(end->status);
+}
+
+Result<formats::sge::ActiveJob> job_of_this_folder() {
+  const std::string config = TRY(sys::read_file("config"));
+  const std::string environment = TRY(sys::read_file("environment"));
+  return formats::sge::read_active_job(TRY(sys::working_folder()), config, environment);
+}
+
+}  // namespace
+
+int wrap_shepherd(const std::string& folder) {
+  const Result<sys::Fd> signals = sys::catch_signals(
+      {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH});
+  sys::set_process_name("berth-shepherd");
+  sys::become_root_again();
+  const Result<formats::sge::ActiveJob> job = job_of_this_folder();
+  if (!job && !sys::exists("config")) {
+    sys::tell("this is for sge_execd to run, as its shepherd_cmd");
+    return kQueueError;
+  }
+  if (!job) return refuse(job.error().blame == Blame::kInput ? kJobError : kQueueError, "a job", job.error());
+  // Where this file is missing, execd blames the host for a wrapper that is killed, and closes its queues.
+  static_cast<void>(write_in_job_folder("exit_status", ""));
+  const Result<queue::Home> home = queue::Home::locate();
+  if (!signals || !home) return refuse(kQueueError, "a job", signals ? home.error() : signals.error());
+  return run_job(*home, folder, *job, *signals);
+}
+
+}  // namespace berth::engines::sge

@@ -1,0 +1,130 @@
+#include "check/why.h"
+
+#include <algorithm>
+
+#include "base/host_list.h"
+#include "check/cluster_of.h"
+#include "check/this_host.h"
+#include "engines/cluster_engine.h"
+#include "engines/sge/cell_place.h"
+#include "engines/sge/options.h"
+#include "engines/sge/reports.h"
+#include "formats/sge/grant.h"
+#include "sched/cluster_fit.h"
+
+namespace berth::engines::sge {
+namespace {
+
+using Verdict = Explanation::Verdict;
+
+// Hosts that are out of service become groups of their own.
+void mark_troubles(const std::vector<formats::sge::ListedHost>& hosts, Cluster& cluster) {
+  std::vector<NodeGroup> groups;
+  for (const NodeGroup& group : cluster.groups) {
+    std::map<std::string, Strings> names_with;
+    for (const std::string& name : group.names) {
+      const auto host = std::ranges::find(hosts, cut(name, '.').first, &formats::sge::ListedHost::name);
+      names_with[host == hosts.end() ? "" : host->trouble].push_back(name);
+    }
+    for (const auto& [trouble, names] : names_with) {
+      NodeGroup& part = groups.emplace_back(group);
+      std::tie(part.trouble, part.names) = std::tie(trouble, names);
+    }
+  }
+  cluster.groups = std::move(groups);
+}
+
+Result<Explanation> explain_on_cell(const Demand& demand, const std::string& script) {
+  check::Library library;
+  TRY(check::add_grid_engine_listings(library));
+  const std::deque<check::Site> sites = TRY(library.sites(std::nullopt, true));
+  std::optional<Cluster> cluster = sites.empty() ? std::nullopt : check::sge_cluster_of(sites.front().cell);
+  if (!cluster) return fail("the cell has no execution hosts");
+  if (contains(script, "\n#$"))
+    return check::explain_at_site(TRY(formats::decode_source("the script", script)), sites.front());
+  mark_troubles(TRY(list_hosts()), *cluster);
+  return sched::explain(demand, *cluster);
+}
+
+Demand demand_of(const formats::sge::ListedJob& job, const GpuResource& resource) {
+  Demand demand{.time = job.entry.time_limit, .any_partition = true, .is_parallel = !job.parallel_environment.empty()};
+  const auto request = job.requests.find(resource.name);
+  // A parallel job may spread, so all that a host is sure to need is one slot's share.
+  if (request != job.requests.end())
+    demand.each.gpus = formats::sge::thousandths_in(request->second).value_or(0) / 1000;
+  return demand;
+}
+
+void add_refusals(const queue::Home& home, const Record& task, Explanation& answer) {
+  for (const Record& record : records_or_none(home, {.job = task.job, .states = {JobState::kRequeued}})) {
+    if (record.engine == "sge" && !record.outcome.reason.empty())
+      answer.notes.push_back(fmt::format("{} put it back in the queue: {}", record.host, record.outcome.reason));
+  }
+}
+
+}  // namespace
+
+Result<Explanation> explain_request(const Request& request, const std::string& script) {
+  const Result<Strings> options = resource_options(request);
+  if (!options && !contains(options.error().message, "can never run")) return Failure(options.error());
+  if (!options)
+    return Explanation{
+        .verdict = Verdict::kCannotRun, .summary = options.error().message, .help = options.error().help};
+  Demand demand{.each = {.gpus = request.resources.gpus, .cpus = request.resources.cpus},
+                .nodes = request.nodes,
+                .time = request.time_limit,
+                .is_parallel = std::ranges::count(*options, "-pe") > 0};
+  if (const auto queue = std::ranges::find(*options, "-q"); queue != options->end())
+    demand.partitions = TRY(expand_host_list(*std::next(queue)));
+  demand.any_partition = demand.partitions.empty();
+  Explanation answer = TRY(explain_on_cell(demand, script));
+  if (answer.verdict == Verdict::kCannotRun) return answer;
+
+  // Grid Engine has the last word, since it also knows quotas, access lists and what is free now.
+  Strings argv = {"qsub", "-w", "p"};
+  append(argv, *options);
+  const Result<std::string> trial = ask(argv, script.empty() ? "true\n" : script);
+  const bool must_wait = !trial && contains(trial.error().message, "no suitable queues");
+  if (!trial) answer.notes.push_back(trial.error().message);
+  if (!trial && !must_wait) {
+    answer.verdict = Verdict::kCannotRun;
+    answer.summary = "Grid Engine refuses the request, though its hosts would do";
+    return answer;
+  }
+  answer.verdict = must_wait ? Verdict::kWaits : Verdict::kCanRun;
+  answer.summary = must_wait ? "the request would wait" : "the request can start now";
+  return answer;
+}
+
+Result<Explanation> explain_waiting(const queue::Home& home, const Record& task) {
+  const JobId id = TRY(parse_job_id(task.job));
+  const std::vector<formats::sge::ListedJob> jobs = TRY(list_jobs(task.user));
+  const auto job = std::ranges::find_if(jobs, [&](const formats::sge::ListedJob& each) {
+    return each.entry.id.number == id.number && !each.entry.started &&
+           (!id.task || expand(each.entry.tasks).contains(*id.task));
+  });
+  const std::optional<formats::sge::JobDetails> details = TRY(details_of(id.number));
+  if (job == jobs.end() || !details)
+    return Explanation{.verdict = Verdict::kRunning, .summary = fmt::format("job {} has just started", task.job)};
+  const std::string& reason = job->entry.reason;
+  Explanation answer{.verdict = Verdict::kWaits};
+  std::string words =
+      reason == "Dependency" ? "waits for the jobs that it depends on" : "is held; `berth release` lets it start";
+  if (reason == "Error") {
+    answer = {.verdict = Verdict::kCannotRun,
+              .notes = details->errors,
+              .help = fmt::format("once that is mended, `qmod -cj {}` lets it try again", id.number)};
+    words = "is in the error state";
+  } else if (reason == "Resources") {
+    answer = explain_on_cell(demand_of(*job, TRY(gpu_resource())), "").value_or(Explanation());
+    words = answer.verdict == Verdict::kCannotRun ? "will never start: " + answer.summary
+                                                  : "waits for what it needs to be free";
+    if (answer.verdict != Verdict::kCannotRun) answer.verdict = Verdict::kWaits;
+    for (const std::string& line : details->scheduler_says) answer.notes.push_back("the scheduler says: " + line);
+  }
+  answer.summary = fmt::format("job {} {}", task.job, words);
+  add_refusals(home, task, answer);
+  return answer;
+}
+
+}  // namespace berth::engines::sge

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "formats/sge/grant.h"
+#include "model/record.h"
+
+namespace berth::formats::sge {
+
+// What execd writes for a shepherd, in active_jobs/JOB.TASK, or for a task of a parallel job in a folder below that.
+// The job's owner can add lines to `config` and `environment`, so a key that counts must not be there twice.
+
+struct ActiveJob {
+  Record record;              // Without cards and times.
+  std::string job_folder;     // The one that a job's tasks on this host share.
+  std::string parallel_task;  // Empty for the job's own script.
+  JobNumber number = 0;
+  std::uint32_t task = 1;
+  bool is_array = false;
+  std::uint32_t slots = 1;  // On this host.
+  Strings environment;
+};
+
+Result<ActiveJob> read_active_job(const std::string& folder, std::string_view config, std::string_view environment);
+
+// From the shepherd's `usage` file. Nothing if the job's command did not end.
+std::optional<Outcome> outcome_in_usage(std::string_view usage);
+
+}  // namespace berth::formats::sge

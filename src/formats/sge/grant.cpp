@@ -1,0 +1,53 @@
+#include "formats/sge/grant.h"
+
+#include <cmath>
+
+namespace berth::formats::sge {
+namespace {
+
+constexpr std::string_view kUnits = "SLOT JOB HOST";
+
+}  // namespace
+
+std::uint32_t Grant::cards_on_host(std::uint32_t slots, bool is_master_host) const {
+  if (per == Per::kJob && !is_master_host) return 0;
+  const std::uint64_t times = per == Per::kSlot ? slots : 1;
+  // Three slots of 0.333 make one card. What was rounded off can never add up to a card of its own.
+  const std::uint64_t slack = thousandths % 1000 == 0 ? 0 : std::min<std::uint64_t>(times, 64);
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>((thousandths * times + slack) / 1000, UINT16_MAX));
+}
+
+std::string variable_for(const Grant& grant) {
+  return fmt::format("{}{}_{}{}{}", kGrantPrefix, words(kUnits).at(static_cast<std::size_t>(grant.per)),
+                     grant.thousandths, grant.map.empty() ? "" : "_", grant.map);
+}
+
+std::optional<Grant> grant_in_name(std::string_view variable) {
+  if (!variable.starts_with(kGrantPrefix)) return std::nullopt;
+  const auto [unit, rest] = cut(variable.substr(kGrantPrefix.size()), '_');
+  const std::vector<std::string_view> units = words(kUnits);
+  const auto per = std::ranges::find(units, unit);
+  const auto amount = to_number<std::uint32_t>(cut(rest, '_').first);
+  if (per == units.end() || !amount) return std::nullopt;
+  return Grant{
+      .per = static_cast<Per>(per - units.begin()), .thousandths = *amount, .map = std::string(cut(rest, '_').second)};
+}
+
+std::optional<std::uint32_t> thousandths_in(std::string_view amount) {
+  const std::optional<double> number = take_decimal(amount);
+  if (!number || *number > UINT16_MAX || (!amount.empty() && !amount.starts_with('('))) return std::nullopt;
+  return static_cast<std::uint32_t>(std::floor((*number * 1000) + 1e-6));
+}
+
+std::optional<std::uint32_t> thousandths_in_job_file(std::string_view bytes, std::string_view resource) {
+  // A count of 15 fields and a mask of two bytes; then the name, the shortcut, a type of four bytes, and the amount.
+  const std::string_view header("\0\0\0\x0f", 4);
+  for (std::size_t at = bytes.find(header); at != std::string_view::npos; at = bytes.find(header, at + 1)) {
+    const auto [name, after_name] = cut(bytes.substr(std::min(bytes.size(), at + header.size() + 2)), '\0');
+    const std::string_view typed = cut(after_name, '\0').second;
+    if (name == resource && typed.size() > 4) return thousandths_in(cut(typed.substr(4), '\0').first);
+  }
+  return std::nullopt;
+}
+
+}  // namespace berth::formats::sge

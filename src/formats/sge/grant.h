@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "base/result.h"
+#include "base/text.h"
+
+namespace berth::formats::sge {
+
+// How many GPUs a job was granted, which Grid Engine tells no hook on an execution host.
+//
+// berth's JSV puts it in the name of a variable, such as BERTH_GRANT_SLOT_500 for half a GPU for each slot. It is
+// in the name because `qrsh -inherit -v` can change a variable's value and add variables, but cannot take one away.
+// So where there are several, the smallest holds.
+
+constexpr std::string_view kGrantPrefix = "BERTH_GRANT_";
+
+// As the `consumable` column of a complex has it.
+enum class Per : std::uint8_t { kSlot, kJob, kHost };
+
+struct Grant {
+  Per per = Per::kJob;
+  std::uint32_t thousandths = 0;
+  std::string map;  // The name of an RSMAP, whose ids the engine chooses.
+
+  // A job's own resources are debited on its master host alone.
+  [[nodiscard]] std::uint32_t cards_on_host(std::uint32_t slots, bool is_master_host) const;
+};
+
+std::string variable_for(const Grant& grant);
+std::optional<Grant> grant_in_name(std::string_view variable);
+// The amount in "2", "0.25" or "2(0&1)".
+std::optional<std::uint32_t> thousandths_in(std::string_view amount);
+
+// For a job that was submitted before there was a JSV: the request in execd's binary copy of the job, whose format is
+// not documented. It is taken as stated, without a complex's default.
+std::optional<std::uint32_t> thousandths_in_job_file(std::string_view bytes, std::string_view resource);
+
+}  // namespace berth::formats::sge

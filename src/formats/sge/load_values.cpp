@@ -1,0 +1,78 @@
+#include "formats/sge/load_values.h"
+
+#include <algorithm>
+
+namespace berth::formats::sge {
+namespace {
+
+std::string number_or_dash(std::optional<std::uint64_t> number) { return number ? std::to_string(*number) : "-"; }
+
+// Index, minor, PCI address, UUID, MiB, health and holder, in characters that qconf leaves alone.
+std::string card_text(const GpuStatus& status) {
+  const Gpu& card = status.gpu;
+  return shorten(
+      fmt::format("{}/{}/{}/{}/{}/{}/{}", number_or_dash(card.index), number_or_dash(card.minor), card.pci, card.uuid,
+                  number_or_dash(card.memory ? std::optional(*card.memory / kMiB) : std::nullopt),
+                  static_cast<int>(card.health), status.job.empty() && !status.user.empty() ? "other" : status.job),
+      120);
+}
+
+std::optional<GpuStatus> card_from(std::string_view text) {
+  const std::vector<std::string_view> fields = split(text, '/');
+  if (fields.size() < 7) return std::nullopt;
+  GpuStatus status{.gpu = {.uuid = std::string(fields[3]),
+                           .index = to_number<std::uint32_t>(fields[0]),
+                           .minor = to_number<std::uint32_t>(fields[1]),
+                           .pci = std::string(fields[2]),
+                           .health = static_cast<GpuHealth>(to_number<std::uint8_t>(fields[5]).value_or(0))}};
+  if (const auto mebibytes = to_number<std::uint32_t>(fields[4])) status.gpu.memory = *mebibytes * kMiB;
+  (fields[6] == "other" ? status.user : status.job) = fields[6];
+  return status;
+}
+
+}  // namespace
+
+std::string cards_value_name(std::size_t position) {
+  return position == 0 ? "berth_cards" : fmt::format("berth_cards{}", position + 1);
+}
+
+std::string model_word(std::string_view model) {
+  std::string plain = lower(model);
+  std::ranges::replace_if(plain, [](char c) { return !is_name_character(c); }, ' ');
+  const std::vector<std::string_view> parts = words(plain);
+  return join({parts.begin(), parts.end()}, "_");
+}
+
+Values load_values_of(const std::vector<GpuStatus>& cards) {
+  Values values = {{cards_value_name(0), "none"}};
+  std::set<std::string> models;
+  std::set<Bytes> sizes;
+  for (std::size_t i = 0; i < cards.size(); ++i) {
+    std::string& value = values[cards_value_name(i / kCardsInValue)];
+    value = (i % kCardsInValue == 0 ? "" : value + "+") + card_text(cards[i]);
+    if (!cards[i].gpu.usable()) continue;
+    models.insert(model_word(cards[i].gpu.model));
+    sizes.insert(nominal_memory(cards[i].gpu).value_or(0));
+  }
+  values[std::string(kModelValue)] = models.size() == 1 && !models.begin()->empty() ? *models.begin() : "mixed";
+  values[std::string(kMemoryValue)] = fmt::format("{}M", sizes.empty() ? 0 : *sizes.begin() / kMiB);
+  return values;
+}
+
+std::vector<GpuStatus> cards_in(const ListedHost& host) {
+  std::vector<GpuStatus> cards;
+  const auto model = host.resources.find(kModelValue);
+  for (std::size_t i = 0; host.resources.contains(cards_value_name(i)); ++i) {
+    for (const std::string_view text : split(host.resources.at(cards_value_name(i)), '+')) {
+      std::optional<GpuStatus> status = card_from(text);
+      if (!status) continue;
+      status->gpu.host = host.name;
+      if (model != host.resources.end() && model->second != "mixed") status->gpu.model = model->second;
+      if (!host.trouble.empty()) status->gpu.health = GpuHealth::kNodeDown;
+      cards.push_back(*std::move(status));
+    }
+  }
+  return cards;
+}
+
+}  // namespace berth::formats::sge

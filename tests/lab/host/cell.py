@@ -1,0 +1,102 @@
+"""A Grid Engine lab with berth's hooks."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness import ROOT, program, until
+
+LAB = ROOT / "tests/labs/sge-lab"
+SPREAD = """pe_name two\nslots 99\nuser_lists NONE\nxuser_lists NONE\nstart_proc_args NONE\nstop_proc_args NONE
+allocation_rule 2\ncontrol_slaves TRUE\njob_is_first_task FALSE\nurgency_slots min\naccounting_summary FALSE
+qsort_args NONE\n"""
+
+
+class Cell:
+    """Its folder `top` is seen by every host. Commands run as alice on the master, unless a call says otherwise."""
+
+    def __init__(self, top):
+        self.top, self.hooks, self.folder = top, top / "hooks", top / "lab/home/alice"
+        top.chmod(0o755)
+        shutil.copy(program(), top)
+        shutil.copy(ROOT / "tests/labs/open-gpus", top)
+        self.variables = {"PATH": f"{top}:/usr/sbin:/usr/bin:/sbin:/bin", "BERTH_HOME": f"{top}/home"}
+        self.host = "master"
+
+    def command(self, *words, host=None, user="alice"):
+        variables = [f"{name}={value}" for name, value in self.variables.items()]
+        place = ["--host", host or self.host, "--user", user]
+        return [LAB, "exec", self.top / "lab", *place, "--", "env", *variables, *map(str, words)]
+
+    def run(self, *words, code=0, input="", **place):
+        options = {"input": input, "capture_output": True, "text": True, "timeout": 120}
+        result = subprocess.run(self.command(*words, **place), check=False, **options)
+        assert code is None or result.returncode == code, (result.returncode, result.stderr, result.stdout)
+        return result
+
+    def admin(self, script, **options):
+        return self.run("sh", "-ec", script, user="root", **options).stdout
+
+    def berth(self, *words, **options):
+        return self.run("berth", *words, **options)
+
+    def json(self, *words, **options):
+        return json.loads(self.berth(*words, "--json", **options).stdout)
+
+    def submit(self, *words, **options):
+        return self.berth("submit", *words, **options).stdout.strip()
+
+    def qsub(self, script, *options, **place):
+        """Its output goes to JOB.out, or JOB.TASK.out."""
+        name = "$JOB_ID.$TASK_ID.out" if "-t" in options else "$JOB_ID.out"
+        words = ["qsub", "-terse", "-cwd", "-j", "y", "-o", name, "-v", "PATH", *options]
+        return self.run(*words, input=f"#!/bin/sh\n{script}\n", **place).stdout.strip().split(".")[0]
+
+    def output(self, job, ending="done\n"):
+        path = self.folder / f"{job}.out"
+        until(lambda: path.exists() and path.read_text().endswith(ending), f"the output of job {job}")
+        return path.read_text().removesuffix(ending)
+
+    def ended(self, job):
+        def records():
+            found = self.json("history", job)
+            return found if all(each["state"] not in ("RUNNING", "UNKNOWN") for each in found) else []
+
+        return until(records, f"the end of job {job}")
+
+    def set_up(self, *options):
+        self.berth("setup", "sge", "--force", "--out", self.hooks, "--host", "node[1-2]:4", *options, user="root")
+
+    def leftovers(self):
+        script = "find /run/berth-sge /sys/fs/cgroup -name 'job-*' 2>/dev/null || true"
+        return "".join(self.admin(script, host=host) for host in ("node1", "node2"))
+
+    def settle(self):
+        self.run("qdel", "-u", "*", user="root", code=None)
+        until(lambda: not self.admin("qstat -u '*'") and not self.leftovers(), "the cell to be empty")
+        assert self.run("qselect", "-qs", "E", code=None).stdout == ""
+
+
+def opened(text):
+    """The (host, UUID) of each line that open-gpus printed."""
+    return {(words[0], words[2]) for words in map(str.split, text.splitlines()) if words and "GPU-" in words[-1]}
+
+
+def cards(record):
+    return {(gpu["host"], gpu["uuid"]) for gpu in record["gpus"]}
+
+
+@contextmanager
+def cell():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        made = Cell(Path(folder))
+        try:
+            subprocess.run([LAB, "up", made.top / "lab"], check=True)
+            (made.top / "two").write_text(SPREAD)
+            made.admin(f"qconf -Ap {made.top}/two; qconf -aattr queue pe_list two all.q")
+            yield made
+        finally:
+            subprocess.run([LAB, "down", made.top / "lab"], check=False)

@@ -1,0 +1,129 @@
+"""The same steps, by a user who does not care which engine it is."""
+
+import copy
+from contextlib import ExitStack
+
+import pytest
+from cell import cards, cell, opened
+from cluster import OWN_SETTINGS, cluster
+
+from harness import until
+
+
+@pytest.fixture(scope="module")
+def engines():
+    """Each has hosts with four cards, and confines jobs. The local queue is root's, on a node of the cell."""
+    with ExitStack() as labs:
+        sge = labs.enter_context(cell())
+        sge.set_up()
+        sge.admin(f"{sge.hooks}/apply")
+
+        local = copy.copy(sge)
+        local.host = "node2"
+        local.variables = {**sge.variables, "BERTH_HOME": "/run/queue", "BERTH_ENGINE": "local"}
+        local.berth("status", user="root")
+
+        slurm = labs.enter_context(cluster())
+        nodes = "NodeName=n1 Port=17001 CPUs=8 RealMemory=2000 Gres=gpu:a100:4\n"
+        confined = "GresTypes=gpu\nSelectType=select/cons_tres\nProctrackType=proctrack/cgroup\nTaskPlugin=task/cgroup\n"
+        files = {
+            "slurm.conf": f"{OWN_SETTINGS}{confined}{nodes}Include {slurm.top}/berth-slurm/hooks.conf\n",
+            "gres.conf": "Name=gpu Type=a100 File=/dev/nvidia[0-3]\n",
+            "cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainDevices=yes\n",
+        }
+        slurm.up(files, LAB_NODES="n1:4")
+        yield {"local": local, "slurm": slurm, "sge": sge}
+
+
+@pytest.fixture(params=["local", "slurm", "sge"])
+def lab(request, engines):
+    chosen = engines[request.param]
+    chosen.name = request.param
+    yield chosen
+    chosen.berth("cancel", "--all")
+    chosen.berth("wait", code=None)
+
+
+def final(lab, job):
+    return lab.settled(job) if lab.name == "slurm" else lab.ended(job)
+
+
+def test_run(lab):
+    assert lab.json("status")["engine"] == lab.name
+    script = 'open-gpus; printf "[%s]" "$@" "$(cat)" $CUDA_VISIBLE_DEVICES; exit 3'
+    result = lab.berth("run", "--gpus", 2, "--", "sh", "-c", script, "sh", "a b", "", "$x\n'", input="in", code=3)
+    assert len(opened(result.stdout)) == 2
+    assert result.stdout.endswith("[a b][][$x\n'][in][0,1]")
+    assert "can never run" in lab.berth("run", "--gpus", 5, "--", "true", code=125).stderr
+    assert lab.json("why", "--gpus", 5, code=1)["verdict"] == "cannot-run"
+
+
+def test_a_jobs_life(lab):
+    script = "#!/usr/bin/env bash\n#SBATCH --gres=gpu:2\nopen-gpus; echo \"$1\" $BERTH_JOB_ID\nuntil [[ -e go$BERTH_JOB_ID ]]; do sleep 0.1; done\n"
+    (lab.top / "life.sh").write_text(script)
+    job = lab.submit("--hold", "--name", "life", "--gpu-type", "a100", "--gpus", 2, "--time", 5, lab.top / "life.sh", "x\n#$ y")
+    (row,) = lab.json("queue")
+    assert (row["job"], row["name"], row["state"], row["reason"]) == (job, "life", "PENDING", "JobHeldUser")
+    assert (row["gpu_count"], row["time_limit_seconds"]) == (2, 300)
+    assert "is held" in lab.berth("why", job).stdout
+
+    lab.berth("release", job)
+    output = until(lambda: (text := lab.berth("logs", job).stdout).endswith(f"x\n#$ y {job}\n") and text)
+    (row,) = lab.json("queue")
+    assert (row["state"], cards(row)) == ("RUNNING", opened(output))
+    assert {(gpu["host"], gpu["uuid"]) for gpu in lab.json("gpus") if gpu["job"] == job} == opened(output)
+
+    lab.run("touch", f"go{job}")
+    assert lab.berth("logs", "-f", job).stdout == output
+    lab.berth("wait", job)
+    (record,) = final(lab, job)
+    assert (record["engine"], record["name"], record["state"], record["exit_code"]) == (lab.name, "life", "COMPLETED", 0)
+    assert cards(record) == opened(output)
+    assert job in [each["job"] for each in lab.json("history", "--gpu", record["gpus"][0]["uuid"])]
+
+
+def test_failures_arrays_and_dependencies(lab):
+    failing = lab.submit("--gpus", 1, "--", "sh", "-c", "sleep 1; echo CUDA out of memory. Tried to allocate 2 GiB; exit 4")
+    never = lab.submit("--after", failing, "--", "touch", "never")
+    rescue = lab.submit("--after", f"afternotok:{failing}", "--", "true")
+    array = lab.submit("--gpus", 1, "--array", "1-3", "--output", "task-%a.txt", "--", "sh", "-c", "echo $BERTH_JOB_ID")
+    lab.berth("wait", rescue, array)
+    assert "FAILED with exit code 4" in lab.berth("wait", failing, code=1).stderr
+    lab.berth("wait", never, code=1)
+    lab.run("test", "-e", "never", code=1)
+    assert "out of memory" in lab.berth("why", failing).stdout
+    assert lab.run("cat", "task-2.txt").stdout == lab.berth("logs", f"{array}_2").stdout == f"{array}_2\n"
+
+
+def test_cancel_and_steps(lab):
+    steps = "berth run --gpus 1 -- sh -c 'echo $BERTH_GPU_UUIDS; sleep 600'"
+    running = lab.submit("--gpus", 2, "--cpus", 2, "--", "sh", "-c", f"{steps} & {steps}")
+    waiting = lab.submit("--hold", "--", "true")
+    if lab.name != "slurm":
+        assert len(set(until(lambda: len(lines := lab.berth("logs", running).stdout.split()) == 2 and lines))) == 2
+    until(lambda: lab.json("history", running))
+    lab.berth("cancel", running, waiting)
+    assert lab.berth("wait", running, waiting, code=1).stderr.count("CANCELLED") == 2
+    assert final(lab, running)[0]["state"] == "CANCELLED"
+    lab.berth("cancel", 99999, code=1)
+
+
+def attributes(path, shell="sh", **variables):
+    """What BLAHP would add to the script."""
+    assignments = "".join(f"{name}=${number}; " for number, name in enumerate(variables, 1))
+    return [shell, "-c", f"{assignments}. {path}; echo '# sourced'", shell, *variables.values()]
+
+
+@pytest.mark.parametrize("name", ["slurm", "sge"])
+def test_a_gateways_attributes_reach_the_engine(engines, name):
+    lab = engines[name]
+    path = lab.top / ("hooks/sge" if name == "sge" else "berth-slurm/slurm")
+    path = f"{path}_local_submit_attributes.sh"
+    for variables in {}, {"gpu": ""}, {"GPUNumber": "0"}, {"gpu": "1\n#$ -q x"}, {"gpu": "1", "GPUModel": "$(id)"}:
+        assert lab.run(*attributes(path, **variables)).stdout == "# sourced\n"
+    for count, variables in (2, {"gpu": "2"}), (3, {"GPUNumber": "3", "GPUModel": "a100"}), (1, {"GPUModel": "a100"}):
+        script = f"#!/bin/sh\n{lab.run(*attributes(path, 'bash', **variables)).stdout}{lab.top}/open-gpus >seen\n"
+        lab.run(*(["qsub", "-cwd", "-sync", "y"] if name == "sge" else ["sbatch", "--wait"]), input=script)
+        assert len(opened(lab.run("cat", "seen").stdout)) == count
+    script = f"#!/bin/sh\n{lab.run(*attributes(path, GPUModel='a10')).stdout}true\n"
+    lab.run(*(["qsub", "-w", "p"] if name == "sge" else ["sbatch", "--test-only"]), input=script, code=1)
