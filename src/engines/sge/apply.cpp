@@ -256,12 +256,18 @@ Result<> remove_from_cell(const std::string& folder, bool dry_run) {
     if (was_added) plan.add(fmt::format("remove the complex {}", words(line).at(0)));
     return was_added;
   });
-  if (removed > 0) plan.add("", [&] { return store_complexes(complexes); });
   TRY(plan.carry_out(dry_run));
+  if (dry_run) return {};
+  if (const Result<> stored = removed > 0 ? store_complexes(complexes) : Result<>()) {
+    applied.added_complexes.clear();
+  } else {
+    sys::tell({.message = "the hooks are out, and the complexes stay for now: " + shorten(stored.error().message, 200),
+               .help = "a host repeats its sensor's last values, the count of free cards too, until its sge_execd is "
+                       "restarted; do that on the GPU hosts, and run this again"});
+  }
   // A host runs the wrapper until it has heard of the change, and the wrapper needs the rest of the file.
-  applied.added_complexes.clear();
   std::erase_if(applied.before, [](const std::string& line) { return !contains(line, " runs "); });
-  return dry_run ? Result<>() : write_applied(folder, applied);
+  return write_applied(folder, applied);
 }
 
 }  // namespace berth::engines::sge

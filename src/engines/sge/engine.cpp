@@ -67,9 +67,17 @@ class SgeEngine final : public ClusterEngine {
   [[nodiscard]] std::string_view name() const override { return "sge"; }
 
   Result<std::string> submit(Request request, Work work) override {
-    Strings argv = {"qsub", "-terse", "-V", "-S", "/bin/sh"};
-    append(argv, TRY(checked_options(request, work)));
-    const std::string said = TRY(ask(argv, script_for_qsub(request, work)));
+    // Otherwise qsub accepts a request that no host can ever meet, and the job waits for ever.
+    Strings argv = {"qsub", "-w", "e", "-terse", "-V", "-S", "/bin/sh"};
+    append(argv, TRY(options_for(request, work)));
+    const std::string script = script_for_qsub(request, work);
+    Result<std::string> answer = ask(argv, script);
+    if (!answer && contains(answer.error().message, "no suitable queues")) {
+      TRY(refuse_the_impossible(request, work.script, answer.error()));
+      argv[2] = "n";
+      answer = ask(argv, script);
+    }
+    const std::string said = TRY(std::move(answer));
     const std::string_view last_line = trim(said).substr(trim(said).rfind('\n') + 1);
     const auto number = to_number<JobNumber>(cut(last_line, '.').first);
     if (!number) return fail("qsub gave no job id: {}", trim(said));
@@ -89,7 +97,11 @@ class SgeEngine final : public ClusterEngine {
     if (request.name.empty()) request.name = work.title;
     Strings argv = {"qrsh", "-now", "n", "-V", "-noshell", "-pty", terminal ? "y" : "n"};
     if (request.folder.empty()) argv.emplace_back("-cwd");
-    append(argv, TRY(checked_options(request, work)));
+    const Strings options = TRY(options_for(request, work));
+    Strings trial = {"qsub", "-w", "v"};
+    append(trial, options);
+    if (const Result<std::string> fits = ask(trial, "true\n"); !fits) TRY(refuse_the_impossible(request, "", fits.error()));
+    append(argv, options);
     // The command is found by the job's PATH, and a missing one gives 127, as on the other engines.
     append(argv, {"/bin/sh", "-c", "exec \"$@\"", "berth"});
     append(argv, work.argv);
@@ -126,15 +138,15 @@ class SgeEngine final : public ClusterEngine {
  private:
   static std::string own_name() { return sys::user_name(::geteuid()); }
 
-  // qsub accepts a request that no host can ever meet, and the job then waits for ever.
-  Result<Strings> checked_options(const Request& request, const Work& work) {
+  // Grid Engine's own verdict also fails a request whose hosts are only down, or that rests on a sensor's value.
+  Result<> refuse_the_impossible(const Request& request, const std::string& script, const Error& said) {
+    const Result<Explanation> why = explain_request(request, script);
+    if (why && why->verdict == Explanation::Verdict::kCannotRun) return refusal({.message = shorten(said.message, 200)}, request, script);
+    return {};
+  }
+
+  static Result<Strings> options_for(const Request& request, const Work& work) {
     Strings options = TRY(resource_options(request));
-    Strings trial = {"qsub", "-w", "v"};
-    append(trial, options);
-    if (const Result<std::string> fits = ask(trial, "true\n"); !fits) {
-      const Result<Explanation> why = explain_request(request, "");
-      if (why && why->verdict == Explanation::Verdict::kCannotRun) return refusal(fits.error(), request, "");
-    }
     append(options, TRY(job_options(request)));
     if (!request.folder.empty()) append(options, {"-wd", sys::resolve_path(work.submit_folder, request.folder)});
     return options;

@@ -26,17 +26,29 @@ Result<std::string> parallel_environment_for(std::uint32_t nodes, std::uint32_t 
       .help("name one in a script, with #$ -pe NAME SLOTS");
 }
 
-Result<std::string> models_of_type(const std::string& type) {
-  const std::string listing = TRY(ask({"qhost", "-xml", "-F", std::string(formats::sge::kModelValue)}));
+// As the hosts' sensors report them.
+Result<Strings> card_requests(const Resources& wanted) {
+  using formats::sge::kMemoryValue;
+  using formats::sge::kModelValue;
+  if (wanted.gpu_type.empty() && wanted.gpu_memory == 0) return Strings();
+  const std::string listing = TRY(ask({"qhost", "-xml", "-F", fmt::format("{},{}", kModelValue, kMemoryValue)}));
   std::set<std::string> suitable;
   std::set<std::string> all;
-  for (const formats::sge::ListedHost& host : TRY(formats::sge::read_host_list(listing))) {
-    for (const auto& [name, model] : host.resources) (is_of_type(model, type) ? suitable : all).insert(model);
+  for (formats::sge::ListedHost& host : TRY(formats::sge::read_host_list(listing))) {
+    const std::string& model = host.resources[std::string(kModelValue)];
+    const Bytes size = formats::sge::parse_memory(host.resources[std::string(kMemoryValue)]).value_or(0);
+    if (model.empty()) continue;
+    all.insert(fmt::format("{} ({})", model, format_size(size)));
+    if (is_of_type(model, wanted.gpu_type) && size >= wanted.gpu_memory) suitable.insert(model);
   }
-  if (!suitable.empty()) return join({suitable.begin(), suitable.end()}, "|");
-  return fail("the request for GPUs of type {} can never run: the hosts report {}", quote(type),
-              all.empty() ? "no models" : join({all.begin(), all.end()}, ", "))
-      .help(all.empty() ? "that takes the load sensor of `berth setup sge`" : "");
+  if (suitable.empty())
+    return fail("the request for GPUs of that type or size can never run: the hosts report {}",
+                all.empty() ? "no models" : join({all.begin(), all.end()}, ", "))
+        .help(all.empty() ? "that takes the load sensor of `berth setup sge`" : "");
+  Strings requests;
+  if (!wanted.gpu_type.empty()) requests.push_back(fmt::format("{}={}", kModelValue, join({suitable.begin(), suitable.end()}, "|")));
+  if (wanted.gpu_memory > 0) requests.push_back(fmt::format("{}={}M", kMemoryValue, wanted.gpu_memory / kMiB));
+  return requests;
 }
 
 Result<Strings> gpu_requests(const Request& request, const GpuResource& resource, std::uint32_t cpus) {
@@ -50,10 +62,7 @@ Result<Strings> gpu_requests(const Request& request, const GpuResource& resource
   // Cut and not rounded, so that the slots together never ask for more than the host has.
   const std::uint64_t thousandths = std::uint64_t{wanted.gpus} * 1000 / (resource.is_per_slot ? cpus : 1);
   Strings requests = {fmt::format("{}={:g}", resource.name, static_cast<double>(thousandths) / 1000)};
-  if (!wanted.gpu_type.empty())
-    requests.push_back(fmt::format("{}={}", formats::sge::kModelValue, TRY(models_of_type(wanted.gpu_type))));
-  if (wanted.gpu_memory > 0)
-    requests.push_back(fmt::format("{}={}M", formats::sge::kMemoryValue, wanted.gpu_memory / kMiB));
+  append(requests, TRY(card_requests(wanted)));
   return requests;
 }
 

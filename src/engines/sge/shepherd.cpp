@@ -85,8 +85,8 @@ Result<ShepherdEnd> escort(const Strings& shepherd, const isolate::Cell& cell, c
         refuse(kQueueError, "a job", entered ? sys::execute(shepherd, sys::current_environment()) : entered.error()));
   }
   ShepherdEnd end;
-  while (::waitpid(child, &end.status, WNOHANG) == 0) {
-    sys::wait_readable(signals.get());
+  for (pid_t ended = 0; (ended = ::waitpid(-1, &end.status, WNOHANG)) != child && ended >= 0;) {
+    if (ended == 0) sys::wait_readable(signals.get());
     while (const std::optional<int> signal = sys::next_signal(signals)) {
       end.was_told_to_kill = end.was_told_to_kill || signal == SIGTSTP;
       if (signal != SIGCHLD) ::kill(child, *signal);

@@ -86,13 +86,13 @@ def test_failures_arrays_and_dependencies(lab):
     failing = lab.submit("--gpus", 1, "--", "sh", "-c", "sleep 1; echo CUDA out of memory. Tried to allocate 2 GiB; exit 4")
     never = lab.submit("--after", failing, "--", "touch", "never")
     rescue = lab.submit("--after", f"afternotok:{failing}", "--", "true")
-    array = lab.submit("--gpus", 1, "--array", "1-3", "--output", "task-%a.txt", "--", "sh", "-c", "echo $BERTH_JOB_ID")
+    array = lab.submit("--gpus", 1, "--array", "1-3", "--output", f"{lab.name}-%a.txt", "--", "sh", "-c", "echo $BERTH_JOB_ID")
     lab.berth("wait", rescue, array)
     assert "FAILED with exit code 4" in lab.berth("wait", failing, code=1).stderr
     lab.berth("wait", never, code=1)
     lab.run("test", "-e", "never", code=1)
     assert "out of memory" in lab.berth("why", failing).stdout
-    assert lab.run("cat", "task-2.txt").stdout == lab.berth("logs", f"{array}_2").stdout == f"{array}_2\n"
+    assert lab.run("cat", f"{lab.name}-2.txt").stdout == lab.berth("logs", f"{array}_2").stdout == f"{array}_2\n"
 
 
 def test_cancel_and_steps(lab):

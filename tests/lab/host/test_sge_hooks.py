@@ -62,6 +62,11 @@ def offered(lab, host):
     return lab.admin(f"qconf -se {host} | tr -d ' \\\\\\n'").split("load_values")[1]
 
 
+def stop_execd(lab, host):
+    pid = f"$(cat {lab.top}/lab/spool/execd/{host}/execd.pid)"
+    return f"p={pid}; kill $p; while kill -0 $p 2>/dev/null; do sleep 0.1; done"
+
+
 def claim_pids(lab, job):
     """The wrapper and the shepherd of a job on node1."""
     wrapper = lab.admin(f"ls /run/berth-sge/job-{job}-*.claim", host="node1").strip().split("-")[-1].split(".")[0]
@@ -75,7 +80,7 @@ def test_apply_says_what_it_changes_and_can_be_repeated(lab):
     assert all(f"site-{name} stays" in lab.applied for name in ("jsv", "sensor", "shepherd"))
     assert lab.admin(f"{lab.hooks}/apply") == "nothing to change\n"
     assert lab.json("check", lab.hooks) == []
-    assert lab.json("check", "--engine", "sge", user="root") == []
+    assert {each["severity"] for each in lab.json("check", "--engine", "sge", user="root")} <= {"note"}
 
 
 def test_jobs_that_were_queued_before_get_their_cards(lab):
@@ -162,7 +167,7 @@ def test_an_owner_can_win_no_card_and_alter_no_record(lab):
         assert (cards(record), record["state"], record["attempt"]) == (opened(lab.output(job)), "COMPLETED", 0)
 
     held = lab.qsub(SHOW, "-h", "-l", "g=4")
-    assert "rejected" in lab.run("qalter", "-l", "g=0", held, code=1).stderr
+    assert "rejected" in lab.run("qalter", "-l", "g=0", held, code=1).stdout
     for amount in "g=1.5", "g=0x2", "g":
         assert "not a whole number" in lab.run("qsub", "-l", amount, "-b", "y", "true", code=1).stderr
     job = lab.run("qsub", "-terse", "-l", "g=1", "-b", "y", "true", "x\nhost_slots=4\njob_owner=bob").stdout.strip()
@@ -186,15 +191,14 @@ def test_every_way_to_end_frees_the_cards(lab):
 
 
 def test_an_execd_restart_and_a_reboot(lab):
-    execd = f"$(cat {lab.top}/lab/spool/execd/node1/execd.pid)"
-    stop = f"p={execd}; kill $p; while kill -0 $p 2>/dev/null; do sleep 0.1; done"
+    stop = stop_execd(lab, "node1")
     first = lab.qsub(HOLD, "-l", "h=node1,g=2")
     kept = opened(lab.output(first))
     lab.admin(f"{stop}; sge_execd >/dev/null 2>&1", host="node1")
     second = lab.qsub(HOLD, "-l", "h=node1,g=2")
     assert len(kept | opened(lab.output(second))) == 4
     lab.run("qdel", first)
-    assert lab.ended(first)[0]["state"] == "CANCELLED"
+    until(lambda: f"job-{first}-" not in lab.leftovers())
 
     # What a reboot does: the processes, the cgroups and /run are gone.
     wrapper, _ = claim_pids(lab, second)
@@ -206,6 +210,7 @@ def test_an_execd_restart_and_a_reboot(lab):
     )
     assert lab.json("history", second, host="node1")[0]["state"] == "LOST"
     lab.berth("history", "sync", user="root", host="node1")
+    until(lambda: lab.berth("history", "sync", user="root") and lab.json("history", first)[0]["state"] == "CANCELLED")
     assert len(opened(lab.output(lab.qsub(SHOW, "-l", "h=node1,g=4")))) == 4
 
 
@@ -273,6 +278,9 @@ def test_a_hundred_jobs_with_deletions_and_kills(lab):
 
 
 def test_remove_restores_the_cell(lab):
-    lab.admin(f"{lab.hooks}/remove")
+    assert "until its sge_execd is restarted" in lab.run(lab.hooks / "remove", user="root").stderr
+    for host in "node1", "node2":
+        lab.admin(f"{stop_execd(lab, host)}; sge_execd >/dev/null 2>&1", host=host)
+    until(lambda: lab.run(lab.hooks / "remove", user="root").stderr == "")
     assert lab.admin(STATE) == lab.before
     assert lab.admin(f"{lab.hooks}/remove") == "nothing to change\n"
