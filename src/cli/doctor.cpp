@@ -13,8 +13,10 @@ namespace berth::cli {
 namespace {
 
 Result<doctor::Machine> look_at_machine(const queue::Home& home, const formats::Settings& settings, bool in_job) {
-  if (const std::string simulate = queue::simulation_setting(); !simulate.empty())
-    return doctor::Machine{.cards = queue::discover_cards(home, settings, simulate).value_or(gpu::Inventory()).cards};
+  if (const std::string simulate = queue::simulation_setting(); !simulate.empty()) {
+    const std::vector<Gpu> cards = TRY(queue::discover_cards(home, settings, simulate)).cards;
+    return doctor::Machine{.cards = cards};
+  }
   // In a confined job NVML leaves the other cards out, and the kernel alone says what can be opened.
   const gpu::NvmlReport nvml = in_job ? gpu::NvmlReport{.installed = false} : gpu::ask_nvml(settings.probe_timeout);
   return doctor::Machine{.cards = gpu::combine(gpu::kernel_cards(), nvml, sys::host_name()).cards, .nvml = nvml};
@@ -32,7 +34,6 @@ Result<int> examine(const Arguments& arguments) {
     return report_findings(arguments, out.finish(), summary);
   }
   if (!queue::simulation_setting().empty()) {
-    TRY(queue::discover_cards(home, settings, queue::simulation_setting()));
     return report_findings(arguments, {}, count_of(machine.cards.size(), "simulated GPU"));
   }
   doctor::examine_driver(machine, out);

@@ -15,8 +15,8 @@ Result<int> gpus(const Arguments& arguments) {
     return print(formats::json_array(items) + "\n");
   }
   if (!cards.empty()) return print(views::gpu_table(cards).render(colour_wanted()));
-  sys::tell(
-      {.message = "this machine has no NVIDIA GPU", .help = "to try berth on simulated cards, set BERTH_SIMULATE=4"});
+  sys::tell({.message = "this machine has no NVIDIA or AMD GPU",
+             .help = "to try berth on simulated cards, set BERTH_SIMULATE=4"});
   return 0;
 }
 

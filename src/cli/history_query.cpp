@@ -29,7 +29,8 @@ Result<> check_cards(history::Store& store, const history::Query& query, const s
   std::set<std::string> uuids;
   const std::vector<Gpu> cards = TRY(store.cards(*query.gpu));
   for (const Gpu& card : cards) {
-    if (!card.uuid.empty() && (query.host.empty() || card.host == query.host)) uuids.insert(card.uuid);
+    if (!card.uuid.empty() && (query.host.empty() || card.host == query.host))
+      uuids.insert(card.parent.empty() || query.gpu->uuid_prefix.starts_with("mig-") ? card.uuid : card.parent);
   }
   if (uuids.size() < 2) return {};
   if (query.gpu->uuid_prefix.empty()) {

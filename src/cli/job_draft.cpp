@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "formats/slurm/values.h"
 #include "queue/streams.h"
 #include "sys/environment.h"
 #include "sys/files.h"
@@ -56,7 +57,7 @@ Result<JobDraft> draft_job(std::unique_ptr<engines::Engine> engine, Request requ
   JobDraft job{.request = std::move(request), .engine = std::move(engine)};
   if (job.request.name.empty() && job.engine->is_local()) job.request.name = shorten(name, kLongestName);
   work.title = name;
-  work.environment = sys::current_environment();
+  work.environment = formats::slurm::exported(sys::current_environment(), job.request.exports);
   work.submit_folder = TRY(sys::working_folder());
   work.umask = ::umask(0);
   ::umask(work.umask);
@@ -75,14 +76,10 @@ Result<> check_program(const JobDraft& job) {
 
 Result<int> run_attached(const Arguments& arguments, Strings command, Manner manner) {
   std::unique_ptr<engines::Engine> engine = TRY(engine_for(arguments));
-  // To srun these mean several copies of the command.
-  for (const GivenOption& option : arguments.options) {
-    if (!engine->is_slurm() && option.name.starts_with("ntasks") && option.value != "1") {
-      return fail("--{} is not supported here: the command runs once", option.name)
-          .help("use --cpus, or start several steps");
-    }
-  }
   Request request = TRY(read_request(arguments, *engine));
+  if (!engine->is_slurm() && request.tasks > 1)
+    return fail("--ntasks is not supported here: the command runs once")
+        .help("use --cpus, several steps, or the srun of `berth setup slurm-commands`");
   request.is_shell = manner == Manner::kShell;
   const std::string name = request.is_shell ? "shell" : sys::name_of(command.front());
   JobDraft job = TRY(draft_job(std::move(engine), std::move(request), {.argv = std::move(command)}, name));

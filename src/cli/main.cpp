@@ -46,6 +46,7 @@ constexpr std::array kVerbs = {
     Entry{"serve", "Run the queue's daemon in the foreground", serve_verb},
     Entry{"stop", "Stop the queue's daemon, and leave jobs running", stop_verb},
     Entry{"setup", "Write the files for a shared service, a cluster or a client", setup_verb},
+    Entry{"slurm", "Run one of Slurm's commands on this machine's own queue", slurm_verb},
     Entry{"hook", "Do berth's part in a cluster's job; the engine runs this", hook_verb},
 };
 

@@ -1,6 +1,7 @@
 #include "engines/setup.h"
 
 #include "cli/verb.h"
+#include "compat/commands.h"
 #include "sys/files.h"
 #include "sys/terminal.h"
 
@@ -8,8 +9,11 @@ namespace berth::cli {
 namespace {
 
 const std::map<std::string, std::string_view>& options_of_targets() {
-  static const std::map<std::string, std::string_view> targets = {
-      {"service", ""}, {"slurm", "cards"}, {"sge", "host resource per"}};
+  static const std::map<std::string, std::string_view> targets = {{"service", ""},
+                                                                  {"slurm", "cards"},
+                                                                  {"sge", "host resource per"},
+                                                                  {"slurm-commands", ""},
+                                                                  {"cryosparc", "engine name worker cache"}};
   return targets;
 }
 
@@ -39,6 +43,15 @@ Result<engines::Setup> prepare(Arguments arguments, const std::string& folder) {
                        arguments.operands.size() > 1 ? "files" : fmt::format("--{}", option.name));
   }
   if (target == "service") return engines::service_setup(folder);
+  if (target == "slurm-commands") return engines::slurm_commands_setup(folder, compat::kCommands);
+  if (target == "cryosparc") {
+    const auto given = [&](std::string_view name) { return arguments.last(name).value_or(""); };
+    const std::string engine = TRY(engines::engine_of_host(given("engine")));
+    return engines::cryosparc_setup(folder, {.engine = engine,
+                                             .name = arguments.last("name").value_or("berth"),
+                                             .worker = given("worker"),
+                                             .cache = given("cache")});
+  }
   if (target == "sge") return engines::sge_setup(folder, TRY(engines::read_wanted(arguments)));
   return engines::slurm_setup(folder, TRY(cards_named_by(arguments)));
 }
@@ -65,11 +78,13 @@ Verb setup_verb() {
       .usage = "TARGET --out DIR [OPTIONS]",
       .details = R"(It writes into DIR, changes nothing else, and prints the next steps.
 
-service   systemd units for a queue that every user shares. It runs as root, so it can confine jobs.
-slurm     hooks that record each job's cards, and gres.conf, node lines and cgroup.conf for this host's cards or
-          for those in the files. The hooks run from DIR, so choose where they will stay.
-  sge       hooks that assign, confine and record cards on Grid Engine, and `apply`, which puts them into the
-            cell. They also run from DIR.
+  service          systemd units for a queue that every user shares. It runs as root, so it can confine jobs.
+  slurm            hooks that record each job's cards, and gres.conf, node lines and cgroup.conf for this host's
+                   cards or for those in the files. The hooks run from DIR, so choose where they will stay.
+  sge              hooks that assign, confine and record cards on Grid Engine, and `apply`, which puts them into
+                   the cell. They also run from DIR.
+  slurm-commands   sbatch, srun, squeue and the rest, served by this machine's own queue.
+  cryosparc        a lane for this host's engine.
 
   sudo berth setup slurm --out /etc/slurm/berth --cards n1.json n2.json
   sudo berth setup sge --out $SGE_ROOT/berth --host 'gpu[1-4]:8'
@@ -79,6 +94,11 @@ slurm     hooks that record each job's cards, and gres.conf, node lines and cgro
                   {"resource", 0, "NAME", "sge: the complex that counts GPUs (default the cell's own, or else gpu)"},
                   {"per", 0, "UNIT", "sge: count a new complex per job (the default) or per slot"},
                   {"cards", 0, "FILE", "slurm: a node's `berth gpus --engine local --json`"},
+                  {"engine", 0, "ENGINE",
+                   "cryosparc: local, slurm or sge (default the one that this host is configured for)"},
+                  {"name", 0, "NAME", "cryosparc: the lane's name (default berth)"},
+                  {"worker", 0, "FILE", "cryosparc: the path of cryosparcw"},
+                  {"cache", 0, "DIR", "cryosparc: a folder on a fast local disk, for particles"},
                   {"force", 0, "", "replace files that differ"}},
       .run = setup};
 }

@@ -43,6 +43,7 @@ Verb status_verb();
 Verb serve_verb();
 Verb stop_verb();
 Verb setup_verb();
+Verb slurm_verb();
 
 constexpr Option kJsonOption{"json", 0, "", "print JSON"};
 constexpr Option kEngineOption{"engine", 0, "ENGINE",

@@ -86,6 +86,8 @@ std::string examine_job(const Machine& machine, const Strings& environment, Find
   const bool is_listed =
       std::ranges::any_of(environment, [](const std::string& each) { return cut(each, '=').first == kList; });
   const std::string_view list = sys::find_variable(environment, kList);
+  if (!sys::find_variable(environment, "HIP_VISIBLE_DEVICES").empty() && grant.cards.empty())
+    return fmt::format("{}: it has AMD cards, which were not examined", grant.job);
   if (list.starts_with("MIG-")) return fmt::format("{}: it has MIG instances, which were not examined", grant.job);
   const gpu::Visibility visible = is_listed ? gpu::visible_cards(list, openable) : gpu::Visibility{.cards = openable};
   const std::string setting =

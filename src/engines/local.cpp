@@ -4,6 +4,7 @@
 
 #include "check/why.h"
 #include "gpu/card_lock.h"
+#include "gpu/outsiders.h"
 #include "queue/client/attached.h"
 #include "queue/client/logs.h"
 #include "queue/client/step.h"
@@ -27,7 +28,7 @@ class LocalEngine final : public Engine {
   [[nodiscard]] std::string_view name() const override { return "local"; }
 
   Result<std::string> submit(Request request, Work work) override {
-    const auto accepted = TRY(client_.call<queue::Accepted>(submission(std::move(request), std::move(work))));
+    const auto accepted = TRY(client_.call<queue::Accepted>(client_.submission(std::move(request), std::move(work))));
     tell_all(accepted.notices);
     return std::to_string(accepted.number);
   }
@@ -35,7 +36,8 @@ class LocalEngine final : public Engine {
   Result<int> run(Request request, Work work, bool terminal) override {
     if (const auto allocation = queue::enclosing_allocation(home()))
       return queue::run_step(home(), *allocation, request, work);
-    return queue::run_attached(client_, submission(std::move(request), std::move(work)), terminal);
+    return queue::run_attached(client_, client_.submission(std::move(request), std::move(work)), terminal,
+                               queue::berths_narrator(terminal));
   }
 
   Result<bool> change(JobAction action, const Strings& ids) override {
@@ -113,7 +115,8 @@ class LocalEngine final : public Engine {
           .summary = fmt::format("the request for {} nodes can never run: this queue has one machine", request.nodes),
           .help = "to ask about a cluster, give --site its configuration"};
     }
-    return client_.call<Explanation>(queue::Explain{.resources = request.resources});
+    return client_.call<Explanation>(queue::Explain{
+        .resources = request.resources, .exclusive = request.exclusive, .time_limit = request.time_limit});
   }
 
   Result<> flush_history() override {
@@ -131,14 +134,6 @@ class LocalEngine final : public Engine {
   // Merely looking should not create a queue and leave a daemon behind.
   [[nodiscard]] bool has_queue() const { return sys::exists(home().queue_file()) || sys::exists(home().socket()); }
 
-  [[nodiscard]] queue::Submit submission(Request request, Work work) const {
-    // The job may change its folder or its HOME, and must still find this queue.
-    sys::set_variable(work.environment, "BERTH_HOME", home().folder());
-    if (const std::string simulate = queue::simulation_setting(); !simulate.empty())
-      sys::set_variable(work.environment, "BERTH_SIMULATE", simulate);
-    return {.token = sys::random_number(), .request = std::move(request), .work = std::move(work)};
-  }
-
   Result<> await(const std::vector<JobId>& jobs, Tally& total) {
     client_.be_patient();
     for (const JobId& job : jobs) total.add(TRY(client_.call<Tally>(queue::Await{.job = job})));
@@ -151,7 +146,9 @@ class LocalEngine final : public Engine {
     queue::GpuList list{.warning = inventory.warning};
     for (const Gpu& card : inventory.cards) {
       const std::optional<gpu::LockHolder> holder = gpu::find_holder(gpu::lock_address(card, home().folder()));
-      list.gpus.push_back({.gpu = card, .user = holder ? sys::user_name(holder->uid) : ""});
+      list.gpus.push_back({.gpu = card,
+                           .user = holder ? sys::user_name(holder->uid) : "",
+                           .outsiders = gpu::outsiders_in(inventory.use, card, settings.idle_memory)});
     }
     return list;
   }

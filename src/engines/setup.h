@@ -29,6 +29,14 @@ Result<Setup> service_setup(const std::string& folder);
 Result<Setup> slurm_setup(const std::string& folder, const std::vector<GpuStatus>& cards);
 
 Result<Setup> sge_setup(const std::string& folder, const sge::Wanted& wanted);
+Result<Setup> slurm_commands_setup(const std::string& folder, std::string_view commands);
+struct LaneChoices {
+  std::string engine;
+  std::string name;
+  std::string worker;
+  std::string cache;
+};
+Result<Setup> cryosparc_setup(const std::string& folder, const LaneChoices& choices);
 // From --host, --resource and --per.
 Result<sge::Wanted> read_wanted(const Arguments& arguments);
 

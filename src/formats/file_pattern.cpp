@@ -7,12 +7,14 @@ namespace {
 
 std::optional<std::string> value_of(char letter, std::size_t width, const PatternValues& values) {
   const auto padded = [width](const std::string& number) { return fmt::format("{:0>{}}", number, width); };
+  const std::string id = values.own_number > 0 ? std::to_string(values.own_number) : to_string(values.job);
   switch (letter) {
-    case 'j':
-    case 'J': return padded(to_string(values.job));
+    case 'j': return padded(id);
+    case 'J': return padded(id) + (values.step ? fmt::format(".{}", *values.step) : "");
+    case 's': return values.step ? padded(std::to_string(*values.step)) : "batch";
     case 'A': return padded(std::to_string(values.job.number));
     case 'a': return padded(std::to_string(values.job.task.value_or(0)));
-    case 't':
+    case 't': return padded(std::to_string(values.rank));
     case 'n': return padded("0");
     case 'x': return std::string(values.name);
     case 'u': return std::string(values.user);

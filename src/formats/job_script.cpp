@@ -8,12 +8,12 @@ namespace {
 
 constexpr std::string_view kDirective = "#SBATCH";
 
-Result<std::vector<GivenOption>> read_directive(std::string_view text) {
+Result<std::vector<GivenOption>> read_directive(std::string_view text, const Options& table) {
   const DirectiveWords found = split_directive(Excerpt(text, {}));
   if (found.open_quote != 0) return bad_input("the quote {} is never closed", found.open_quote);
   Strings line;
   for (const Excerpt& word : found.words) line.push_back(word.text());
-  Arguments arguments = TRY(parse_arguments(request_options(), std::move(line), Operands::kAnywhere));
+  Arguments arguments = TRY(parse_arguments(table, std::move(line), Operands::kAnywhere));
   if (arguments.operands.empty()) return std::move(arguments.options);
   const std::string& stray = arguments.operands.front();
   const bool typographic = stray.starts_with("–") || stray.starts_with("—") || stray.starts_with("−");
@@ -47,7 +47,7 @@ Result<Strings> read_interpreter(std::string_view text, std::string_view file) {
 
 }  // namespace
 
-Result<JobScript> read_job_script(std::string_view text, std::string_view file) {
+Result<JobScript> read_job_script(std::string_view text, std::string_view file, const Options& table) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   JobScript script{.text = text};
   script.interpreter = TRY(read_interpreter(text, file));
@@ -60,8 +60,8 @@ Result<JobScript> read_job_script(std::string_view text, std::string_view file) 
     } else if (past_header) {
       script.first_late_directive = number;
     } else {
-      std::vector<GivenOption> options =
-          TRY(in_context(fmt::format("{}:{}", file, number), read_directive(trim(line.substr(kDirective.size())))));
+      std::vector<GivenOption> options = TRY(
+          in_context(fmt::format("{}:{}", file, number), read_directive(trim(line.substr(kDirective.size())), table)));
       for (GivenOption& option : options) script.directives.push_back({.line = number, .option = std::move(option)});
     }
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/options.h"
+#include "formats/request_options.h"
 
 namespace berth::formats {
 
@@ -23,6 +24,7 @@ struct JobScript {
 };
 
 // `file` is for messages.
-Result<JobScript> read_job_script(std::string_view text, std::string_view file);
+Result<JobScript> read_job_script(std::string_view text, std::string_view file,
+                                  const Options& table = request_options());
 
 }  // namespace berth::formats

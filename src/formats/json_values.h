@@ -31,6 +31,8 @@ inline Json gpu_json(const Gpu& gpu) {
   json["pci"] = or_null(gpu.pci);
   json["model"] = or_null(gpu.model);
   json["memory_mib"] = gpu.memory ? Json(*gpu.memory / kMiB) : Json();
+  json["make"] = gpu.make == Make::kAmd ? "amd" : "nvidia";
+  json["parent"] = or_null(gpu.parent);
   json["simulated"] = gpu.simulated;
   return json;
 }

@@ -81,7 +81,9 @@ Result<Gpu> gpu_from_json(const Json& json) {
           .model = members.text("model"),
           .simulated = members.flag("simulated"),
           .host = members.text("host"),
-          .slurm_index = members.number<std::uint32_t>("slurm_index")};
+          .slurm_index = members.number<std::uint32_t>("slurm_index"),
+          .make = members.text("make") == "amd" ? Make::kAmd : Make::kNvidia,
+          .parent = members.text("parent")};
   if (const auto mebibytes = members.number<std::uint32_t>("memory_mib")) gpu.memory = *mebibytes * kMiB;
   TRY(members.verdict());
   return gpu;
@@ -137,7 +139,8 @@ Result<std::vector<GpuStatus>> gpu_list_from_json(std::string_view text) {
     Members members(item);
     status.host_cpus = members.number<std::uint32_t>("host_cpus").value_or(0);
     status.host_memory = members.number<std::uint32_t>("host_memory_mib").value_or(0) * kMiB;
-    if (!is_among(members.text("state"), "free allocated other-queue") && members.find("state") != nullptr)
+    if (!is_among(members.text("state"), "free allocated shared other-queue in-use") &&
+        members.find("state") != nullptr)
       status.gpu.health = GpuHealth::kLost;
     TRY(members.verdict());
   }

@@ -9,6 +9,13 @@ std::string gpu_status_to_json(const GpuStatus& status) {
   json["state"] = status.state();
   json["job"] = or_null(status.job);
   json["user"] = or_null(status.user);
+  json["share_left_mib"] = status.share_left ? Json(*status.share_left / kMiB) : Json();
+  json["outsiders"] = Json::array();
+  for (const Outsider& each : status.outsiders)
+    json["outsiders"].push_back({{"pid", each.pid},
+                                 {"user", or_null(each.user)},
+                                 {"name", or_null(each.name)},
+                                 {"memory_mib", each.memory ? Json(*each.memory / kMiB) : Json()}});
   json["host_cpus"] = status.host_cpus == 0 ? Json() : Json(status.host_cpus);
   json["host_memory_mib"] = status.host_memory == 0 ? Json() : Json(status.host_memory / kMiB);
   return dump(json);
@@ -26,6 +33,7 @@ Strings queue_entry_to_json(const QueueEntry& entry) {
   json["gpus"] = gpus_json(entry.gpus);
   json["submit"] = format_utc(entry.submitted);
   json["start"] = or_null(entry.started);
+  json["expected_start"] = or_null(entry.expected_start);
   json["time_limit_seconds"] = entry.time_limit ? Json(entry.time_limit->count()) : Json();
   if (entry.tasks.empty()) return {dump(json)};
   Strings tasks;
@@ -87,5 +95,13 @@ std::string explanation_to_json(const Explanation& explanation) {
 }
 
 std::string json_array(const Strings& items) { return items.empty() ? "[]" : "[\n" + join(items, ",\n") + "\n]"; }
+
+std::string texts_to_json(const std::vector<std::pair<std::string, std::string>>& members) {
+  Json json;
+  for (const auto& [key, value] : members) {
+    if (!value.empty()) json[key] = value;
+  }
+  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+}
 
 }  // namespace berth::formats

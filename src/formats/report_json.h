@@ -20,6 +20,9 @@ std::string status_to_json(const Status& status);
 std::string finding_to_json(const Finding& finding);
 std::string explanation_to_json(const Explanation& explanation);
 
+// An object for people to edit, without the members that are empty.
+std::string texts_to_json(const std::vector<std::pair<std::string, std::string>>& members);
+
 // An array with one item on each line.
 std::string json_array(const Strings& items);
 

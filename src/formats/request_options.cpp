@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/slurm/values.h"
+
 namespace berth::formats {
 namespace {
 
@@ -10,6 +12,7 @@ Options resource_options() {
       {"gpus", 'G', "N", "GPUs for the job, or TYPE:N (default 0)"},
       {"gpu-type", 0, "TYPE", "only cards whose model has these words, such as a100"},
       {"gpu-mem", 0, "SIZE", "only cards with at least this much memory, such as 40G"},
+      {"gpu-share", 0, "SIZE", "take only this much of a card, and share it with jobs that do likewise"},
       {"cpus", 0, "N", "CPUs to set aside"},
       {"mem", 0, "SIZE", "memory to set aside, and the job's limit"},
       {"gres", 0, "LIST"},
@@ -32,6 +35,9 @@ Options other_options() {
       {"array", 'a', "INDICES", "one task for each index: 0-99, or 0-99%4 for four at a time"},
       {"after", 0, "JOB", "wait until JOB has completed; also afterany:JOB, afternotok:JOB"},
       {"hold", 'H', "", "do not start until released"},
+      {"begin", 'b', "TIME", "do not start before: 22:00, now+2hours, 2026-03-02T09:15"},
+      {"priority", 0, "N", "go ahead of your own jobs that have a lower one (default 0)"},
+      {"signal", 0, "SIG@SECONDS", "warn the job so long before its time limit: USR1@120"},
       {"name", 0, "NAME", "the name shown in the queue and in history"},
       {"output", 'o', "FILE", "write output here; %j is the job id, %a the array index"},
       {"error", 'e', "FILE", "write standard error here instead"},
@@ -43,38 +49,27 @@ Options other_options() {
       {"input", 'i', "FILE"},
       {"open-mode", 0, "MODE"},
       {"export", 0, "LIST"},
+      {"nice", 0, "[N]"},
+      {"requeue"},
+      {"no-requeue"},
+      {"exclusive", 0, "[KIND]"},
   };
 }
 
 // These choose among a cluster's nodes, accounts and services, and do not change what runs.
 Options cluster_only_options() {
   return {
-      {"partition", 'p', "NAME"},
-      {"account", 'A', "NAME"},
-      {"qos", 'q', "NAME"},
-      {"constraint", 'C', "LIST"},
-      {"clusters", 'M', "LIST"},
-      {"nodelist", 'w', "LIST"},
-      {"exclude", 'x', "LIST"},
-      {"reservation", 0, "NAME"},
-      {"wckey", 0, "NAME"},
-      {"comment", 0, "TEXT"},
-      {"mail-type", 0, "LIST"},
-      {"mail-user", 0, "ADDRESS"},
-      {"priority", 0, "N"},
-      {"nice", 0, "[N]"},
-      {"licenses", 'L', "LIST"},
-      {"requeue"},
-      {"no-requeue"},
-      {"hint", 0, "HINT"},
-      {"gres-flags", 0, "LIST"},
-      {"distribution", 'm', "KIND"},
-      {"tmp", 0, "SIZE"},
-      {"threads-per-core", 0, "N"},
-      {"time-min", 0, "TIME"},
-      {"kill-on-invalid-dep", 0, "YES"},
-      {"oversubscribe", 's'},
-      {"parsable"},
+      {"partition", 'p', "NAME"},  {"account", 'A', "NAME"},
+      {"qos", 'q', "NAME"},        {"constraint", 'C', "LIST"},
+      {"clusters", 'M', "LIST"},   {"nodelist", 'w', "LIST"},
+      {"exclude", 'x', "LIST"},    {"reservation", 0, "NAME"},
+      {"wckey", 0, "NAME"},        {"comment", 0, "TEXT"},
+      {"mail-type", 0, "LIST"},    {"mail-user", 0, "ADDRESS"},
+      {"licenses", 'L', "LIST"},   {"hint", 0, "HINT"},
+      {"gres-flags", 0, "LIST"},   {"distribution", 'm', "KIND"},
+      {"tmp", 0, "SIZE"},          {"threads-per-core", 0, "N"},
+      {"time-min", 0, "TIME"},     {"kill-on-invalid-dep", 0, "YES"},
+      {"oversubscribe", 's'},      {"parsable"},
       {"ntasks-per-core", 0, "N"},
   };
 }
@@ -82,19 +77,9 @@ Options cluster_only_options() {
 // These would change what runs or when, so they are refused rather than ignored.
 Options unsupported_options() {
   return {
-      {"gpu-share", 0, "SIZE"},
-      {"begin", 'b', "TIME"},
-      {"deadline", 0, "TIME"},
-      {"signal", 0, "SIGNAL"},
-      {"exclusive", 0, "[KIND]"},
-      {"wrap", 0, "COMMAND"},
-      {"wait", 'W'},
-      {"gpu-bind", 0, "KIND"},
-      {"gpu-freq", 0, "LIST"},
-      {"gpus-per-socket", 0, "N"},
-      {"export-file", 0, "FILE"},
-      {"get-user-env", 0, "[MODE]"},
-      {"container", 0, "PATH"},
+      {"deadline", 0, "TIME"},    {"wrap", 0, "COMMAND"},        {"wait", 'W'},
+      {"gpu-bind", 0, "KIND"},    {"gpu-freq", 0, "LIST"},       {"gpus-per-socket", 0, "N"},
+      {"export-file", 0, "FILE"}, {"get-user-env", 0, "[MODE]"}, {"container", 0, "PATH"},
   };
 }
 
@@ -130,6 +115,20 @@ Result<> add_dependencies(std::string_view text, Dependency::Kind usual, Request
   return {};
 }
 
+Result<> apply_timing(std::string_view name, const std::string& value, Request& request) {
+  if (name == "begin")
+    request.begin = TRY(slurm::parse_begin(value, std::chrono::floor<Seconds>(std::chrono::system_clock::now())));
+  if (name == "signal") request.warning = TRY(slurm::parse_warning(value));
+  if (name.ends_with("requeue")) request.requeue = name == "requeue" ? Requeue::kAlsoAfterFaults : Requeue::kNever;
+  if (name == "exclusive" && !value.empty()) return fail("only a plain --exclusive is supported");
+  if (name == "exclusive") request.exclusive = true;
+  if (!is_among(name, "priority nice")) return {};
+  const auto number = to_number<std::int32_t>(value.empty() && name == "nice" ? "100" : value);
+  if (!number || *number == INT32_MIN) return bad_input("{} is not a whole number", quote(value));
+  request.priority = name == "nice" ? -*number : *number;
+  return {};
+}
+
 }  // namespace
 
 const Options& request_options() {
@@ -143,8 +142,9 @@ Result<Request> cluster_request(const std::vector<GivenOption>& options) {
   for (const GivenOption& option : options) {
     // Slurm has meanings for 0 that a Request cannot hold.
     const bool is_zero = is_among(option.name, "mem time") && is_among(lower(option.value), "0 unlimited infinite");
-    const bool is_own =
-        is_among(option.name, "gpus gpu-type gpu-mem gpu-share cpus mem time after name engine") && !is_zero;
+    const bool is_own = is_among(option.name, "gpus gpu-type gpu-mem cpus mem time after name engine") && !is_zero;
+    if (option.name == "gpu-share")
+      return fail("--gpu-share is not supported on Slurm").help("where the site has shards, ask for --gres=shard:N");
     if (is_own || option.name == "nodes") TRY(builder.apply(option));
     if (!is_own && lists(request_options(), option.name))
       passed_on.push_back(fmt::format("--{}{}{}", option.name, option.value.empty() ? "" : "=", option.value));
@@ -175,6 +175,8 @@ Result<> RequestBuilder::apply_resource(std::string_view name, const std::string
   }
   if (name == "gpu-type") request_.resources.gpu_type = value;
   if (name == "gpu-mem") request_.resources.gpu_memory = TRY(parse_size(value));
+  if (name == "gpu-share") request_.resources.gpu_share = TRY(parse_size(value));
+  if (name == "gpu-share" && request_.resources.gpu_share == 0) return bad_input("the share is nothing");
   if (name.starts_with("cpus")) cpus_ = name == "cpus" ? TRY(slurm::parse_count(value, 1)) : 0;
   // Slurm's --gpus counts the whole job's, and berth's counts each node's.
   TRY(shape_.apply(name == "gpus" ? "gpus-per-node" : name, value));
@@ -189,7 +191,8 @@ Result<> RequestBuilder::apply_other(std::string_view name, const std::string& v
     request_.singleton = false;
     return add_dependencies(value, Dependency::Kind::kAny, request_);
   }
-  if (name == "export" && lower(value) != "all") return fail("only --export=ALL is supported");
+  if (is_among(name, "begin priority nice signal requeue no-requeue exclusive"))
+    return apply_timing(name, value, request_);
   if (name == "open-mode" && value != "append" && value != "truncate") return bad_input("write append or truncate");
   if (name != "hold" && value.empty()) return bad_input("the value is empty");
 
@@ -197,6 +200,7 @@ Result<> RequestBuilder::apply_other(std::string_view name, const std::string& v
   if (name == "array") request_.array = TRY(parse_array(value));
   if (name == "nodes") TRY(shape_.apply(name, value));
   if (name == "hold") request_.hold = true;
+  if (name == "export") request_.exports = value;
   if (name == "name" || name == "job-name") request_.name = value;
   if (name == "output") request_.streams.output = value;
   if (name == "error") request_.streams.error = value;
@@ -210,7 +214,10 @@ slurm::Shape RequestBuilder::settled_shape() const {
   slurm::Shape shape = shape_;
   shape.nodes = shape.most_nodes = shape.nodes.value_or(1);  // Of a range, the least will do.
   if (!request_.resources.gpu_type.empty()) shape.gpu_type = request_.resources.gpu_type;
-  const bool describes_cards = !shape.gpu_type.empty() || request_.resources.gpu_memory > 0;
+  const bool describes_cards =
+      !shape.gpu_type.empty() || request_.resources.gpu_memory > 0 || request_.resources.gpu_share > 0;
+  if (shape.tasks && shape.tasks_per_gpu && !shape.gpus_per_node && !shape.gpus_per_task)
+    shape.gpus_per_node = shape.gpu_count();
   if (describes_cards && !shape.gpus_per_node && !shape.gpus_per_task) shape.gpus_per_node = 1;
   if (cpus_ > 0) {
     shape.gpus_per_node = shape.gpus_per_task ? shape.gpus_on_node() : shape.gpus_per_node;
@@ -234,6 +241,9 @@ Result<Request> RequestBuilder::finish() const {
     return bad_input("CPUs or memory are asked for per GPU, but no GPU is").help("add --gpus N");
   if (resources.gpus == 0) resources.gpu_type.clear();
   if (resources.gpus > 0) resources.gpu_memory = request_.resources.gpu_memory;
+  if (resources.gpus > 0) resources.gpu_share = request_.resources.gpu_share;
+  request.tasks =
+      shape_.tasks.value_or(cpus_ > 0 ? shape_.tasks_per_node.value_or(1) : shape.tasks_per_node.value_or(1));
   if (!shape.cpus_per_task && !shape.cpus_per_gpu && shape.tasks_per_node == 1U) resources.cpus = 0;
   request.states_gpus = shape.gpus_per_node || shape.gpus_per_task;
   request.nodes = shape_.nodes.value_or(1);

@@ -23,6 +23,8 @@ class RequestBuilder {
   // Does nothing for an option that is not among request_options().
   Result<> apply(const GivenOption& option);
   [[nodiscard]] Result<Request> finish() const;
+  // As it was stated.
+  [[nodiscard]] const slurm::Shape& shape() const { return shape_; }
 
  private:
   Result<> apply_resource(std::string_view name, const std::string& value);

@@ -7,6 +7,7 @@
 #include <toml++/toml.h>
 
 #include "base/text.h"
+#include "formats/policy_settings.h"
 
 namespace berth::formats {
 namespace {
@@ -27,6 +28,8 @@ Result<> apply(std::string_view key, const std::string& value, Settings& setting
   if (key == "engine") settings.engine = TRY(one_of(value, {"local", "slurm", "sge"}));
   if (key == "memory") settings.memory = TRY(parse_size(value));
   if (key == "idle_memory") settings.idle_memory = TRY(parse_size(value));
+  if (key == "half_life") settings.policy.half_life = TRY(duration_with_unit(value));
+  if (key == "patience") settings.policy.patience = TRY(duration_with_unit(value));
   if (key == "kill_wait") settings.kill_wait = TRY(duration_with_unit(value));
   if (key == "probe_timeout") settings.probe_timeout = std::max(Seconds(1), TRY(duration_with_unit(value)));
   if (key == "isolation") settings.isolation = TRY(one_of(value, {"auto", "cgroup2", "cgroup1", "none"}));
@@ -41,10 +44,36 @@ Result<> apply(std::string_view key, const std::string& value, Settings& setting
   return {};
 }
 
+Result<> read_user_table(const toml::node& node, std::string_view file, UserPolicy& policy) {
+  const toml::table* const table = node.as_table();
+  if (table == nullptr)
+    return bad_input("{}:{}: this must be a table", file, node.source().begin.line)
+        .help("write [limits] or [users.NAME], with its keys below");
+  for (const auto& [key, value] : *table) {
+    const std::string text =
+        value.is_integer() ? std::to_string(value.value_or(std::int64_t{0})) : value.value_or(std::string("?"));
+    TRY(in_context(fmt::format("{}:{}: {}", file, key.source().begin.line, key.str()),
+                   apply_user_setting(key.str(), text, policy)));
+  }
+  return {};
+}
+
+// A user's own table starts from [limits].
+Result<> read_policies(const toml::table& all, std::string_view file, Policy& policy) {
+  if (const toml::node* const limits = all.get("limits")) TRY(read_user_table(*limits, file, policy.usual));
+  const toml::node* const users = all.get("users");
+  if (users == nullptr) return {};
+  if (!users->is_table()) return read_user_table(*users, file, policy.usual);
+  for (const auto& [name, table] : *users->as_table())
+    TRY(read_user_table(table, file, policy.users[std::string(name.str())] = policy.usual));
+  return {};
+}
+
 Result<> read_setting(std::string_view key, const toml::node& node, Settings& settings) {
-  const std::vector<std::string_view> keys = {"engine",          "cpus",          "memory",     "kill_wait",
-                                              "probe_timeout",   "isolation",     "cgroup",     "database",
-                                              "database_writer", "admin_comment", "idle_memory"};
+  const std::vector<std::string_view> keys = {"engine",          "cpus",          "memory",      "kill_wait",
+                                              "probe_timeout",   "isolation",     "cgroup",      "database",
+                                              "database_writer", "admin_comment", "idle_memory", "half_life",
+                                              "patience",        "limits",        "users"};
   if (std::ranges::count(keys, key) == 0) {
     const auto guess = closest(key, keys);
     return bad_input("unknown setting {}", quote(key)).help(guess ? fmt::format("did you mean {}?", *guess) : "");
@@ -66,7 +95,9 @@ Result<Settings> parse_settings(std::string_view text, std::string_view file) {
     return bad_input("{}:{}:{}: {}", file, at.line, at.column, parsed.error().description());
   }
   Settings settings;
+  TRY(read_policies(parsed.table(), file, settings.policy));
   for (const auto& [key, node] : parsed.table()) {
+    if (is_among(key.str(), "limits users")) continue;
     TRY(in_context(fmt::format("{}:{}", file, key.source().begin.line), read_setting(key.str(), node, settings)));
   }
   return settings;
@@ -106,6 +137,25 @@ std::string_view commented_settings() {
 
 # Whether `berth history sync` adds each Slurm job's cards to its AdminComment, where plain `sacct` shows them.
 #admin_comment = false
+
+# Whoever has had the least GPU time goes first. Use of this long ago counts half.
+#half_life = "7d"
+
+# A job that has been its owner's next for this long goes ahead of everyone, whatever their use and priority.
+#patience = "24h"
+
+# For each user: the most that may run at once, the longest --time, and the --time of a job that states none.
+#[limits]
+#max_gpus = 4
+#max_jobs = 16
+#max_time = "3d"
+#default_time = "1d"
+
+# One user's own limits. A higher priority always goes first, and a share of 2 gets twice the GPU time.
+#[users.alice]
+#priority = 1
+#share = 2
+#max_gpus = "unlimited"
 )";
 }
 

@@ -9,6 +9,7 @@
 #include "base/result.h"
 #include "base/size.h"
 #include "base/time.h"
+#include "model/policy.h"
 
 namespace berth::formats {
 
@@ -24,6 +25,7 @@ struct Settings {
   std::string database;
   std::string database_writer;
   bool admin_comment = false;
+  Policy policy;
 };
 
 // `file` is for messages.

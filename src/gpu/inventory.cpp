@@ -76,11 +76,13 @@ Inventory combine(std::vector<Gpu> kernel, const NvmlReport& nvml, const std::st
 
 Strings cuda_names(const std::vector<Gpu>& chosen, const std::vector<Gpu>& all, bool confined) {
   // CUDA numbers the cards that it can open. Once one is out of order it may or may not count, so only UUIDs are sure.
-  const bool indices_hold =
-      std::ranges::all_of(all, [](const Gpu& card) { return card.usable() || card.simulated || !card.index; });
+  const bool indices_hold = std::ranges::all_of(
+      all, [](const Gpu& card) { return card.usable() || card.simulated || !card.index || card.make == Make::kAmd; });
   Strings names;
   for (const Gpu& card : chosen) {
-    if (confined) {
+    if (!card.parent.empty() || (card.make == Make::kAmd && !confined)) {
+      names.push_back(card.uuid);
+    } else if (confined) {
       names.push_back(std::to_string(names.size()));
     } else {
       names.push_back(indices_hold && card.index ? std::to_string(*card.index) : card.uuid);

@@ -7,18 +7,22 @@
 #include "base/result.h"
 #include "gpu/nvml.h"
 #include "model/gpu.h"
+#include "model/wiring.h"
 
 namespace berth::gpu {
 
 struct Inventory {
   std::vector<Gpu> cards;  // In PCI order.
-  std::string source;      // "nvml", "procfs" or "simulated".
+  std::string source;      // "nvml", "procfs", "sysfs" or "simulated".
   std::string warning;
+  Wirings wirings;
+  std::map<std::string, GpuUse> use;  // By UUID.
 };
 
 Inventory combine(std::vector<Gpu> kernel, const NvmlReport& nvml, const std::string& host);
 
-// The value of CUDA_VISIBLE_DEVICES for each of the `chosen` cards, given CUDA_DEVICE_ORDER=PCI_BUS_ID.
+// The value of CUDA_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES for each of the `chosen` cards, given
+// CUDA_DEVICE_ORDER=PCI_BUS_ID.
 Strings cuda_names(const std::vector<Gpu>& chosen, const std::vector<Gpu>& all, bool confined);
 
 }  // namespace berth::gpu

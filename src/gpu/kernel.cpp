@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "sys/files.h"
 
@@ -57,14 +58,35 @@ std::optional<dev_t> device_number(std::string_view major_text, std::optional<st
   return makedev(*major_number, *minor_number);
 }
 
-std::optional<dev_t> main_device(std::uint32_t number, const std::string& root) {
-  if (const std::optional<dev_t> device = character_device(node_path(number, root))) return device;
+// That of the node, or else the one that it would be made with.
+std::optional<dev_t> device_at(const std::string& path, std::string_view drivers, std::uint32_t number,
+                               const std::string& root) {
+  if (const std::optional<dev_t> device = character_device(root + path)) return device;
   const std::string registered = sys::read_value(root + "/proc/devices");
   for (const std::string_view line : split(registered, '\n')) {
     const auto [major_text, name] = cut(trim(line), ' ');
-    if (name == "nvidia" || name == "nvidia-frontend") return device_number(major_text, number);
+    if (is_among(name, drivers)) return device_number(major_text, number);
   }
   return std::nullopt;
+}
+
+std::vector<std::uint32_t> numbered(const std::string& folder, std::string_view prefix) {
+  std::vector<std::uint32_t> numbers;
+  for (const std::string& name : sys::list_folder(folder)) {
+    if (const auto number =
+            name.starts_with(prefix) ? to_number<std::uint32_t>(name.substr(prefix.size())) : std::nullopt)
+      numbers.push_back(*number);
+  }
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+void add_capability(const std::string& folder, MigAccess& access) {
+  const std::string text = sys::read_value(folder + "/access");
+  for (const std::string_view line : split(text, '\n')) {
+    const auto number = to_number<std::uint32_t>(trim(cut(line, ':').second));
+    if (number && cut(line, ':').first == "DeviceFileMinor") access.minors.push_back(*number);
+  }
 }
 
 std::optional<dev_t> drm_device(const std::string& folder, const std::string& name, const std::string& root) {
@@ -88,25 +110,37 @@ std::vector<Gpu> kernel_cards(const std::string& root) {
   return cards;
 }
 
-std::map<std::uint32_t, std::size_t> mig_instances(const std::string& root) {
-  const std::string top = root + "/proc/driver/nvidia/capabilities";
-  std::map<std::uint32_t, std::size_t> counts;
-  for (const std::string& card : sys::list_folder(top)) {
-    const auto minor_number = card.starts_with("gpu") ? to_number<std::uint32_t>(card.substr(3)) : std::nullopt;
-    if (!minor_number) continue;
-    for (const std::string& instance : sys::list_folder(fmt::format("{}/{}/mig", top, card))) {
-      for (const std::string& name : sys::list_folder(fmt::format("{}/{}/mig/{}", top, card, instance))) {
-        if (name.starts_with("ci")) ++counts[*minor_number];
-      }
+std::vector<MigAccess> mig_accesses(std::uint32_t card_minor, const std::string& root) {
+  const std::string top = fmt::format("{}/proc/driver/nvidia/capabilities/gpu{}/mig", root, card_minor);
+  std::vector<MigAccess> accesses;
+  for (const std::uint32_t outer : numbered(top, "gi")) {
+    const std::string folder = fmt::format("{}/gi{}", top, outer);
+    for (const std::uint32_t inner : numbered(folder, "ci")) {
+      MigAccess& access = accesses.emplace_back(MigAccess{.gpu_instance = outer, .compute_instance = inner});
+      add_capability(folder, access);
+      add_capability(fmt::format("{}/ci{}", folder, inner), access);
     }
+  }
+  return accesses;
+}
+
+std::map<std::uint32_t, std::size_t> mig_instances(const std::string& root) {
+  std::map<std::uint32_t, std::size_t> counts;
+  for (const std::uint32_t card : numbered(root + "/proc/driver/nvidia/capabilities", "gpu")) {
+    if (const std::size_t count = mig_accesses(card, root).size(); count > 0) counts[card] = count;
   }
   return counts;
 }
 
 std::vector<dev_t> devices_of(const Gpu& card, const std::string& root) {
   std::vector<dev_t> devices;
-  if (const std::optional<dev_t> device = card.minor ? main_device(*card.minor, root) : std::nullopt)
-    devices.push_back(*device);
+  const auto add = [&](std::string_view stem, std::string_view drivers, std::uint32_t number) {
+    if (const std::optional<dev_t> device = device_at(fmt::format("{}{}", stem, number), drivers, number, root))
+      devices.push_back(*device);
+  };
+  if (card.minor && card.make == Make::kNvidia) add("/dev/nvidia", "nvidia nvidia-frontend", *card.minor);
+  if (card.minor && card.make == Make::kAmd) add("/dev/dri/renderD", "drm", *card.minor);
+  for (const std::uint32_t number : card.capabilities) add("/dev/nvidia-caps/nvidia-cap", "nvidia-caps", number);
   const std::string folder = fmt::format("{}{}/{}/drm", root, kPciDevices, card.pci);
   for (const std::string& name : sys::list_folder(folder)) {
     if (const std::optional<dev_t> device = drm_device(folder, name, root)) devices.push_back(*device);
@@ -115,12 +149,15 @@ std::vector<dev_t> devices_of(const Gpu& card, const std::string& root) {
 }
 
 std::vector<dev_t> devices_outside(const std::vector<Gpu>& own, const std::vector<Gpu>& all, const std::string& root) {
-  std::vector<dev_t> denied;
-  for (const Gpu& other : all) {
-    if (other.uuid.empty() || std::ranges::count(own, other.uuid, &Gpu::uuid) == 0)
-      append(denied, devices_of(other, root));
+  std::set<dev_t> devices;
+  for (const Gpu& card : all) {
+    for (const dev_t device : devices_of(card, root)) devices.insert(device);
   }
-  return denied;
+  // An instance shares its card's node with the others.
+  for (const Gpu& card : own) {
+    for (const dev_t device : devices_of(card, root)) devices.erase(device);
+  }
+  return {devices.begin(), devices.end()};
 }
 
 }  // namespace berth::gpu

@@ -18,6 +18,14 @@ std::vector<Gpu> kernel_cards(const std::string& root = "");
 // How many MIG instances each card that has any is split into, by its minor.
 std::map<std::uint32_t, std::size_t> mig_instances(const std::string& root = "");
 
+// A MIG instance, and the minors of the two capability nodes that it takes to open it.
+struct MigAccess {
+  std::uint32_t gpu_instance = 0;
+  std::uint32_t compute_instance = 0;
+  std::vector<std::uint32_t> minors;
+};
+std::vector<MigAccess> mig_accesses(std::uint32_t card_minor, const std::string& root = "");
+
 // The character devices that lead into a card: /dev/nvidiaN, and its nodes in /dev/dri. A node that is missing is
 // included where its number can be known, since NVIDIA's libraries create missing nodes.
 std::vector<dev_t> devices_of(const Gpu& card, const std::string& root = "");

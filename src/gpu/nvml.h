@@ -1,4 +1,4 @@
-// The only code that calls NVML. A sick card can hang any call for ever, so it runs in a process of its own, which
+// What NVML says. A sick card can hang any call for ever, so it runs in a process of its own, which
 // reports one line at a time: whoever reads them knows how far it got.
 #pragma once
 
@@ -14,6 +14,15 @@
 
 namespace berth::gpu {
 
+struct MigInstance {
+  std::string parent;
+  std::string uuid;
+  std::uint32_t gpu_instance = 0;
+  std::uint32_t compute_instance = 0;
+  std::optional<Bytes> memory;
+  std::string model;
+};
+
 struct NvmlReport {
   bool installed = true;
   std::string problem;  // Why it gave nothing, or not everything.
@@ -23,7 +32,11 @@ struct NvmlReport {
   // PCI addresses.
   Strings without_persistence;
   Strings without_process_list;
-  std::map<std::string, GpuUse> use;  // By UUID.
+  // By UUID.
+  std::map<std::string, GpuUse> use;
+  std::map<std::string, Strings> links;
+  Strings in_mig_mode;
+  std::vector<MigInstance> instances;
 
   [[nodiscard]] bool complete() const { return count == cards.size(); }
 };

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "gpu/machine.h"
 #include "sys/files.h"
 
 namespace berth::gpu {
@@ -57,6 +58,9 @@ Result<> read_member(const std::string& key, const nlohmann::json& value, Gpu& c
   if (key == "uuid") card.uuid = text;
   if (key == "model") card.model = text;
   if (key == "memory" || key == "memory_mib") card.memory = TRY(parse_size(text));
+  if (key == "make" && text == "amd") card.make = Make::kAmd;
+  if (key == "parent") card.parent = text;
+  if (key == "state" && text == "split") card.health = GpuHealth::kSplit;
   if (key == "state" && text == "lost") card.health = GpuHealth::kLost;
   if (key == "minor") card.minor = to_number<std::uint32_t>(text);
   if (key == "pci") card.pci = normalise_pci(text).value_or("");
@@ -69,15 +73,17 @@ Result<> read_member(const std::string& key, const nlohmann::json& value, Gpu& c
 }
 
 Result<Gpu> card_from_json(const nlohmann::json& object) {
-  // The last five are in `berth gpus --json`, and mean nothing here.
-  const std::vector<std::string_view> keys = {
-      "uuid", "model",     "memory", "memory_mib",  "state",     "minor",           "pci", "index",
-      "host", "simulated", "job",    "slurm_index", "host_cpus", "host_memory_mib", "user"};
+  // These are in `berth gpus --json`, and mean nothing here.
+  constexpr std::string_view kIgnored =
+      "index host simulated job slurm_index host_cpus host_memory_mib user outsiders share_left_mib";
+  constexpr std::string_view kKeys =
+      "uuid model memory memory_mib state minor pci make parent numa_node pcie_switch nvlink";
   if (!object.is_object()) return bad_input("it must be an object");
   Gpu card;
   for (const auto& [key, value] : object.items()) {
-    if (std::ranges::count(keys, key) == 0) {
-      return bad_input("unknown key {}", quote(key)).help("a card may have model, memory, uuid, minor, pci and state");
+    if (is_among(key, kIgnored)) continue;
+    if (!is_among(key, kKeys)) {
+      return bad_input("unknown key {}", quote(key)).help(fmt::format("a card may have: {}", kKeys));
     }
     if (value.is_structured()) return bad_input("{} must be text or a number", key);
     if (!value.is_null()) TRY(in_context(key, read_member(key, value, card)));
@@ -85,7 +91,23 @@ Result<Gpu> card_from_json(const nlohmann::json& object) {
   return card;
 }
 
-Result<std::vector<Gpu>> cards_from_file(const std::string& path) {
+// Cards that have the same value for one of these keys are connected in that way.
+Wirings wirings_in(const nlohmann::json& list, const std::vector<Gpu>& cards) {
+  Wirings wirings;
+  const auto group = [&](std::size_t card, const char* key) { return list[card].value(key, nlohmann::json()); };
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    Wiring& wiring = wirings[cards[i].pci];
+    wiring.numa_node = to_number<std::uint32_t>(group(i, "numa_node").dump());
+    if (!group(i, "pcie_switch").is_null()) wiring.bridges = {"root", group(i, "pcie_switch").dump()};
+    for (std::size_t other = 0; other < list.size(); ++other) {
+      if (other != i && !group(i, "nvlink").is_null() && group(i, "nvlink") == group(other, "nvlink"))
+        wiring.links.push_back(cards[other].pci);
+    }
+  }
+  return wirings;
+}
+
+Result<std::vector<Gpu>> cards_from_file(const std::string& path, nlohmann::json& list) {
   Result<std::string> text = sys::read_file(path, kMiB);
   if (!text)
     return Failure(std::move(text.error())).help("give a count (4), a count and a model (8xA100), or a JSON file");
@@ -95,7 +117,7 @@ Result<std::vector<Gpu>> cards_from_file(const std::string& path) {
   } catch (const nlohmann::json::exception& error) {
     return bad_input("{} is not JSON: {}", path, cut(error.what(), ' ').second);
   }
-  const nlohmann::json& list = json.contains("gpus") ? json.at("gpus") : json;
+  list = json.contains("gpus") ? json.at("gpus") : json;
   if (!list.is_array())
     return bad_input("{} must hold a list of cards", path).help(R"(such as [{"model": "A100", "memory": "80G"}])");
   if (list.size() > kMostCards) return too_many();
@@ -114,13 +136,15 @@ bool is_card_list(std::string_view setting) {
 }
 
 Result<Inventory> simulated_inventory(const std::string& setting, std::string_view seed, const std::string& host) {
+  nlohmann::json list = nlohmann::json::array();
   std::vector<Gpu> cards = TRY(as_input(
-      in_context("BERTH_SIMULATE", is_card_list(setting) ? cards_from_list(setting) : cards_from_file(setting))));
+      in_context("BERTH_SIMULATE", is_card_list(setting) ? cards_from_list(setting) : cards_from_file(setting, list))));
   for (std::uint32_t i = 0; i < cards.size(); ++i) {
     Gpu& card = cards[i];
     if (card.uuid.empty()) card.uuid = made_up_uuid(seed, i);
     if (card.pci.empty()) card.pci = fmt::format("0000:{:02x}:00.0", i + 1);
     if (card.model.empty()) card.model = "GPU";
+    if (is_of_type(card.model, "amd")) card.make = Make::kAmd;
     if (!card.memory) card.memory = usual_memory(card.model);
     card.minor = card.minor.value_or(i);
     card.index = i;
@@ -129,7 +153,8 @@ Result<Inventory> simulated_inventory(const std::string& setting, std::string_vi
     if (std::ranges::count(cards, card.uuid, &Gpu::uuid) > 1)
       return bad_input("BERTH_SIMULATE: two cards have the UUID {}", card.uuid);
   }
-  return Inventory{.cards = std::move(cards), .source = "simulated"};
+  mark_unusual(cards);
+  return Inventory{.cards = cards, .source = "simulated", .wirings = wirings_in(list, cards)};
 }
 
 }  // namespace berth::gpu

@@ -54,7 +54,9 @@ sys::SqlValues row_of(const Gpu& card) {
           card.model,
           or_minus_one(card.memory),
           std::int64_t{card.simulated ? 1 : 0},
-          or_minus_one(card.slurm_index)};
+          or_minus_one(card.slurm_index),
+          static_cast<std::int64_t>(card.make),
+          card.parent};
 }
 
 Record record_from(Columns row) {
@@ -87,7 +89,9 @@ Gpu card_from(Columns row) {
           .memory = to_number<Bytes>(row[6]),
           .simulated = row[7] == "1",
           .host = std::string(row[1]),
-          .slurm_index = to_number<std::uint32_t>(row[8])};
+          .slurm_index = to_number<std::uint32_t>(row[8]),
+          .make = row[9] == "1" ? Make::kAmd : Make::kNvidia,
+          .parent = std::string(row[10])};
 }
 
 std::string qualified(std::string_view table, std::string_view columns) {

@@ -13,7 +13,8 @@ constexpr std::string_view kOtherColumns =
     "alias, \"user\", name, state, exit_code, signal, reason, note, submitted, started, ended, isolation, completeness";
 constexpr std::size_t kKeyWidth = 6;
 constexpr std::size_t kRecordWidth = 19;
-constexpr std::string_view kCardColumns = "uuid, host, gpu_index, minor, pci, model, memory, simulated, slurm_index";
+constexpr std::string_view kCardColumns =
+    "uuid, host, gpu_index, minor, pci, model, memory, simulated, slurm_index, make, parent";
 
 sys::SqlValue sql(Time time);
 // The values point into the record or the card.

@@ -26,7 +26,8 @@ CREATE TABLE cards (
   id {key},
   uuid {text}, host {text}, gpu_index BIGINT NOT NULL, minor BIGINT NOT NULL, pci {text},
   model {text}, memory BIGINT NOT NULL, simulated INTEGER NOT NULL, slurm_index BIGINT NOT NULL,
-  UNIQUE (uuid, host, gpu_index, minor, pci, model, memory, simulated, slurm_index));
+  make INTEGER NOT NULL, parent {text},
+  UNIQUE (uuid, host, gpu_index, minor, pci, model, memory, simulated, slurm_index, make, parent));
 CREATE TABLE uses (
   record BIGINT NOT NULL REFERENCES records ON DELETE CASCADE, place INTEGER NOT NULL,
   card BIGINT NOT NULL, moment BIGINT NOT NULL,

@@ -89,7 +89,7 @@ Result<std::vector<std::pair<std::string, Gpu>>> cards_matching(Connection& data
   const std::string prefix = selector.uuid_prefix + "%";
   if (!selector.host.empty()) where.add("host = {0}", selector.host);
   // This only narrows the rows: the selector has the last word.
-  if (!selector.uuid_prefix.empty()) where.add("lower(uuid) LIKE {0}", prefix);
+  if (!selector.uuid_prefix.empty()) where.add("(lower(uuid) LIKE {0} OR lower(parent) LIKE {0})", prefix);
   std::vector<std::pair<std::string, Gpu>> found;
   TRY(database.run(fmt::format("SELECT {}, id FROM cards WHERE {}", kCardColumns, where.text), where.values,
                    [&](Columns row) {

@@ -35,6 +35,7 @@ std::string_view to_string(GpuHealth health) {
     case GpuHealth::kNoDevice: return "no-device";
     case GpuHealth::kExcluded: return "excluded";
     case GpuHealth::kUnidentified: return "unidentified";
+    case GpuHealth::kSplit: return "split";
     case GpuHealth::kNodeDown: return "node-down";
   }
   return "unknown";
@@ -58,14 +59,26 @@ std::string name_cards(const std::vector<Gpu>& cards) {
 
 std::string_view GpuStatus::state() const {
   if (!gpu.usable()) return to_string(gpu.health);
-  if (!job.empty()) return "allocated";
+  if (!job.empty()) return share_left ? "shared" : "allocated";
+  if (user.empty() && !outsiders.empty()) return "in-use";
   return user.empty() ? "free" : "other-queue";
 }
 
 std::string GpuStatus::describe_state() const {
+  if (state() == "in-use") return fmt::format("in use by {}, outside the queue", holder());
   if (!gpu.usable() || user.empty()) return std::string(state());
-  return job.empty() ? fmt::format("held by {}, outside this queue", user)
+  if (share_left) return fmt::format("shared by job {}, with {} left", job, format_size(*share_left));
+  return job.empty() ? fmt::format("held by {}, through another queue", user)
                      : fmt::format("held by job {} of {}", job, user);
+}
+
+std::string GpuStatus::holder() const {
+  if (!job.empty()) return fmt::format("{} (job {})", user, job);
+  Strings names;
+  for (const Outsider& each : outsiders)
+    names.push_back(each.user.empty() ? fmt::format("pid {}", each.pid)
+                                      : fmt::format("{} ({}, pid {})", each.user, each.name, each.pid));
+  return user.empty() ? join(names, ", ") : user;
 }
 
 bool is_of_type(std::string_view model, std::string_view type) {
@@ -76,11 +89,13 @@ bool is_of_type(std::string_view model, std::string_view type) {
 }
 
 std::optional<Bytes> memory_in_name(std::string_view model) {
+  // The last, since a MIG instance's name starts with its card's.
+  std::optional<Bytes> last;
   for (const std::string& part : name_parts(model)) {
-    if (!part.ends_with("gb")) continue;
-    if (const auto size = to_number<std::uint16_t>(part.substr(0, part.size() - 2))) return *size * kGiB;
+    const auto size = part.ends_with("gb") ? to_number<std::uint16_t>(part.substr(0, part.size() - 2)) : std::nullopt;
+    if (size) last = *size * kGiB;
   }
-  return std::nullopt;
+  return last;
 }
 
 std::optional<Bytes> nominal_memory(const Gpu& gpu) {

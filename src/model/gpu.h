@@ -20,14 +20,17 @@ enum class GpuHealth : std::uint8_t {
   kExcluded,      // The driver was told to leave it out.
   kUnidentified,  // Its UUID is not known, so its jobs could not be remembered.
   kNodeDown,      // Its cluster has taken the whole node out of service.
+  kSplit,         // It is in MIG mode, and its instances stand in for it.
 };
 std::string_view to_string(GpuHealth health);
 
-// A physical card. The UUID is its identity; the numbers are how it appears at this moment.
+enum class Make : std::uint8_t { kNvidia, kAmd };
+
+// A physical card, or a MIG instance of one. The UUID is its identity; the numbers are how it appears at this moment.
 struct Gpu {
   std::string uuid;                    // Empty if unknown.
   std::optional<std::uint32_t> index;  // In PCI order, as nvidia-smi counts.
-  std::optional<std::uint32_t> minor;  // The N of /dev/nvidiaN.
+  std::optional<std::uint32_t> minor;  // The N of /dev/nvidiaN, or for AMD of /dev/dri/renderDN.
   std::string pci;                     // "0000:b1:00.0"
   std::string model;
   std::optional<Bytes> memory;
@@ -35,7 +38,12 @@ struct Gpu {
   bool simulated = false;
   std::string host;
   std::optional<std::uint32_t> slurm_index;  // Its place in Slurm's list for that host.
-  BERTH_FIELDS(uuid, index, minor, pci, model, memory, health, simulated, host, slurm_index)
+  Make make = Make::kNvidia;
+  std::string parent;  // Of a MIG instance, the card's UUID. The numbers above are then the card's.
+  // These two are never stored.
+  std::vector<std::uint32_t> capabilities;  // The minors in /dev/nvidia-caps that lead to an instance.
+  bool is_unusual = false;                  // On this host, only a request that asks for its like gets it.
+  BERTH_FIELDS(uuid, index, minor, pci, model, memory, health, simulated, host, slurm_index, make, parent)
 
   [[nodiscard]] bool usable() const { return health == GpuHealth::kOk; }
   bool operator==(const Gpu&) const = default;
@@ -46,18 +54,31 @@ std::string name_cards(const std::vector<Gpu>& cards);
 // The start of a UUID, which is enough to tell cards apart.
 std::string short_uuid(std::string_view uuid);
 
+// A process that no job started.
+struct Outsider {
+  std::int32_t pid = 0;
+  std::string user;  // Empty if the process cannot be seen from here.
+  std::string name;
+  std::optional<Bytes> memory;
+  BERTH_FIELDS(pid, user, name, memory)
+};
+
 struct GpuStatus {
   Gpu gpu;
   std::string job;              // The job that holds it. Empty if it is free, or held through another queue.
   std::string user;             // Empty if it is free.
   std::uint32_t host_cpus = 0;  // 0 if it is not known.
   Bytes host_memory = 0;
-  BERTH_FIELDS(gpu, job, user, host_cpus, host_memory)
+  std::vector<Outsider> outsiders;
+  std::optional<Bytes> share_left;  // Of a card that jobs share. `job` and `user` are then lists, with commas.
+  BERTH_FIELDS(gpu, job, user, host_cpus, host_memory, outsiders, share_left)
 
-  // "free", "allocated", "other-queue", or what is wrong with it.
+  // "free", "allocated", "shared", "other-queue", "in-use", or what is wrong with it.
   [[nodiscard]] std::string_view state() const;
   // "free", "lost", "held by job 12 of alice".
   [[nodiscard]] std::string describe_state() const;
+  // "alice (job 12)", "bob (python, pid 4711)".
+  [[nodiscard]] std::string holder() const;
 };
 
 // Whether `type` names the model: "a100", "A100_80GB" and "sxm4" name "NVIDIA A100-SXM4-80GB", and "a10" does not.

@@ -3,8 +3,9 @@
 namespace berth {
 
 bool GpuSelector::matches(const Gpu& gpu) const {
-  return lower(gpu.uuid).starts_with(uuid_prefix) && (pci.empty() || pci == gpu.pci) &&
-         (!minor || minor == gpu.minor) && (!index || index == gpu.index) && (host.empty() || host == gpu.host);
+  return (lower(gpu.uuid).starts_with(uuid_prefix) || lower(gpu.parent).starts_with(uuid_prefix)) &&
+         (pci.empty() || pci == gpu.pci) && (!minor || minor == gpu.minor) && (!index || index == gpu.index) &&
+         (host.empty() || host == gpu.host);
 }
 
 Result<GpuSelector> parse_gpu_selector(std::string_view text) {

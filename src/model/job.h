@@ -59,7 +59,7 @@ bool has_ended(JobState state);
 bool is_failure(JobState state);
 std::vector<JobState> failure_states();
 
-enum class JobAction : std::uint8_t { kCancel, kHold, kRelease };
+enum class JobAction : std::uint8_t { kCancel, kHold, kRelease, kRequeue, kSignal };
 
 // How an attempt ended.
 struct Outcome {
@@ -88,7 +88,9 @@ struct QueueEntry {
   Time submitted;
   std::optional<Time> started;
   std::optional<Seconds> time_limit;
-  BERTH_FIELDS(id, tasks, user, name, state, reason, gpu_count, gpu_type, gpus, submitted, started, time_limit)
+  std::optional<Time> expected_start;
+  BERTH_FIELDS(id, tasks, user, name, state, reason, gpu_count, gpu_type, gpus, submitted, started, time_limit,
+               expected_start)
 };
 
 }  // namespace berth

@@ -24,6 +24,7 @@ Result<> validate(const Request& request, const Work& work) {
   TRY(within("the command line", size_of(work.argv), kLargestCommand));
   TRY(within("the job's name", request.name.size(), kLongestName));
   TRY(within("the GPU type", request.resources.gpu_type.size(), kLongestName));
+  TRY(within("what describes the job", request.labels.size(), 32 * kKiB));
   const Streams& streams = request.streams;
   for (const std::string* path :
        {&streams.output, &streams.error, &streams.input, &request.folder, &work.submit_folder}) {

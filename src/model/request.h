@@ -22,7 +22,8 @@ struct Resources {
   Bytes gpu_memory = 0;  // Of the smallest acceptable card.
   std::uint32_t cpus = 0;
   Bytes memory = 0;
-  BERTH_FIELDS(gpus, gpu_type, gpu_memory, cpus, memory)
+  Bytes gpu_share = 0;  // Of each card, which other jobs that state one may have too.
+  BERTH_FIELDS(gpus, gpu_type, gpu_memory, cpus, memory, gpu_share)
 
   auto operator<=>(const Resources&) const = default;
   // CPUs count only when asked for, so four GPU jobs run on two cores. A job without a GPU counts one.
@@ -45,6 +46,18 @@ struct Streams {
   BERTH_FIELDS(output, error, input, append)
 };
 
+enum class SignalScope : std::uint8_t { kSteps, kScript, kBoth };
+
+// A signal before the time limit.
+struct Warning {
+  int signal = 0;
+  Seconds before{};
+  SignalScope scope = SignalScope::kSteps;
+  BERTH_FIELDS(signal, before, scope)
+};
+
+enum class Requeue : std::uint8_t { kOnRequest, kNever, kAlsoAfterFaults };
+
 struct Request {
   Resources resources;
   bool states_gpus = false;  // To a step, "--gpus 0" means none and silence means all.
@@ -58,11 +71,19 @@ struct Request {
   Streams streams;
   std::string folder;               // Where it runs. Empty for where it was submitted.
   std::uint32_t cpus_per_task = 0;  // As stated, for scripts that read SLURM_CPUS_PER_TASK.
-  // These two are for a cluster's commands, and are never stored.
+  std::optional<Time> begin;
+  std::optional<Warning> warning;
+  Requeue requeue = Requeue::kOnRequest;
+  bool exclusive = false;     // It gets the whole machine.
+  std::int32_t priority = 0;  // Among its owner's jobs.
+  std::string labels;  // The queue keeps these bytes with the job for whoever submitted it, and does not read them.
+  // The rest is for commands, and is never stored.
+  std::uint32_t tasks = 1;
+  std::string exports;
   Strings passed_on;  // Options that berth does not read, as "--partition=gpu".
   bool is_shell = false;
   BERTH_FIELDS(resources, states_gpus, nodes, time_limit, array, after, singleton, hold, name, streams, folder,
-               cpus_per_task)
+               cpus_per_task, begin, warning, requeue, exclusive, priority, labels)
 
   [[nodiscard]] bool has_dependencies() const { return singleton || !after.empty(); }
 };

@@ -1,6 +1,7 @@
 #include "queue/allocation.h"
 
 #include "sys/environment.h"
+#include "sys/files.h"
 
 namespace berth::queue {
 
@@ -11,10 +12,12 @@ std::vector<Gpu> cards_of(const std::vector<Grant>& grants) {
   return cards;
 }
 
-void show_cards(const std::vector<Grant>& grants, Strings& environment) {
+void show_cards(const std::vector<Grant>& grants, Strings& environment, Company company) {
   Strings names;
   Strings uuids;
+  Strings ordinals;
   for (const Grant& grant : grants) {
+    ordinals.push_back(std::to_string(names.size()));
     names.push_back(grant.cuda_name);
     uuids.push_back(grant.gpu.uuid);
   }
@@ -22,6 +25,27 @@ void show_cards(const std::vector<Grant>& grants, Strings& environment) {
   sys::set_variable(environment, "CUDA_VISIBLE_DEVICES", join(names, ","));
   sys::set_variable(environment, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
   sys::set_variable(environment, "BERTH_GPU_UUIDS", join(uuids, ","));
+  if (company == Company::kNoAmd) return;
+  const bool is_amd = !grants.empty() && grants.front().gpu.make == Make::kAmd;
+  // HIP's list, and CUDA's in its place, count the cards that ROCR's has left.
+  sys::set_variable(environment, "ROCR_VISIBLE_DEVICES", is_amd ? join(names, ",") : "");
+  sys::unset_variable(environment, "GPU_DEVICE_ORDINAL");
+  sys::unset_variable(environment, "HIP_VISIBLE_DEVICES");
+  if (!is_amd) return;
+  sys::set_variable(environment, "HIP_VISIBLE_DEVICES", join(ordinals, ","));
+  sys::set_variable(environment, "CUDA_VISIBLE_DEVICES", company == Company::kAmd ? join(ordinals, ",") : "");
+}
+
+std::size_t allocation_size(std::string_view file) {
+  std::size_t size = 4;
+  for (std::size_t i = 0; i < std::min<std::size_t>(4, file.size()); ++i)
+    size += std::size_t{static_cast<unsigned char>(file[i])} << (8 * i);
+  return size;
+}
+
+std::optional<Allocation> read_allocation(const std::string& path) {
+  const std::string file = sys::read_file(path).value_or("");
+  return decode<Allocation>(std::string_view(file).substr(0, allocation_size(file)));
 }
 
 }  // namespace berth::queue

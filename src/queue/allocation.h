@@ -20,17 +20,26 @@ struct Grant {
   BERTH_FIELDS(gpu, cuda_name)
 };
 
+// What else there is on the host, for a job to be kept from.
+enum class Company : std::uint8_t { kNoAmd, kAmd, kAmdAndOpenNvidia };
+
 struct Allocation {
   JobId job;
   Resources resources;
   std::vector<Grant> grants;
   Seconds kill_wait{};
-  BERTH_FIELDS(job, resources, grants, kill_wait)
+  Company company = Company::kNoAmd;
+  JobNumber own_number = 0;  // Of a task that has one.
+  BERTH_FIELDS(job, resources, grants, kill_wait, company, own_number)
 };
+
+// How much of the file is the allocation. Steps append to it.
+std::size_t allocation_size(std::string_view file);
+std::optional<Allocation> read_allocation(const std::string& path);
 
 std::vector<Gpu> cards_of(const std::vector<Grant>& grants);
 
 // Sets the variables that say which cards to use.
-void show_cards(const std::vector<Grant>& grants, Strings& environment);
+void show_cards(const std::vector<Grant>& grants, Strings& environment, Company company = Company::kNoAmd);
 
 }  // namespace berth::queue

@@ -48,6 +48,7 @@ Attempt parse_attempt(std::string_view text) {
     if (kind == "start") attempt.started = true;
     if (kind == "process") attempt.process = parse_process(line);
     if (kind == "cancel") attempt.cancelled_by = line;
+    if (kind == "requeue") attempt.requeued_by = line;
     if (kind == "end") attempt.ending = parse_ending(line);
   }
   return attempt;
@@ -55,6 +56,10 @@ Attempt parse_attempt(std::string_view text) {
 
 Outcome cancelled_by(std::string_view user) {
   return {.state = JobState::kCancelled, .reason = fmt::format("cancelled by {}", user)};
+}
+
+Outcome requeued_by(std::string_view user) {
+  return {.state = JobState::kRequeued, .reason = fmt::format("requeued by {}", user)};
 }
 
 Outcome client_gone() { return {.state = JobState::kCancelled, .reason = "the command attached to it was stopped"}; }
@@ -91,6 +96,8 @@ Result<> AttemptFile::mark_process(const sys::ProcessId& process) const {
 }
 
 Result<> AttemptFile::mark_cancel(std::string_view user) const { return append(fmt::format("cancel {}", user)); }
+
+Result<> AttemptFile::mark_requeue(std::string_view user) const { return append(fmt::format("requeue {}", user)); }
 
 Result<> AttemptFile::mark_end(const Ending& ending) const {
   const Outcome& outcome = ending.outcome;

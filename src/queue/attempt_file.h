@@ -6,6 +6,7 @@
 //   start                                    by the supervisor, before the job's process exists
 //   process PID TICKS                        by that process, before it runs anything of the user's
 //   cancel USER                              by the daemon
+//   requeue USER                             by the daemon
 //   end TIME STATE CODE SIGNAL REASON...     by the supervisor, when the job's last process is gone; "-" is unknown
 //
 // A line counts only with its newline, and an unknown one is skipped. The daemon locks the file before it commits the
@@ -44,12 +45,14 @@ struct Attempt {
   bool started = false;
   std::optional<sys::ProcessId> process;
   std::optional<std::string> cancelled_by;
+  std::optional<std::string> requeued_by;
   std::optional<Ending> ending;
 };
 Attempt parse_attempt(std::string_view text);
 
 // The outcome of a task that `user` cancelled.
 Outcome cancelled_by(std::string_view user);
+Outcome requeued_by(std::string_view user);
 // The outcome of an attached job whose command has gone.
 Outcome client_gone();
 
@@ -69,6 +72,7 @@ class AttemptFile {
   [[nodiscard]] Result<> mark_start() const;
   [[nodiscard]] Result<> mark_process(const sys::ProcessId& process) const;
   [[nodiscard]] Result<> mark_cancel(std::string_view user) const;
+  [[nodiscard]] Result<> mark_requeue(std::string_view user) const;
   [[nodiscard]] Result<> mark_end(const Ending& ending) const;
 
  private:

@@ -28,7 +28,8 @@ struct Payload {
   std::string folder;
   std::uint32_t cpus_per_task = 0;
   Attachment attachment = Attachment::kNone;
-  BERTH_FIELDS(owner, work, streams, folder, cpus_per_task, attachment)
+  std::optional<Warning> warning;
+  BERTH_FIELDS(owner, work, streams, folder, cpus_per_task, attachment, warning)
 };
 
 struct Launch {
@@ -38,7 +39,9 @@ struct Launch {
   std::uint64_t array_size = 0;
   std::optional<Seconds> time_limit;
   isolate::Limits limits;
-  BERTH_FIELDS(payload, allocation, name, array_size, time_limit, limits)
+  std::uint32_t attempt = 0;
+  std::string cpus;  // Those that it is kept to, or empty.
+  BERTH_FIELDS(payload, allocation, name, array_size, time_limit, limits, attempt, cpus)
 };
 
 // Its descriptors are the attempt file; for an attached job its connection, input, output and error; then card locks.

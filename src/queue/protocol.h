@@ -9,6 +9,7 @@
 
 #include "base/codec.h"
 #include "model/explanation.h"
+#include "model/job_view.h"
 #include "model/record.h"
 #include "model/request.h"
 #include "model/status.h"
@@ -36,7 +37,9 @@ struct Change {
   JobAction action = JobAction::kCancel;
   std::vector<JobId> jobs;
   bool all_mine = false;
-  BERTH_FIELDS(action, jobs, all_mine)
+  int signal = 0;
+  SignalScope scope = SignalScope::kSteps;
+  BERTH_FIELDS(action, jobs, all_mine, signal, scope)
 };
 // Replies with a Tally once none of the job's tasks is waiting or, unless `only_start`, running.
 struct Await {
@@ -82,12 +85,23 @@ struct Forget {
 struct Explain {
   std::optional<JobId> job;
   Resources resources;
-  BERTH_FIELDS(job, resources)
+  bool exclusive = false;
+  std::optional<Seconds> time_limit;
+  BERTH_FIELDS(job, resources, exclusive, time_limit)
+};
+
+// The tasks that are waiting or running, or else those that have ended. The reply is a ViewPage.
+struct Describe {
+  std::optional<JobId> job;
+  bool of_ended = false;
+  Time since;  // For those that have ended.
+  JobId after;
+  BERTH_FIELDS(job, of_ended, since, after)
 };
 
 struct Call {
   std::variant<Submit, Change, Await, CheckJobs, Locate, ListQueue, ListOutstanding, ListGpus, GetStatus, Publish,
-               Forget, Explain>
+               Forget, Explain, Describe>
       body;
   std::string simulate;  // The caller's BERTH_SIMULATE.
   BERTH_FIELDS(body, simulate)
@@ -150,7 +164,13 @@ struct GpuList {
   BERTH_FIELDS(gpus, warning)
 };
 
+struct ViewPage {
+  std::vector<JobView> views;
+  std::optional<JobId> next;  // The `after` of the next page.
+  BERTH_FIELDS(views, next)
+};
+
 using Reply = std::variant<Refusal, Done, Accepted, Started, Ended, Changed, Tally, Location, QueuePage, JobList,
-                           GpuList, Status, Explanation>;
+                           GpuList, Status, Explanation, ViewPage>;
 
 }  // namespace berth::queue

@@ -17,6 +17,7 @@ std::string describe_card(const Gpu& card) {
 std::string describe_gpus_wanted(const Resources& request) {
   std::string text = count_of(request.gpus, "GPU");
   if (!request.gpu_type.empty()) text += fmt::format(" of type {}", quote(request.gpu_type));
+  if (request.gpu_share > 0) text += fmt::format(" with room for {}", format_size(request.gpu_share));
   if (request.gpu_memory > 0) text += fmt::format(" with at least {}", format_size(request.gpu_memory));
   return text;
 }
@@ -26,6 +27,9 @@ std::string advice_on_gpus(const Resources& request, const Node& node, std::size
   if (request.gpu_memory > 0 && std::ranges::any_of(node.cards, size_unknown)) {
     return "without NVML, the memory size of some cards is unknown; choose with --gpu-type instead";
   }
+  if (suitable == 0 &&
+      std::ranges::any_of(node.cards, [](const Gpu& card) { return card.is_unusual || !card.parent.empty(); }))
+    return "ask for MIG instances or AMD cards by their type, such as --gpu-type 1g.10gb or --gpu-type amd";
   if (suitable > 0) return fmt::format("the most that can run is --gpus {}", suitable);
   return "";
 }
@@ -33,13 +37,18 @@ std::string advice_on_gpus(const Resources& request, const Node& node, std::size
 }  // namespace
 
 bool suits(const Gpu& card, const Resources& request) {
-  return card.usable() && is_of_type(card.model, request.gpu_type) &&
-         (request.gpu_memory == 0 || nominal_memory(card).value_or(0) >= request.gpu_memory);
+  const Bytes size = std::max(request.gpu_memory, request.gpu_share);
+  if (!card.usable() || !is_of_type(card.model, request.gpu_type) ||
+      (size > 0 && nominal_memory(card).value_or(0) < size))
+    return false;
+  if (card.parent.empty()) return !card.is_unusual || !request.gpu_type.empty();
+  // "a100" means the whole card, and CUDA gives a process only one instance.
+  if (!request.gpu_type.empty()) return !is_of_type(card.model.substr(0, card.model.find("MIG")), request.gpu_type);
+  return request.gpus <= 1 && (!card.is_unusual || size > 0);
 }
 
 Result<> fits(const Resources& request, const Node& node, std::string_view place) {
-  const auto suitable = static_cast<std::size_t>(
-      std::ranges::count_if(node.cards, [&](const Gpu& card) { return suits(card, request); }));
+  const std::size_t suitable = candidates_for(request, node).size();
   const auto refuse = [place](const std::string& wanted, const std::string& present) {
     return fail("the request for {} can never run: {} has {}", wanted, place, present);
   };
@@ -63,6 +72,16 @@ std::string describe_cards(const std::vector<Gpu>& cards) {
       groups.push_back(fmt::format("{} x {}", std::ranges::count(each, *at), *at));
   }
   return fmt::format("{}: {}", count_of(cards.size(), "GPU"), join(groups, ", "));
+}
+
+Candidates candidates_for(const Resources& request, const Node& node) {
+  Candidates candidates;
+  for (std::size_t i = 0; request.gpus > 0 && i < node.cards.size(); ++i) {
+    // One job's cards are of one make.
+    if (suits(node.cards[i], request) && (candidates.empty() || node.cards[candidates[0]].make == node.cards[i].make))
+      candidates.push_back(i);
+  }
+  return candidates;
 }
 
 }  // namespace berth::sched

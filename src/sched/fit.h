@@ -8,6 +8,7 @@
 #include "base/result.h"
 #include "model/gpu.h"
 #include "model/request.h"
+#include "model/wiring.h"
 
 namespace berth::sched {
 
@@ -15,10 +16,16 @@ struct Node {
   std::vector<Gpu> cards;
   std::uint32_t cpus = 0;
   Bytes memory = 0;
+  Closeness closeness;
 };
 
-// Usable, of the right type, and known to be large enough.
+// Usable, of the right type, and known to be large enough. A MIG instance or a card of another make than the rest is
+// given only to a request that names it, or for an instance to one that asks for one card by its size.
 bool suits(const Gpu& card, const Resources& request);
+
+// The positions of the cards that suit. They are of one make.
+using Candidates = std::vector<std::size_t>;
+Candidates candidates_for(const Resources& request, const Node& node);
 
 // Whether the request could run on the idle node. The error says what `place`, such as "this machine", has instead.
 Result<> fits(const Resources& request, const Node& node, std::string_view place);

@@ -1,75 +1,242 @@
 #include "sched/scheduler.h"
 
 #include <algorithm>
-#include <optional>
+#include <queue>
 
 namespace berth::sched {
 namespace {
 
-// Takes from `free` as much of the request as is there. Returns the cards if that was all of it.
-std::optional<std::vector<std::size_t>> take(const Resources& request, const Node& node, Free& free) {
-  std::vector<std::size_t> cards;
-  for (std::size_t i = 0; i < node.cards.size() && cards.size() < request.gpus; ++i) {
-    if (!free.cards[i] || !suits(node.cards[i], request)) continue;
-    free.cards[i] = false;
-    cards.push_back(i);
-  }
-  const bool enough =
-      cards.size() == request.gpus && request.counted_cpus() <= free.cpus && request.memory <= free.memory;
-  free.cpus -= std::min(free.cpus, request.counted_cpus());
-  free.memory -= std::min(free.memory, request.memory);
-  if (!enough) return std::nullopt;
-  return cards;
-}
+// A card in hand counts as this much past use, so that users who start level take turns.
+constexpr double kSecondsInHand = 3600;
+// Each user's first lines are enough to fill a machine, and the others come up as those empty.
+constexpr std::size_t kMostBlockedLines = 500;
 
 }  // namespace
 
-void Scheduler::set_ready(JobNumber job, const Resources& resources, std::uint32_t tasks) {
-  if (tasks > 0) {
-    lines_[resources][job] = tasks;
-  } else if (const auto line = lines_.find(resources); line != lines_.end()) {
-    line->second.erase(job);
-    if (line->second.empty()) lines_.erase(line);
-  }
-}
+// What a user has running.
+struct Holding {
+  std::uint32_t gpus = 0;
+  std::uint32_t jobs = 0;
 
-std::vector<Start> Scheduler::pass(const Node& node, Free free) const {
-  struct Front {
-    const Resources* request;
-    Line::const_iterator job;
-    Line::const_iterator end;
+  void add(const Resources& resources) {
+    gpus += resources.gpus;
+    ++jobs;
+  }
+  [[nodiscard]] Limit limit_on(const Resources& more, const UserPolicy& policy) const {
+    if (jobs >= policy.max_jobs.value_or(UINT32_MAX)) return Limit::kJobs;
+    return more.gpus > 0 && gpus + more.gpus > policy.max_gpus.value_or(UINT32_MAX) ? Limit::kGpus : Limit::kNone;
+  }
+};
+
+class Scheduler::Pass {
+ public:
+  Pass(Scheduler& scheduler, const Situation& situation)
+      : scheduler_(scheduler),
+        situation_(situation),
+        node_(situation.node),
+        room_(situation.room()),
+        lasting_(room_),
+        idle_(idle_room(node_)) {
+    for (const auto& [user, heads] : scheduler.lines_.heads())
+      users_[user] = {.policy = scheduler.policy_of(user), .use = scheduler.usage_.of(user, situation.now)};
+    for (const Running& job : situation.running) count(job);
+  }
+
+  std::vector<Start> run() {
+    const std::optional<Reservation> before = std::exchange(scheduler_.reservation_, std::nullopt);
+    if (before && before->is_firm && scheduler_.lines_.line_of(before->job) != nullptr) consider(before->job, true);
+    serve_overdue();
+
+    std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
+    for (const auto& [user, state] : users_) add_turn(user, turns);
+    while (!turns.empty() && blocked_ < kMostBlockedLines && (!scheduler_.reservation_ || has_anything())) {
+      const auto [priority, use, rank, user] = turns.top();
+      turns.pop();
+      const Line& line = *scheduler_.lines_.heads().at(user).at(rank);
+      if (!consider(line.waiting(rank.second), false)) {
+        users_[user].passed = rank;
+        ++blocked_;
+      }
+      add_turn(user, turns);
+    }
+    return std::move(starts_);
+  }
+
+ private:
+  struct User {
+    UserPolicy policy;
+    double use = 0;
+    Holding holding;
+    Lines::Rank passed{INT64_MIN, 0};
   };
-  const auto later = [](const Front& a, const Front& b) { return a.job->first > b.job->first; };
-  std::vector<Front> fronts;
-  fronts.reserve(lines_.size());
-  for (const auto& [request, line] : lines_)
-    fronts.push_back({.request = &request, .job = line.begin(), .end = line.end()});
-  std::ranges::make_heap(fronts, later);
+  using Turn = std::tuple<std::int64_t, double, Lines::Rank, UserId>;
 
-  std::vector<Start> starts;
-  // Every job counts a card or a CPU.
-  while (!fronts.empty() && (free.cpus > 0 || std::ranges::count(free.cards, true) > 0)) {
-    std::ranges::pop_heap(fronts, later);
-    Front& front = fronts.back();
-    // A job whose cards have gone waits for them to come back, and holds nobody up meanwhile.
-    bool blocked = !fits(*front.request, node, "");
-    for (std::uint32_t task = 0; task < front.job->second && !blocked; ++task) {
-      std::optional<std::vector<std::size_t>> cards = take(*front.request, node, free);
-      blocked = !cards;
-      if (cards) starts.push_back({.job = front.job->first, .cards = std::move(*cards)});
+  void add_turn(UserId id, std::priority_queue<Turn, std::vector<Turn>, std::greater<>>& turns) {
+    const User& user = users_[id];
+    const auto heads = scheduler_.lines_.heads().find(id);
+    if (heads == scheduler_.lines_.heads().end() || user.holding.limit_on({}, user.policy) != Limit::kNone) return;
+    if (const auto next = heads->second.upper_bound(user.passed); next != heads->second.end())
+      turns.emplace(-std::int64_t{user.policy.priority}, user.use / user.policy.share, next->first, id);
+  }
+
+  void count(const Running& job) {
+    const auto user = users_.find(job.user);
+    if (user == users_.end()) return;
+    user->second.holding.add(job.resources);
+    user->second.use +=
+        weight_of(job.resources, node_) * (scheduler_.usage_.worth(situation_.now - job.started) + kSecondsInHand);
+  }
+
+  // A user who is at a limit keeps what is freed for the job that is overdue, or small ones would take it for ever.
+  void serve_overdue() {
+    std::vector<Waiting> overdue;
+    for (const auto& [key, line] : scheduler_.lines_.by_age()) {
+      if (situation_.now - key.first < scheduler_.patience_ || overdue.size() == kMostBlockedLines / 10) break;
+      overdue.push_back(line->waiting(key.second));
     }
-    if (blocked || ++front.job == front.end) {
-      fronts.pop_back();
-    } else {
-      std::ranges::push_heap(fronts, later);
+    for (const Waiting& job : overdue) {
+      if (scheduler_.reservation_) break;
+      User& user = users_[job.user];
+      const bool is_limited = user.holding.limit_on(job.resources, user.policy) == Limit::kGpus;
+      if (is_limited && job.resources.gpus <= user.policy.max_gpus) user.holding.gpus += job.resources.gpus;
+      if (!is_limited) consider(job, true);
     }
   }
-  return starts;
+
+  [[nodiscard]] bool has_anything() const {
+    return room_.cpus > 0 || std::ranges::any_of(room_.cards, [](Bytes left) { return left > 0; });
+  }
+
+  const Candidates& candidates(const Resources& request) {
+    const auto [at, is_new] = candidates_.try_emplace(
+        {std::min(request.gpus, 2U), request.gpu_type, std::max(request.gpu_memory, request.gpu_share)});
+    if (is_new) at->second = candidates_for(request, node_);
+    return at->second;
+  }
+
+  // Whether it, or a shorter job of its line, has started.
+  bool consider(const Waiting& job, bool is_firm) {
+    const Resources& request = job.resources;
+    const User& user = users_[job.user];
+    const Candidates& cards = candidates(request);
+    // A job whose cards have gone waits for them to come back, and holds nobody up meanwhile.
+    if (user.holding.limit_on(request, user.policy) != Limit::kNone || !has_room(request, cards, idle_)) return false;
+    const std::optional<Reservation>& reservation = scheduler_.reservation_;
+    const Seconds window = reservation ? reservation->start.value_or(situation_.now) - situation_.now : Seconds(0);
+    if (start(job, job.span && job.span <= window ? room_ : lasting_)) return true;
+    if (!reservation) {
+      reserve(job, is_firm);
+      return false;
+    }
+    const Line& line = *scheduler_.lines_.line_of(job);
+    if (!line.by_span.empty() && Seconds(line.by_span.begin()->first) <= window &&
+        start(line.waiting(line.by_span.begin()->second), room_))
+      return true;
+    // The reservation is for other cards, and must not leave these to whatever is small.
+    const Candidates& reserved = candidates(reservation->job.resources);
+    if (request.gpus + reservation->job.resources.gpus > 0 &&
+        std::ranges::find_first_of(cards, reserved) == cards.end())
+      set_aside(request);
+    return false;
+  }
+
+  bool start(const Waiting& job, const Room& within) {
+    const Resources& request = job.resources;
+    const bool is_short = &within == &room_;
+    std::optional<std::vector<std::size_t>> cards =
+        place(request, candidates(request), within, node_, is_short ? &lasting_ : nullptr);
+    if (!cards) return false;
+    room_.take(request, *cards, node_);
+    if (!is_short) lasting_.take(request, *cards, node_);
+    lasting_.narrow_to(room_);
+    starts_.push_back({.job = job, .cards = *std::move(cards)});
+    count(situation_.running.emplace_back(running_from(starts_.back(), situation_.now)));
+    scheduler_.lines_.set(job, scheduler_.lines_.line_of(job)->jobs.at(job.job).tasks - 1, situation_.now);
+    return true;
+  }
+
+  void set_aside(const Resources& request) {
+    // Cards that are shared count too, or they would never be whole again.
+    std::vector<std::size_t> cards = candidates(request);
+    std::ranges::stable_sort(cards, std::greater(), [&](std::size_t card) { return room_.cards[card]; });
+    cards.resize(request.gpus);
+    room_.take(request, cards, node_);
+    lasting_.take(request, cards, node_);
+  }
+
+  void reserve(const Waiting& job, bool is_firm) {
+    const Resources& request = job.resources;
+    const Candidates& cards = candidates(request);
+    std::vector<Time> ends;
+    for (const Running& each : situation_.running) {
+      if (each.ends_by) ends.push_back(*each.ends_by);
+    }
+    std::ranges::sort(ends);
+    const auto first = std::ranges::partition_point(
+        ends, [&](Time end) { return !has_room(request, cards, situation_.room_at(end)); });
+    const bool keeps_idle = request.gpus == 0
+                                ? room_.cpus > 0
+                                : std::ranges::any_of(cards, [&](std::size_t card) { return room_.cards[card] > 0; });
+    Reservation& reservation =
+        scheduler_.reservation_.emplace(Reservation{.job = job, .is_firm = is_firm || keeps_idle});
+    // Its owner's later jobs must not use up the owner's limit meanwhile.
+    users_[job.user].holding.add(request);
+    if (first == ends.end()) return set_aside(request);
+    reservation.start = std::max(*first, situation_.now);
+    Room then = situation_.room_at(*first);
+    then.take(request, place(request, cards, then, node_, &room_).value_or(std::vector<std::size_t>()), node_);
+    lasting_.narrow_to(then);
+  }
+
+  Scheduler& scheduler_;
+  Situation situation_;
+  const Node& node_;
+  Room room_;     // For a job that ends before the reservation begins.
+  Room lasting_;  // For any other.
+  Room idle_;
+  std::map<UserId, User> users_;
+  std::map<std::tuple<std::uint32_t, std::string, Bytes>, Candidates> candidates_;
+  std::vector<Start> starts_;
+  std::size_t blocked_ = 0;
+};
+
+Running running_from(const Start& start, Time now) {
+  const Waiting& job = start.job;
+  return {.user = job.user,
+          .resources = job.resources,
+          .cards = start.cards,
+          .started = now,
+          .ends_by = job.span ? std::optional(now + *job.span) : std::nullopt};
 }
 
-bool Scheduler::is_first_in_line(JobNumber job, const Resources& resources) const {
-  const auto line = lines_.find(resources);
-  return line == lines_.end() || line->second.begin()->first >= job;
+Room Situation::room_at(Time time) const {
+  Room left = idle_room(node);
+  for (const std::size_t card : away) left.cards[card] = 0;
+  for (const Running& job : running) {
+    if (!job.ends_by || *job.ends_by > time) left.take(job.resources, job.cards, node);
+  }
+  return left;
+}
+
+std::vector<Start> Scheduler::pass(const Situation& situation) {
+  if (lines_.job_count() > 0) return Pass(*this, situation).run();
+  reservation_.reset();
+  return {};
+}
+
+UserPolicy Scheduler::policy_of(UserId user) const {
+  const auto found = policies_.find(user);
+  return found == policies_.end() ? UserPolicy() : found->second;
+}
+
+Limit Scheduler::limit_on(const Waiting& job, const std::vector<Running>& running) const {
+  const UserPolicy policy = policy_of(job.user);
+  if (!policy.max_gpus && !policy.max_jobs) return Limit::kNone;
+  Holding holding;
+  for (const Running& each : running) {
+    if (each.user == job.user) holding.add(each.resources);
+  }
+  return holding.limit_on(job.resources, policy);
 }
 
 }  // namespace berth::sched

@@ -70,8 +70,8 @@ Table gpu_table(const std::vector<GpuStatus>& cards) {
   Table table({of_cluster ? "HOST:IDX" : "INDEX", "UUID", "MINOR", "PCI", "MODEL", "MEMORY", "STATE", "HOLDER"});
   for (const GpuStatus& status : cards) {
     const Gpu& card = status.gpu;
-    Colour colour = status.user.empty() ? Colour::kGreen : Colour::kYellow;
-    if (!card.usable()) colour = Colour::kRed;
+    Colour colour = status.state() == "free" ? Colour::kGreen : Colour::kYellow;
+    if (!card.usable() && card.health != GpuHealth::kSplit) colour = Colour::kRed;
     table.add(
         {{of_cluster ? card.host + ":" + number(card.slurm_index ? card.slurm_index : card.index) : number(card.index)},
          {card.uuid},
@@ -80,7 +80,7 @@ Table gpu_table(const std::vector<GpuStatus>& cards) {
          {model_of(card)},
          {card.memory ? format_size(*card.memory) : ""},
          {std::string(status.state()), colour},
-         {status.job.empty() ? status.user : fmt::format("{} (job {})", status.user, status.job)}});
+         {status.holder()}});
   }
   return table;
 }
@@ -97,7 +97,9 @@ Table queue_table(const std::vector<QueueEntry>& entries, Time now) {
                {entry.started ? format_duration(now - *entry.started) : ""},
                {entry.time_limit ? format_duration(*entry.time_limit) : ""},
                {fmt::format("{}{}{}", entry.gpu_type, entry.gpu_type.empty() ? "" : ":", entry.gpu_count)},
-               {entry.reason.empty() ? cards_cell(entry.gpus, "") : entry.reason}});
+               {entry.reason.empty()
+                    ? cards_cell(entry.gpus, "")
+                    : entry.reason + (entry.expected_start ? ", until " + format_local(*entry.expected_start) : "")}});
   }
   return table;
 }
@@ -132,6 +134,7 @@ std::string record_details(const Record& record, bool coloured) {
   add_line(text, "host", host_of(record));
   add_line(text, "note", record.note);
   add_line(text, "isolation", record.isolation);
+  for (const Gpu& card : record.gpus) add_line(text, "parent", card.parent);
   if (record.gpus.empty()) return text + "cards      none\n";
   Strings headings = {"HOST", "INDEX", "UUID", "MINOR", "PCI", "MODEL"};
   if (record.gpus.front().slurm_index) headings.emplace_back("SLURM'S IDX");

@@ -4,6 +4,8 @@
 //   card BEHAVIOUR UUID MINOR PCI MEBIBYTES MODEL...
 //   process UUID PID MEBIBYTES computes|draws
 //   load UUID PERCENT
+//   link UUID PCI|switch
+//   instance UUID OWN_UUID GPU_INSTANCE MEBIBYTES MODEL...
 //
 // where BEHAVIOUR is ok, hang, lost (no handle), fading (lost once it has a handle), denied, blocked (by a cgroup),
 // sleepy (persistence mode off), or terse (NOT_SUPPORTED for all but its UUID and address).
@@ -24,6 +26,7 @@ constexpr int kUninitialized = 1;
 constexpr int kInvalidArgument = 2;
 constexpr int kNotSupported = 3;
 constexpr int kNoPermission = 4;
+constexpr int kNotFound = 6;
 constexpr int kInsufficientSize = 7;
 constexpr int kGpuIsLost = 15;
 constexpr int kOperatingSystem = 17;
@@ -44,12 +47,15 @@ struct Card {
   std::string model;
   std::vector<Process> processes;
   unsigned load = 0;
+  std::vector<std::string> links;
+  std::string parent;  // Of a MIG instance, whose `minor` is its id.
 };
 
 struct Library {
   bool started = false;
   bool hangs_at_shutdown = false;
   std::vector<Card> cards;
+  std::vector<Card> instances;
 };
 
 Library& library() {
@@ -83,6 +89,11 @@ int copy_text(int code, const std::string& text, char* out, unsigned size) {
 // What a line that starts with a card's UUID says of it.
 void describe(Card& card, const std::string& kind, std::istream& words) {
   if (kind == "load") words >> card.load;
+  if (kind == "link") words >> card.links.emplace_back();
+  if (kind == "instance") {
+    Card& instance = library().instances.emplace_back(Card{.parent = card.uuid});
+    std::getline(words >> instance.uuid >> instance.minor >> instance.mebibytes >> std::ws, instance.model);
+  }
   if (kind != "process") return;
   Process& process = card.processes.emplace_back();
   words >> process.pid >> process.mebibytes >> process.kind;
@@ -182,6 +193,49 @@ int nvmlDeviceGetGraphicsRunningProcesses_v2(const Card* card, unsigned* count, 
 int nvmlDeviceGetUtilizationRates(const Card* card, unsigned* rates) {
   *rates = card->load;
   return answer(card, false);
+}
+
+int nvmlDeviceGetNvLinkState(const Card* card, unsigned link, int* is_up) {
+  *is_up = 1;
+  return link < card->links.size() ? kSuccess : kInvalidArgument;
+}
+
+int nvmlDeviceGetNvLinkRemoteDeviceType(const Card* card, unsigned link, int* type) {
+  *type = card->links.at(link) == "switch" ? 2 : 0;
+  return kSuccess;
+}
+
+int nvmlDeviceGetNvLinkRemotePciInfo_v2(const Card* card, unsigned link, char* info) {
+  return copy_text(kSuccess, card->links.at(link), info + 36, 32);
+}
+
+int nvmlDeviceGetMigMode(const Card* card, unsigned* current, unsigned* pending) {
+  *current = *pending = 0;
+  for (const Card& instance : library().instances) *current |= instance.parent == card->uuid ? 1U : 0U;
+  return answer(card, false);
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(const Card* /*card*/, unsigned* count) {
+  *count = 7;
+  return kSuccess;
+}
+
+int nvmlDeviceGetMigDeviceHandleByIndex(const Card* card, unsigned slot, const Card** handle) {
+  for (const Card& instance : library().instances) {
+    *handle = &instance;
+    if (instance.parent == card->uuid && instance.minor == slot) return kSuccess;
+  }
+  return kNotFound;
+}
+
+int nvmlDeviceGetGpuInstanceId(const Card* card, unsigned* id) {
+  *id = card->minor;
+  return kSuccess;
+}
+
+int nvmlDeviceGetComputeInstanceId(const Card* /*card*/, unsigned* id) {
+  *id = 0;
+  return kSuccess;
 }
 
 // The structures are written by offset, so that a wrong layout in berth cannot agree with a copy of itself here.

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import User, assert_no_sanitizer_report
+from harness import FakeNvml, User, assert_no_sanitizer_report
 from postgres import postgres_server
 
 
@@ -32,3 +32,12 @@ def either_store(request, berth):
         server = request.getfixturevalue("postgres")
         berth.configure(f'database = "{server.address(server.new_database())}"')
         berth("history", "sync")
+
+
+@pytest.fixture
+def nvml(berth):
+    library = FakeNvml(berth.folder / "nvml")
+    del berth.env["BERTH_SIMULATE"]
+    berth.env["LD_LIBRARY_PATH"] = str(library.folder)
+    berth.configure('isolation = "none"\nprobe_timeout = "2s"')
+    return library

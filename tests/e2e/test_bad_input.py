@@ -29,7 +29,7 @@ from harness import after
         (["--output", "."], 1, "Is a directory"),
         (["--chdir", "absent"], 1, "cannot enter the folder"),
         (["--engine", "pbs"], 2, "'pbs' is not an engine"),
-        (["--gpu-share", "10G"], 1, "--gpu-share is not supported"),
+        (["--container", "x"], 1, "--container is not supported"),
     ],
 )
 def test_a_bad_request_is_refused_at_once(berth, arguments, code, cause):

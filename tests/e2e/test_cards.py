@@ -4,20 +4,11 @@ import json
 
 import pytest
 
-from harness import FakeNvml, until, uuids
+from harness import until, uuids
 
 
 def card(number, behaviour="ok"):
     return f"card {behaviour} GPU-fa4e000{number} {9 - number} 0000FA4E:C{number}:00.0 81559 NVIDIA H100 PCIe"
-
-
-@pytest.fixture
-def nvml(berth):
-    library = FakeNvml(berth.folder / "nvml")
-    del berth.env["BERTH_SIMULATE"]
-    berth.env["LD_LIBRARY_PATH"] = str(library.folder)
-    berth.configure('isolation = "none"\nprobe_timeout = "2s"')
-    return library
 
 
 def states(berth):

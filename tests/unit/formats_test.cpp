@@ -46,7 +46,7 @@ TEST(Request, RefusesByName) {
       {"--array=5-1", "runs backwards"},
       {"--array=0-4294967295", "4294967296 tasks, and the limit is 100000"},
       {"--dependency=aftercorr:1", "'aftercorr' is not a kind of dependency"},
-      {"--begin=now+1hour", "--begin is not supported"},
+      {"--deadline=now+1hour", "--deadline is not supported"},
       {"--export=NONE", "only --export=ALL"},
       {"--tiem=5", "job.sh:2: unknown option '--tiem' / did you mean --time?"},
       {"–gpus=1", "typographic dash"},

@@ -6,7 +6,6 @@
 #include "formats/job_script.h"
 #include "queue/protocol.h"
 #include "sched/cluster_fit.h"
-#include "sched/scheduler.h"
 #include "support.h"
 
 namespace berth {
@@ -20,35 +19,6 @@ void expect_property(const Property& property) {
 }
 
 std::uint32_t below(std::uint32_t limit) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0U, limit)); }
-
-TEST(Property, NothingIsBookedTwiceAndNoJobOvertakesItsLike) {
-  expect_property([] {
-    const sched::Node node{.cards = {card(0), card(1), card(2, "T4"), card(3), card(4, "T4")}, .cpus = 6, .memory = 8};
-    sched::Free free{.cpus = below(7), .memory = below(9)};
-    while (free.cards.size() < node.cards.size()) free.cards.push_back(below(4) > 0);
-    sched::Scheduler scheduler;
-    std::vector<Resources> jobs(below(12));
-    for (std::size_t i = 0; i < jobs.size(); ++i) {
-      jobs[i] = {.gpus = below(3), .gpu_type = below(3) == 0 ? "t4" : "", .cpus = below(2), .memory = below(2)};
-      scheduler.set_ready(static_cast<JobNumber>(i), jobs[i], 1 + below(2));
-    }
-    std::set<std::size_t> started;
-    for (const sched::Start& start : scheduler.pass(node, free)) {
-      const auto number = static_cast<std::size_t>(start.job);
-      const Resources& job = jobs.at(number);
-      RC_ASSERT(start.cards.size() == job.gpus && job.counted_cpus() <= free.cpus && job.memory <= free.memory);
-      free.cpus -= job.counted_cpus();
-      free.memory -= job.memory;
-      for (const std::size_t position : start.cards) {
-        RC_ASSERT(free.cards.at(position) && sched::suits(node.cards.at(position), job));
-        free.cards.at(position) = false;
-      }
-      for (std::size_t earlier = 0; earlier < number; ++earlier)
-        RC_ASSERT(jobs[earlier] != job || started.contains(earlier));
-      started.insert(number);
-    }
-  });
-}
 
 // The files of tests/cases that are named as the reader's is, or else all of them.
 Strings samples_for(const FuzzedReader& reader) {

@@ -13,14 +13,18 @@ Node mixed_node() {
 // "1:0,1 2:" for job 1 on cards 0 and 1, and job 2 on none. Jobs are numbered from 1.
 std::string plan(const std::vector<Resources>& jobs, const std::vector<bool>& free_cards,
                  const Node& node = mixed_node()) {
-  Scheduler scheduler;
+  Scheduler scheduler(Policy().half_life, Policy().patience);
   JobNumber number = 0;
-  for (const Resources& job : jobs) scheduler.set_ready(++number, job, 1);
+  for (const Resources& job : jobs) scheduler.set_ready({.job = ++number, .resources = job}, 1, Time());
+  Situation situation{.node = node};
+  for (std::size_t i = 0; i < free_cards.size(); ++i) {
+    if (!free_cards[i]) situation.away.push_back(i);
+  }
   Strings starts;
-  for (const Start& start : scheduler.pass(node, {.cards = free_cards, .cpus = node.cpus, .memory = node.memory})) {
+  for (const Start& start : scheduler.pass(situation)) {
     Strings cards;
     for (const std::size_t position : start.cards) cards.push_back(std::to_string(position));
-    starts.push_back(fmt::format("{}:{}", start.job, join(cards, ",")));
+    starts.push_back(fmt::format("{}:{}", start.job.job, join(cards, ",")));
   }
   return join(starts, " ");
 }
@@ -42,11 +46,12 @@ TEST(Fit, ACardIsAsLargeAsItIsSoldAndAnUnknownSizeIsNotEnough) {
   EXPECT_THAT(complaint(fits({.gpus = 1, .gpu_memory = 41 * kGiB}, node, "")), HasSubstr("unknown"));
 }
 
-TEST(Scheduler, IsFirstComeFirstServedAmongJobsThatCompete) {
+TEST(Scheduler, OneUsersJobsWithoutLimitsGoInOrderWhereTheyCompete) {
   const std::vector<bool> all(4, true);
   const std::vector<bool> first_busy = {false, true, true, true};
   const Resources one{.gpus = 1};
-  EXPECT_EQ(plan({one, one, one, one, one}, all), "1:0 2:1 3:2 4:3") << "GPU jobs count no CPU";
+  EXPECT_EQ(plan({one, one, one, one, one}, all), "1:2 2:0 3:1 4:3")
+      << "GPU jobs count no CPU, and take the smallest card";
   EXPECT_EQ(plan({{}, {}, {}}, all), "1: 2:") << "other jobs count one";
   EXPECT_EQ(plan({{.gpus = 4}, one}, first_busy), "") << "a wide job is not overtaken";
   EXPECT_EQ(plan({{.gpus = 4}, {}}, first_busy), "2:") << "except by one that needs no GPU";
@@ -55,10 +60,39 @@ TEST(Scheduler, IsFirstComeFirstServedAmongJobsThatCompete) {
   EXPECT_EQ(plan({{.memory = 40 * kGiB}, {.gpus = 1, .memory = 40 * kGiB}}, all), "1:") << "memory counts";
 }
 
+TEST(Scheduler, UsersTakeTurnsByPriorityAndThenByUseForTheirShare) {
+  const auto users_served = [](const UserPolicy& second, double hours_used_by_first) {
+    const Node node = mixed_node();
+    const Time now(std::chrono::days(1));
+    Scheduler scheduler(Policy().half_life, Policy().patience);
+    scheduler.set_policy(2, second);
+    scheduler.usage().charge(1, hours_used_by_first, now - std::chrono::hours(1), now);
+    for (const UserId user : {1U, 2U})
+      scheduler.set_ready({.job = user, .user = user, .resources = {.gpus = 1}}, 10, now);
+    std::string order;
+    for (const Start& start : scheduler.pass({.node = node, .now = now})) order += std::to_string(start.job.user);
+    return order;
+  };
+  EXPECT_EQ(users_served({}, 0), "1212");
+  EXPECT_EQ(users_served({}, 1.5), "2212");
+  EXPECT_EQ(users_served({.share = 3}, 0), "1222");
+  EXPECT_EQ(users_served({.priority = -1}, 100), "1111");
+  EXPECT_EQ(users_served({.priority = 1, .max_gpus = 3}, 0), "2221");
+}
+
+TEST(Usage, HalvesInItsHalfLifeAndSurvivesAsText) {
+  Usage usage(Seconds(1000));
+  usage.charge(7, 2, Time(), Time(Seconds(1)));
+  Usage copy(Seconds(1000));
+  copy.read(usage.to_text());
+  EXPECT_NEAR(copy.of(7, Time(Seconds(1001))), 1, 0.01);
+  EXPECT_NEAR(copy.of(7, Time(Seconds(-5000))), 2, 0.01) << "a clock that was set back adds nothing";
+}
+
 TEST(Scheduler, AJobWhoseCardsHaveGoneHoldsNobodyUp) {
   Node node = mixed_node();
   node.cards[0].health = GpuHealth::kLost;
-  EXPECT_EQ(plan({{.gpus = 4}, {.gpus = 1}}, {true, true, true, true}, node), "2:1");
+  EXPECT_EQ(plan({{.gpus = 4}, {.gpus = 1}}, {true, true, true, true}, node), "2:2");
 }
 
 }  // namespace

@@ -172,6 +172,8 @@ Result<std::string> capacity_of(const std::string& host, const std::string& reso
 
 // The sensor and the wrapper arrive together, so a host that reports its cards also confines its jobs.
 Result<> await_hosts(Strings hosts, Seconds report_time) {
+  // A running execd learns of a configuration that is new only when the global one is stored.
+  TRY(store_configuration("global", TRY(configuration_of("global"))));
   sys::tell("waiting for the hosts to take up the hooks");
   const sys::Instant deadline = sys::deadline_in(3 * report_time + Seconds(15));
   for (; !hosts.empty() && sys::steady_now() < deadline; sys::sleep_for(Millis(hosts.empty() ? 0 : 500))) {

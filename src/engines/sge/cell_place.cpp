@@ -22,9 +22,10 @@ std::string cluster_name() {
   return name.empty() ? cell_name() : name;
 }
 
-Result<std::string> ask(const Strings& argv, std::string_view input) {
+Result<std::string> ask(const Strings& argv, std::string_view input, Strings variables) {
+  variables.emplace_back("SGE_SINGLE_LINE=1");
   const sys::Captured answer =
-      TRY(sys::capture(argv, Seconds(120), {.input = input, .variables = {"SGE_SINGLE_LINE=1"}}));
+      TRY(sys::capture(argv, Seconds(120), {.input = input, .variables = std::move(variables)}));
   if (answer.exit_code == 0) return answer.output;
   // Some of them complain on standard output.
   Strings lines;

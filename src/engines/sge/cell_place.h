@@ -13,6 +13,6 @@ namespace berth::engines::sge {
 std::string common_folder();
 std::string cluster_name();
 
-Result<std::string> ask(const Strings& argv, std::string_view input = "");
+Result<std::string> ask(const Strings& argv, std::string_view input = "", Strings variables = {});
 
 }  // namespace berth::engines::sge

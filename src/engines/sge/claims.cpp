@@ -9,6 +9,7 @@
 #include "engines/setup.h"
 #include "gpu/card_lock.h"
 #include "gpu/kernel.h"
+#include "gpu/outsiders.h"
 #include "history/spool.h"
 #include "sys/files.h"
 #include "sys/host.h"
@@ -26,17 +27,6 @@ std::string claim_file(std::string_view name, std::string_view kind) {
 bool is_alive(const sys::ProcessId& wrapper) {
   const std::optional<sys::ProcessInfo> found = sys::inspect(wrapper.pid);
   return found && found->is(wrapper) && !found->ended;
-}
-
-std::string outside_user(const Gpu& card, const gpu::NvmlReport& nvml, Bytes idle_memory) {
-  if (const std::optional<gpu::LockHolder> holder = gpu::find_holder(gpu::lock_address(card, "")))
-    return sys::user_name(holder->uid);
-  const auto use = nvml.use.find(card.uuid);
-  const std::vector<GpuProcess> processes =
-      use == nvml.use.end() ? std::vector<GpuProcess>() : use->second.processes.value_or(std::vector<GpuProcess>());
-  if (processes.empty() || !is_real_use(processes, use->second.utilisation, idle_memory)) return "";
-  const auto process = sys::status_of(fmt::format("/proc/{}", processes.front().pid));
-  return process ? sys::user_name(process->st_uid) : "unknown";
 }
 
 }  // namespace
@@ -109,7 +99,10 @@ std::vector<GpuStatus> card_states(const gpu::NvmlReport& nvml, const std::vecto
       if (std::ranges::count(claim.record.gpus, card.uuid, &Gpu::uuid) > 0)
         std::tie(status.job, status.user) = std::tie(claim.record.job, claim.record.user);
     }
-    if (status.job.empty() && card.usable()) status.user = outside_user(card, nvml, idle_memory);
+    if (!status.job.empty() || !card.usable()) continue;
+    if (const std::optional<gpu::LockHolder> holder = gpu::find_holder(gpu::lock_address(card, "")))
+      status.user = sys::user_name(holder->uid);
+    status.outsiders = gpu::outsiders_in(nvml.use, card, idle_memory);
   }
   return cards;
 }

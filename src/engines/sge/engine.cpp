@@ -48,7 +48,7 @@ Result<int> run_as_step(const Request& request, const Work& work) {
   queue::Allocation allocation{.job = TRY(parse_job_id(id)), .kill_wait = Seconds(10)};
   const std::string file = place.allocation_file(allocation.job);
   // The first step notes all of the job's cards, since one inside a step is told only of that step's.
-  if (std::optional<queue::Allocation> noted = decode<queue::Allocation>(sys::read_file(file).value_or("")))
+  if (std::optional<queue::Allocation> noted = queue::read_allocation(file))
     return queue::run_step(place, *noted, request, work);
   for (const Gpu& card : gpu::combine(gpu::kernel_cards(), {.installed = false}, sys::host_name()).cards) {
     if (card.usable() && std::ranges::count(split(uuids, ','), card.uuid) > 0)
@@ -71,11 +71,18 @@ class SgeEngine final : public ClusterEngine {
     Strings argv = {"qsub", "-w", "e", "-terse", "-V", "-S", "/bin/sh"};
     append(argv, TRY(options_for(request, work)));
     const std::string script = script_for_qsub(request, work);
-    Result<std::string> answer = ask(argv, script);
+    // qsub -V hands on its own environment, and needs Grid Engine's variables itself.
+    Strings variables;
+    for (const std::string& own : sys::current_environment()) {
+      if (!own.starts_with("SGE_") && std::ranges::count(work.environment, own) == 0)
+        variables.emplace_back(cut(own, '=').first);
+    }
+    append(variables, work.environment);
+    Result<std::string> answer = ask(argv, script, variables);
     if (!answer && contains(answer.error().message, "no suitable queues")) {
       TRY(refuse_the_impossible(request, work.script, answer.error()));
       argv[2] = "n";
-      answer = ask(argv, script);
+      answer = ask(argv, script, variables);
     }
     const std::string said = TRY(std::move(answer));
     const std::string_view last_line = trim(said).substr(trim(said).rfind('\n') + 1);
@@ -100,7 +107,8 @@ class SgeEngine final : public ClusterEngine {
     const Strings options = TRY(options_for(request, work));
     Strings trial = {"qsub", "-w", "v"};
     append(trial, options);
-    if (const Result<std::string> fits = ask(trial, "true\n"); !fits) TRY(refuse_the_impossible(request, "", fits.error()));
+    if (const Result<std::string> fits = ask(trial, "true\n"); !fits)
+      TRY(refuse_the_impossible(request, "", fits.error()));
     append(argv, options);
     // The command is found by the job's PATH, and a missing one gives 127, as on the other engines.
     append(argv, {"/bin/sh", "-c", "exec \"$@\"", "berth"});
@@ -141,7 +149,8 @@ class SgeEngine final : public ClusterEngine {
   // Grid Engine's own verdict also fails a request whose hosts are only down, or that rests on a sensor's value.
   Result<> refuse_the_impossible(const Request& request, const std::string& script, const Error& said) {
     const Result<Explanation> why = explain_request(request, script);
-    if (why && why->verdict == Explanation::Verdict::kCannotRun) return refusal({.message = shorten(said.message, 200)}, request, script);
+    if (why && why->verdict == Explanation::Verdict::kCannotRun)
+      return refusal({.message = shorten(said.message, 200)}, request, script);
     return {};
   }
 

@@ -12,20 +12,6 @@
 namespace berth::engines::sge {
 namespace {
 
-// The first parallel environment that a queue offers, and that puts the slots where they are wanted.
-Result<std::string> parallel_environment_for(std::uint32_t nodes, std::uint32_t cpus) {
-  const std::string rule = nodes == 1 ? "$pe_slots" : std::to_string(cpus);
-  const std::string offered = ask({"qconf", "-sq", "*"}).value_or("");
-  const std::string names = ask({"qconf", "-spl"}).value_or("");
-  for (const std::string_view name : words(names)) {
-    const std::string own = Listing(TRY(ask({"qconf", "-sp", std::string(name)}))).get("allocation_rule");
-    if ((own == rule || own == std::to_string(cpus)) && contains(offered, name)) return std::string(name);
-  }
-  return fail("the request for {} with {} each can never run: no parallel environment has the allocation_rule {}",
-              count_of(nodes, "node"), count_of(cpus, "CPU"), rule)
-      .help("name one in a script, with #$ -pe NAME SLOTS");
-}
-
 // As the hosts' sensors report them.
 Result<Strings> card_requests(const Resources& wanted) {
   using formats::sge::kMemoryValue;
@@ -46,7 +32,8 @@ Result<Strings> card_requests(const Resources& wanted) {
                 all.empty() ? "no models" : join({all.begin(), all.end()}, ", "))
         .help(all.empty() ? "that takes the load sensor of `berth setup sge`" : "");
   Strings requests;
-  if (!wanted.gpu_type.empty()) requests.push_back(fmt::format("{}={}", kModelValue, join({suitable.begin(), suitable.end()}, "|")));
+  if (!wanted.gpu_type.empty())
+    requests.push_back(fmt::format("{}={}", kModelValue, join({suitable.begin(), suitable.end()}, "|")));
   if (wanted.gpu_memory > 0) requests.push_back(fmt::format("{}={}M", kMemoryValue, wanted.gpu_memory / kMiB));
   return requests;
 }
@@ -160,6 +147,14 @@ Result<Strings> resource_options(const Request& request) {
 Result<Strings> job_options(const Request& request) {
   Strings options = TRY(dependency_options(request));
   if (request.array) append(options, TRY(array_options(*request.array)));
+  if (request.warning || request.exclusive || request.priority != 0 || request.resources.gpu_share > 0)
+    return fail("--signal, --exclusive, --priority, --nice and --gpu-share are not supported on Grid Engine");
+  if (request.requeue != Requeue::kOnRequest) append(options, {"-r", request.requeue == Requeue::kNever ? "n" : "y"});
+  if (request.begin) {
+    std::string digits = format_local(*request.begin);
+    std::erase_if(digits, [](char c) { return c < '0' || c > '9'; });
+    append(options, {"-a", digits.substr(0, 12) + "." + digits.substr(12)});
+  }
   if (request.hold) options.emplace_back("-h");
   if (!request.name.empty()) append(options, {"-N", job_name_for(request.name)});
   const Streams& streams = request.streams;
@@ -171,6 +166,19 @@ Result<Strings> job_options(const Request& request) {
   }
   if (!streams.error.empty()) append(options, {"-j", "n"});
   return options;
+}
+
+Result<std::string> parallel_environment_for(std::uint32_t nodes, std::uint32_t cpus) {
+  const std::string rule = nodes == 1 ? "$pe_slots" : std::to_string(cpus);
+  const std::string offered = ask({"qconf", "-sq", "*"}).value_or("");
+  const std::string names = ask({"qconf", "-spl"}).value_or("");
+  for (const std::string_view name : words(names)) {
+    const std::string own = Listing(TRY(ask({"qconf", "-sp", std::string(name)}))).get("allocation_rule");
+    if ((own == rule || own == std::to_string(cpus)) && contains(offered, name)) return std::string(name);
+  }
+  return fail("the request for {} with {} each can never run: no parallel environment has the allocation_rule {}",
+              count_of(nodes, "node"), count_of(cpus, "CPU"), rule)
+      .help("name one in a script, with #$ -pe NAME SLOTS");
 }
 
 }  // namespace berth::engines::sge

@@ -12,6 +12,9 @@ Result<Strings> resource_options(const Request& request);
 // And all the rest of it.
 Result<Strings> job_options(const Request& request);
 
+// The first that a queue offers, and that puts so many slots on each of so many hosts.
+Result<std::string> parallel_environment_for(std::uint32_t nodes, std::uint32_t cpus);
+
 // The name of the complex that counts GPUs.
 struct GpuResource {
   std::string name;  // Empty if the cell has none.

@@ -69,9 +69,7 @@ Result<Listing> configuration_of(const std::string& host) {
 
 Result<> store_configuration(const std::string& host, const Listing& configuration) {
   if (configuration.empty()) return ask({"qconf", "-dconf", host}).map([](const std::string& /*said*/) {});
-  // A running execd notices a configuration that is changed, and not one that is new.
-  if (!ask({"qconf", "-sconf", host})) TRY(load_with("-Aconf", host, configuration.text()));
-  return load_with("-Mconf", host, configuration.text());
+  return load_with(ask({"qconf", "-sconf", host}) ? "-Mconf" : "-Aconf", host, configuration.text());
 }
 
 Result<Strings> complex_lines() {

@@ -95,10 +95,11 @@ Result<> sort_by_host(const std::vector<GpuStatus>& cards, Hosts& hosts, Setup& 
     const auto is_plain = [](char c) { return is_name_character(c) || c == '-' || c == '.'; };
     if (card.host.empty() || !std::ranges::all_of(card.host, is_plain))
       return bad_input("{} is not a host's name", quote(card.host));
-    if (!card.minor || !card.usable()) {
+    if (!card.minor || !card.usable() || card.make != Make::kNvidia || !card.parent.empty()) {
       setup.warnings.push_back(
-          fmt::format("the card at {} of {} is not usable, and is left out; Slurm will not hide it from jobs", card.pci,
-                      card.host));
+          fmt::format("the card at {} of {} is not a whole NVIDIA card in working order, and is left out; Slurm will "
+                      "not hide it from jobs",
+                      card.pci, card.host));
     } else if (const GpuStatus* const other = std::exchange(hosts[card.host][*card.minor], &status);
                other != nullptr && other->gpu.uuid != card.uuid) {
       return bad_input("two cards are /dev/nvidia{} of {}", *card.minor, card.host);

@@ -13,7 +13,8 @@ std::string card_text(const GpuStatus& status) {
   return shorten(
       fmt::format("{}/{}/{}/{}/{}/{}/{}", number_or_dash(card.index), number_or_dash(card.minor), card.pci, card.uuid,
                   number_or_dash(card.memory ? std::optional(*card.memory / kMiB) : std::nullopt),
-                  static_cast<int>(card.health), status.job.empty() && !status.user.empty() ? "other" : status.job),
+                  static_cast<int>(card.health),
+                  status.job.empty() && is_among(status.state(), "other-queue in-use") ? "other" : status.job),
       120);
 }
 

@@ -81,11 +81,10 @@ int exit_code_of(const Outcome& outcome) {
   return outcome.state == JobState::kTimeout ? kTimeoutExitCode : kNotRunExitCode;
 }
 
-int conclude(JobNumber number, const Outcome& outcome, bool interrupted) {
+int conclude(JobNumber number, const Outcome& outcome, bool interrupted, const Narrator& narrator) {
   // Dying of the signal lets a shell stop its loop.
   if (interrupted && outcome.signal == SIGINT) sys::suffer_signal(SIGINT);
-  if (!outcome.reason.empty() && outcome.signal != SIGPIPE)
-    sys::tell(fmt::format("job {} {}", number, describe(outcome)));
+  narrator.ended(number, outcome);
   return exit_code_of(outcome);
 }
 
@@ -95,33 +94,47 @@ void announce(const Accepted& accepted) {
 }
 
 // Until the job starts, a signal simply ends this process, and the closed connection cancels the job.
-Result<int> stay_with_job(Client& client, sys::Fd master) {
+Result<int> stay_with_job(Client& client, sys::Fd master, const Narrator& narrator) {
   JobNumber number = 0;
-  bool announce_start = static_cast<bool>(master);
+  bool has_waited = false;
   for (;;) {
     const Reply reply = TRY(client.receive_any());
-    if (const auto* const ended = std::get_if<Ended>(&reply)) return conclude(number, ended->outcome, false);
+    if (const auto* const ended = std::get_if<Ended>(&reply)) return conclude(number, ended->outcome, false, narrator);
     if (const auto* const accepted = std::get_if<Accepted>(&reply); accepted != nullptr && number == 0) {
       number = accepted->number;
       client.be_patient();
-      announce(*accepted);
-      announce_start = announce_start || !accepted->reason.empty();
+      narrator.accepted(*accepted);
+      has_waited = !accepted->reason.empty();
     }
     const auto* const started = std::get_if<Started>(&reply);
     if (started == nullptr) continue;
-    if (announce_start) sys::tell(fmt::format("job {} has started with {}", number, name_cards(started->gpus)));
+    narrator.started(number, *started, has_waited);
     std::optional<Escort> escort(std::in_place, client.channel(), std::exchange(master, {}));
     const std::optional<Outcome> outcome = TRY(escort->follow());
     const bool interrupted = escort->was_interrupted();
     escort.reset();  // Gives the terminal back.
-    if (outcome) return conclude(number, *outcome, interrupted);
+    if (outcome) return conclude(number, *outcome, interrupted, narrator);
     sys::reset_signals();  // The daemon will say what became of it.
   }
 }
 
 }  // namespace
 
-Result<int> run_attached(Client& client, Submit submission, bool terminal) {
+Narrator berths_narrator(bool terminal) {
+  return {.accepted = announce,
+          .started =
+              [terminal](JobNumber number, const Started& started, bool has_waited) {
+                if (terminal || has_waited)
+                  sys::tell(fmt::format("job {} has started with {}", number, name_cards(started.gpus)));
+              },
+          .ended =
+              [](JobNumber number, const Outcome& outcome) {
+                if (!outcome.reason.empty() && outcome.signal != SIGPIPE)
+                  sys::tell(fmt::format("job {} {}", number, describe(outcome)));
+              }};
+}
+
+Result<int> run_attached(Client& client, Submit submission, bool terminal, const Narrator& narrator) {
   std::vector<int> streams = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
   sys::Pty pty;
   sys::Fd nothing;
@@ -136,7 +149,7 @@ Result<int> run_attached(Client& client, Submit submission, bool terminal) {
   }
   submission.attachment = terminal ? Attachment::kTerminal : Attachment::kStreams;
   TRY(client.ask(std::move(submission), streams));
-  return stay_with_job(client, std::move(pty.master));
+  return stay_with_job(client, std::move(pty.master), narrator);
 }
 
 }  // namespace berth::queue

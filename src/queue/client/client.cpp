@@ -118,4 +118,11 @@ Result<Reply> Client::receive_any() {
   }
 }
 
+Submit Client::submission(Request request, Work work) const {
+  sys::set_variable(work.environment, "BERTH_HOME", home_.folder());
+  if (const std::string simulate = simulation_setting(); !simulate.empty())
+    sys::set_variable(work.environment, "BERTH_SIMULATE", simulate);
+  return {.token = sys::random_number(), .request = std::move(request), .work = std::move(work)};
+}
+
 }  // namespace berth::queue

@@ -38,6 +38,9 @@ class Client {
     return fail("the queue gave an answer to another question");
   }
 
+  // The call that queues this job, which will find this queue whatever folder or HOME it moves to.
+  [[nodiscard]] Submit submission(Request request, Work work) const;
+
   Channel& channel() { return channel_; }
   // From now on, a service that is down is waited for without limit.
   void be_patient() { patient_ = true; }

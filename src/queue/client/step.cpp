@@ -1,6 +1,7 @@
 #include "queue/client/step.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "queue/client/step_keeper.h"
 #include "queue/streams.h"
@@ -56,10 +57,11 @@ Result<> check_fit(const Allocation& allocation, const std::vector<std::size_t>&
 std::optional<Allocation> enclosing_allocation(const Home& home) {
   const std::string path = sys::variable(kAllocationVariable);
   if (sys::parent_of(path) != home.run_folder()) return std::nullopt;
-  return decode<Allocation>(sys::read_file(path).value_or(""));
+  return read_allocation(path);
 }
 
-Result<int> run_step(const Home& home, const Allocation& allocation, const Request& request, const Work& work) {
+Result<std::vector<Grant>> claim_step(const Home& home, const Allocation& allocation, const Request& request,
+                                      StepManner manner, Strings& environment) {
   std::vector<std::size_t> cards = cards_in_reach(allocation);
   TRY(check_fit(allocation, cards, request));
   if (request.states_gpus) {
@@ -67,19 +69,33 @@ Result<int> run_step(const Home& home, const Allocation& allocation, const Reque
       return request.resources.gpus == 0 || !sched::suits(allocation.grants[i].gpu, request.resources);
     });
   }
-  if (request.resources.gpus > 0 || request.time_limit) {
-    const std::vector<std::size_t> claimed = TRY(start_keeper({.file = home.allocation_file(allocation.job),
-                                                               .depth = step_depth(),
-                                                               .candidates = cards,
-                                                               .count = request.resources.gpus,
-                                                               .time_limit = request.time_limit,
-                                                               .kill_wait = allocation.kill_wait}));
-    if (request.resources.gpus > 0) cards = claimed;
+  KeeperOrder order{.file = home.allocation_file(allocation.job),
+                    .depth = step_depth(),
+                    .candidates = cards,
+                    .count = manner.overlaps ? 0 : request.resources.gpus,
+                    .time_limit = request.time_limit,
+                    .kill_wait = allocation.kill_wait};
+  if (manner.cpus > 0) {
+    // Every step takes CPUs before cards, so none holds what another needs in order to go on.
+    constexpr std::uint16_t kCpuDepths = 30'000;
+    KeeperOrder for_cpus{.file = order.file, .depth = static_cast<std::uint16_t>(order.depth + kCpuDepths)};
+    for_cpus.candidates.resize(std::clamp(allocation.resources.cpus, 1U, 4095U));
+    std::iota(for_cpus.candidates.begin(), for_cpus.candidates.end(), 0);
+    for_cpus.count = std::min<std::size_t>(manner.cpus, for_cpus.candidates.size());
+    TRY(start_keeper(for_cpus));
   }
+  const std::vector<std::size_t> claimed =
+      TRY(order.count > 0 || order.time_limit ? start_keeper(order) : std::vector<std::size_t>());
+  if (order.count > 0) cards = claimed;
+  if (request.resources.gpus > 0) cards.resize(request.resources.gpus);
+  if (request.states_gpus || manner.cpus > 0)
+    sys::set_variable(environment, kStepDepthVariable, std::to_string(step_depth() + 1));
+  return grants_at(allocation, cards);
+}
 
+Result<int> run_step(const Home& home, const Allocation& allocation, const Request& request, const Work& work) {
   Strings environment = work.environment;
-  show_cards(grants_at(allocation, cards), environment);
-  if (request.states_gpus) sys::set_variable(environment, kStepDepthVariable, std::to_string(step_depth() + 1));
+  show_cards(TRY(claim_step(home, allocation, request, {}, environment)), environment, allocation.company);
   const std::string folder = sys::resolve_path(work.submit_folder, request.folder);
   if (!request.folder.empty()) {
     if (::chdir(folder.c_str()) != 0) return os_error(errno, "enter the folder", folder);

@@ -15,6 +15,16 @@ namespace berth::queue {
 // The running job of this queue that this process is part of, if it is.
 std::optional<Allocation> enclosing_allocation(const Home& home);
 
+// The grants that the step may use, once they are its own. It marks the environment, for steps inside this one.
+// With `overlaps` it neither waits for cards nor keeps others from them. With `cpus`, it also waits for so many of the
+// job's CPUs that no other step has asked for.
+struct StepManner {
+  bool overlaps = false;
+  std::uint32_t cpus = 0;
+};
+Result<std::vector<Grant>> claim_step(const Home& home, const Allocation& allocation, const Request& request,
+                                      StepManner manner, Strings& environment);
+
 // Returns only if the command could not be run.
 Result<int> run_step(const Home& home, const Allocation& allocation, const Request& request, const Work& work);
 

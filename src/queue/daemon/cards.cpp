@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "gpu/card_lock.h"
-#include "gpu/kernel.h"
+#include "gpu/machine.h"
 #include "gpu/simulated.h"
 
 namespace berth::queue {
@@ -17,9 +17,7 @@ constexpr Millis kCourtesy{50};
 Result<gpu::Inventory> discover_cards(const Home& home, const formats::Settings& settings,
                                       const std::string& simulate) {
   if (!simulate.empty()) return gpu::simulated_inventory(simulate, home.folder(), sys::host_name());
-  const gpu::NvmlReport nvml = gpu::ask_nvml(settings.probe_timeout);
-  // The kernel is read second, because NVML wakes the cards, which fills in their UUIDs and creates their nodes.
-  return gpu::combine(gpu::kernel_cards(), nvml, sys::host_name());
+  return gpu::survey(gpu::ask_nvml(settings.probe_timeout), sys::host_name());
 }
 
 Result<> Cards::discover(const std::string& simulate) {
@@ -38,6 +36,11 @@ void Cards::adopt(gpu::Inventory inventory) {
     }
   }
   node_.cards = std::move(inventory.cards);
+  node_.closeness = closeness_of(node_.cards, inventory.wirings);
+  wirings_ = std::move(inventory.wirings);
+  use_ = std::move(inventory.use);
+  ++looks_;
+  looked_ = sys::steady_now();
   source_ = std::move(inventory.source);
   warning_ = std::move(inventory.warning);
   const Millis rest = std::chrono::ceil<Millis>(9 * (sys::steady_now() - probe_began_));
@@ -70,7 +73,7 @@ void Cards::advance_probe() {
   }
   probe_output_.cancel();
   probe_deadline_.cancel();
-  adopt(gpu::combine(gpu::kernel_cards(), probe_->report(), sys::host_name()));
+  adopt(gpu::survey(probe_->report(), sys::host_name()));
 }
 
 bool Cards::lock(const Gpu& card) {

@@ -31,6 +31,11 @@ class Cards {
   [[nodiscard]] bool is_refreshing() const { return probe_ && !probe_->done(); }
 
   [[nodiscard]] const sched::Node& node() const { return node_; }
+  // How many looks there have been, and how long ago the last one ended.
+  [[nodiscard]] std::uint64_t looks() const { return looks_; }
+  [[nodiscard]] Millis age() const { return std::chrono::floor<Millis>(sys::steady_now() - looked_); }
+  [[nodiscard]] const std::map<std::string, GpuUse>& use() const { return use_; }
+  [[nodiscard]] const Wirings& wirings() const { return wirings_; }
   [[nodiscard]] const std::string& source() const { return source_; }
   [[nodiscard]] const std::string& warning() const { return warning_; }
 
@@ -59,6 +64,10 @@ class Cards {
   const Home& home_;
   const formats::Settings& settings_;
   sched::Node node_;
+  std::map<std::string, GpuUse> use_;
+  Wirings wirings_;
+  std::uint64_t looks_ = 0;
+  sys::Instant looked_;
   std::string source_;
   std::string warning_;
   std::map<std::string, sys::Fd> locks_;

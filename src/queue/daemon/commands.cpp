@@ -33,9 +33,11 @@ Result<> check_fit(State& state, const Request& request) {
 }
 
 Result<std::vector<Dependency>> dependencies_of(State& state, const Caller& caller, const Request& request) {
-  for (const Dependency& dependency : request.after)
-    TRY(in_context("cannot depend on that", owner_of(state, dependency.job)));
   std::vector<Dependency> after = request.after;
+  for (Dependency& dependency : after) {
+    dependency.job = TRY(resolve(state, dependency.job));
+    TRY(in_context("cannot depend on that", owner_of(state, dependency.job)));
+  }
   if (!request.singleton) return after;
   for (const auto& [number, live] : state.ledger.jobs()) {
     if (live.job.uid == caller.uid() && live.job.name == request.name)
@@ -55,9 +57,29 @@ Result<> cancel(State& state, const Caller& caller, const JobId& id, uid_t owner
   return {};
 }
 
-Result<> change_one(State& state, const Caller& caller, JobAction action, const JobId& id, Changed& changed) {
+Result<> act_on_running(State& state, const Caller& caller, const Change& call, const JobId& id, Changed& changed) {
+  const bool requeues = call.action == JobAction::kRequeue;
+  if (!state.ledger.is_live(id))
+    return fail("job {} has ended{}", to_string(id), requeues ? ", and its script is no longer kept" : "");
+  const Job& job = state.ledger.jobs().at(id.number).job;
+  if (requeues && (job.client || job.requeue == Requeue::kNever))
+    return fail("job {} cannot be requeued: it {}", to_string(id), job.client ? "runs attached" : "has --no-requeue");
+  if (!requeues && (call.signal < 1 || call.signal > 64)) return bad_input("{} is not a signal", call.signal);
+  for (const JobId& task : state.ledger.running_under(id)) {
+    TRY(requeues ? state.runner.requeue(task, state.name_of(caller.uid()))
+                 : state.runner.signal(task, call.signal, call.scope));
+    ++changed.tasks;
+  }
+  return {};
+}
+
+Result<> change_one(State& state, const Caller& caller, const Change& call, const JobId& named, Changed& changed) {
+  const JobId id = TRY(resolve(state, named));
+  const JobAction action = call.action;
   const Owner owner = TRY(owner_of(state, id));
   TRY(may_touch(state, caller, id, owner));
+  if (action == JobAction::kRequeue || action == JobAction::kSignal)
+    return act_on_running(state, caller, call, id, changed);
   const bool cancelling = action == JobAction::kCancel;
   if (cancelling && state.ledger.is_live(id)) return cancel(state, caller, id, owner.uid, changed);
   if (cancelling) {
@@ -75,6 +97,33 @@ Result<> change_one(State& state, const Caller& caller, JobAction action, const 
 
 }  // namespace
 
+Result<> admit(State& state, const Caller& caller, Request& request) {
+  TRY(check_fit(state, request));
+  const sched::Node& node = state.cards.node();
+  Resources& resources = request.resources;
+  if (request.exclusive) {
+    const std::uint32_t asked = std::exchange(resources.gpus, 2);
+    resources.gpus = std::max(asked, static_cast<std::uint32_t>(sched::candidates_for(resources, node).size()));
+    resources.gpu_share = 0;
+    resources.cpus = node.cpus;
+  }
+  const UserPolicy& policy = state.settings.policy.of(state.name_of(caller.uid()));
+  if (!request.time_limit) request.time_limit = policy.default_time ? policy.default_time : policy.max_time;
+  const std::string where = "that is set in " + state.home.settings_file();
+  if (policy.max_time && request.time_limit > policy.max_time)
+    return fail("the request for {} can never run: your max_time is {}",
+                format_duration(request.time_limit.value_or(Seconds())), format_duration(*policy.max_time))
+        .help(where);
+  if (resources.gpus > policy.max_gpus.value_or(UINT32_MAX))
+    return fail("the request for {} can never run: your max_gpus is {}", count_of(resources.gpus, "GPU"),
+                policy.max_gpus.value_or(0))
+        .help(where);
+  if (policy.max_jobs == 0U) return fail("the request can never run: your max_jobs is 0").help(where);
+  if (request.warning && !request.time_limit && request.labels.empty())
+    return bad_input("--signal needs a time limit").help("add --time");
+  return {};
+}
+
 Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
   if (call.repeat) {
     if (const std::optional<JobNumber> number = TRY(find_earlier_copy(state, caller, call))) return *number;
@@ -83,7 +132,9 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
   TRY(validate(request, call.work));
   const bool attached = call.attachment != Attachment::kNone;
   if (attached && request.array) return bad_input("an array cannot run attached").help("use `berth submit --array`");
-  TRY(check_fit(state, request));
+  if (attached && request.begin)
+    return bad_input("a job that runs attached cannot wait for a time").help("use `berth submit --begin`");
+  TRY(admit(state, caller, request));
   const auto waiting = state.ledger.waiting_by_user().find(caller.uid());
   const std::uint64_t tasks = request.array ? count_indices(request.array->ranges) : 1;
   if (waiting != state.ledger.waiting_by_user().end() && waiting->second + tasks > kMostWaitingPerUser) {
@@ -98,7 +149,12 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
           .resources = request.resources,
           .time_limit = request.time_limit,
           .array = request.array,
-          .submitted = sys::now()};
+          .submitted = sys::now(),
+          .begin = request.begin,
+          .priority = request.priority,
+          .requeue = request.requeue,
+          .numbers_tasks = request.array && call.work.slurm_variables,
+          .labels = std::move(request.labels)};
   job.after = TRY(dependencies_of(state, caller, request));
   if (request.hold) job.held = request.array ? request.array->ranges : std::vector{IndexRange()};
   if (attached) {
@@ -112,7 +168,8 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
                                            .streams = std::move(request.streams),
                                            .folder = folder,
                                            .cpus_per_task = request.cpus_per_task,
-                                           .attachment = call.attachment});
+                                           .attachment = call.attachment,
+                                           .warning = request.warning});
 }
 
 Changed change(State& state, const Caller& caller, const Change& call) {
@@ -125,7 +182,7 @@ Changed change(State& state, const Caller& caller, const Change& call) {
   }
   Changed changed;
   for (const JobId& id : ids) {
-    const Result<> result = change_one(state, caller, call.action, id, changed);
+    const Result<> result = change_one(state, caller, call, id, changed);
     if (!result && changed.refusals.size() < kMostRemarks) changed.refusals.push_back({result.error()});
     if (changed.notices.size() > kMostRemarks) changed.notices.pop_back();
   }

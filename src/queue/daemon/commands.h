@@ -6,6 +6,9 @@
 
 namespace berth::queue {
 
+// Makes the request what this user would be given on this machine, or says why it can never run.
+Result<> admit(State& state, const Caller& caller, Request& request);
+
 // The job's number: a new one, or the one that an earlier copy of this call was given.
 Result<JobNumber> submit(State& state, const Caller& caller, Submit call);
 Changed change(State& state, const Caller& caller, const Change& call);

@@ -2,6 +2,7 @@
 
 #include "queue/daemon/commands.h"
 #include "queue/daemon/reports.h"
+#include "queue/daemon/watch.h"
 #include "sys/terminal.h"
 
 namespace berth::queue {
@@ -18,6 +19,11 @@ constexpr bool kIsOneOf = (std::is_same_v<T, Others> || ...);
 template <class T>
 Reply as_reply(Result<T> result) {
   return result ? Reply(*std::move(result)) : Reply(Refusal{std::move(result.error())});
+}
+
+bool looks_at_cards(const Call& call) {
+  const auto* const question = std::get_if<Explain>(&call.body);
+  return std::holds_alternative<ListGpus>(call.body) || (question != nullptr && question->resources.gpus > 0);
 }
 
 Result<> check_simulation(const State& state, const Call& call) {
@@ -49,7 +55,7 @@ void Daemon::hear(const Caller& caller, Call call, std::vector<sys::Fd> descript
     pending_.push_back(
         {.session = caller.session, .reply = as_reply(forget(state_, caller, *pruning).map([] { return Done(); }))});
   } else {
-    if (std::holds_alternative<ListGpus>(call.body)) state_.cards.refresh();
+    if (looks_at_cards(call)) state_.cards.refresh();
     questions_.push_back({.caller = caller, .call = std::move(call)});
   }
 }
@@ -82,8 +88,11 @@ void Daemon::pause(Millis delay, const std::string& obstacle) {
 // Returns the tasks that it has found to be over.
 std::vector<JobId> Daemon::decide(std::vector<Placed>& placed) {
   std::vector<JobId> concluded;
+  note_use(state_);
   for (const auto& [id, over] : state_.runner.over()) {
     concluded.push_back(id);
+    // Its files must go before it is placed again.
+    if (over.ending && over.ending->outcome.state == JobState::kRequeued) pause(Millis(1), state_.obstacle);
     if (!over.ending) {
       state_.ledger.put_back(id);
       pause(over.obstacle.empty() ? kRetryAfterFalseStart : kRetryAfterShortage, over.obstacle);
@@ -92,11 +101,15 @@ std::vector<JobId> Daemon::decide(std::vector<Placed>& placed) {
     // The card may be why it failed.
     if (is_failure(over.ending->outcome.state) && !state_.ledger.running().at(id).record.gpus.empty())
       state_.cards.refresh();
-    state_.ledger.finish(id, *over.ending);
+    state_.ledger.finish(id, *over.ending,
+                         sched::weight_of(state_.ledger.running().at(id).resources, state_.cards.node()));
   }
   attachments_.cancel_abandoned();
   state_.ledger.settle();
-  if (pause_.active()) return concluded;
+  // The time of day can be set meanwhile, so a long wait is taken in parts.
+  if (const std::optional<Time> begin = state_.ledger.next_begin())
+    next_begin_ = state_.loop.after(std::min<Millis>(*begin - sys::now(), Seconds(60)), [] {});
+  if (keep_watch(state_) || pause_.active()) return concluded;
   if (const Result<> all_placed = place_jobs(state_, placed); !all_placed)
     pause(kRetryAfterShortage, all_placed.error().message);
   return concluded;
@@ -135,12 +148,18 @@ Result<> Daemon::finish_turn() {
 
 void Daemon::complete(Accepted& accepted, uid_t user, const Resources& asked) {
   if (const LiveJob* const live = state_.ledger.find(accepted.number)) {
-    accepted.reason = live->held.empty() ? reason_for(state_, *live) : "JobHeldUser";
+    accepted.reason = live->held.empty() ? reason_for(state_, *live, Outlook(state_)) : "JobHeldUser";
+    // It waits only for a look at the cards, which is not worth a word.
+    if (state_.watch.delay.active() && state_.cards.is_refreshing() && is_among(accepted.reason, "Resources Priority"))
+      accepted.reason.clear();
   }
   // Each is said once to each user whom it affects. `berth status` always says it.
   const auto notice = [&](const std::string& text) {
     if (state_.simulate.empty() && notices_given_.emplace(user, text).second) accepted.notices.push_back(text);
   };
+  if (asked.gpu_share > 0 && notices_given_.emplace(user, "gpu-share").second)
+    accepted.notices.emplace_back(
+        "--gpu-share is not enforced: a job that takes more is reported, and can make the others run out");
   if (!state_.confinement.top.confines() && (asked.gpus > 0 || asked.memory > 0)) {
     notice(fmt::format("nothing is enforced, because {}: jobs are told their cards, and could open others",
                        state_.confinement.why_none));
@@ -174,7 +193,7 @@ void Daemon::answer_all() {
 
 void Daemon::answer(Question question) {
   const SessionId session = question.caller.session;
-  if (std::holds_alternative<ListGpus>(question.call.body) && state_.cards.is_refreshing()) {
+  if (looks_at_cards(question.call) && state_.cards.is_refreshing()) {
     questions_.push_back(std::move(question));
   } else if (const auto* const await = std::get_if<Await>(&question.call.body)) {
     const Result<std::optional<Tally>> tally = report(state_, question.caller, *await);

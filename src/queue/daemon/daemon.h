@@ -57,6 +57,7 @@ class Daemon {
   std::map<std::pair<JobNumber, SessionId>, Question> awaiting_;
   std::set<std::pair<uid_t, std::string>> notices_given_;
   sys::EventLoop::Watch pause_;  // While it runs, no job is placed.
+  sys::EventLoop::Watch next_begin_;
   bool store_failing_ = false;
 };
 

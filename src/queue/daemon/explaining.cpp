@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "queue/daemon/commands.h"
 #include "queue/daemon/placing.h"
 #include "queue/daemon/reports.h"
 
@@ -21,9 +22,11 @@ std::string describe_resources(const Resources& resources) {
 std::string obstacle_of_card(const GpuStatus& status, const Resources& wanted) {
   if (!status.gpu.usable()) return fmt::format("is {}", to_string(status.gpu.health));
   if (!is_of_type(status.gpu.model, wanted.gpu_type)) return "is not of type " + wanted.gpu_type;
-  if (!sched::suits(status.gpu, wanted)) return "is not known to have " + format_size(wanted.gpu_memory);
-  if (!status.job.empty()) return fmt::format("is held by job {} of {}", status.job, status.user);
-  return status.user.empty() ? "" : fmt::format("is held by {}, through another queue", status.user);
+  const Bytes size = std::max(wanted.gpu_memory, wanted.gpu_share);
+  if (nominal_memory(status.gpu).value_or(0) < size) return "is not known to have " + format_size(size);
+  if (!sched::suits(status.gpu, wanted)) return "is given only to a request for its type";
+  const bool has_room = wanted.gpu_share > 0 && status.share_left >= wanted.gpu_share && status.outsiders.empty();
+  return status.state() == "free" || has_room ? "" : "is " + status.describe_state();
 }
 
 // What the request could have of what is there, as options. Empty if it wants GPUs and could have none.
@@ -51,21 +54,40 @@ Explanation refusal_of(Resources wanted, const sched::Node& node, const Error& e
           .nearest = cut_down(wanted, suitable(), node.cpus, node.memory)};
 }
 
-// The first earlier job that waits for the same kind of thing, and so sets it aside.
-std::optional<JobNumber> job_ahead(const State& state, const Resources& wanted, JobNumber own) {
-  for (const auto& [number, live] : state.ledger.jobs()) {
-    if (number >= own) break;
-    const bool competes = (live.job.resources.gpus > 0 && wanted.gpus > 0) ||
-                          (live.job.resources.counted_cpus() > 0 && wanted.counted_cpus() > 0) ||
-                          (live.job.resources.memory > 0 && wanted.memory > 0);
-    if (competes && is_among(reason_for(state, live), "Resources Priority")) return number;
-  }
-  return std::nullopt;
+// The job that has the reservation, if that is another that wants the same kind of thing, and this one would delay it.
+std::string job_ahead(const State& state, const sched::Waiting& own) {
+  const std::optional<sched::Reservation>& reservation = state.ledger.scheduler().reservation();
+  if (!reservation || reservation->job.job == own.job) return "";
+  const Resources& theirs = reservation->job.resources;
+  const Resources& wanted = own.resources;
+  const bool competes = (theirs.gpus > 0 && wanted.gpus > 0) ||
+                        (theirs.counted_cpus() > 0 && wanted.counted_cpus() > 0) ||
+                        (theirs.memory > 0 && wanted.memory > 0);
+  const Seconds window = reservation->start.value_or(sys::now()) - sys::now();
+  if (!competes || (own.span && own.span <= window)) return "";
+  return fmt::format(
+      "job {} goes first, and waits for {}{}", reservation->job.job, describe_resources(theirs),
+      window > Seconds(0) ? "; until then there is time for a --time of " + format_duration(window) : "");
 }
 
-Explanation explain_resources(State& state, const Resources& wanted, const std::string& subject, JobNumber own) {
+void add_standing(State& state, const sched::Waiting& own, Explanation& answer) {
+  const sched::Scheduler& scheduler = state.ledger.scheduler();
+  if (scheduler.lines().heads().size() < 2) return;
+  Strings users;
+  for (const auto& [user, heads] : scheduler.lines().heads()) {
+    if (users.size() < 10 || user == own.user)
+      users.push_back(fmt::format("{} {:.1f}", state.name_of(user), scheduler.usage().of(user, sys::now()) / 3600));
+  }
+  answer.notes.push_back(
+      "users go by priority, and then by recent GPU hours and the cards that they hold; hours of ended jobs: " +
+      join(users, ", "));
+}
+
+Explanation explain_resources(State& state, const sched::Waiting& own, const std::string& subject,
+                              const Outlook& outlook) {
+  const Resources& wanted = own.resources;
   const sched::Node& node = state.cards.node();
-  const sched::Free free = what_is_free(state);
+  const sched::Room free = outlook.situation().room();
   const Result<> fit = sched::fits(wanted, node, "this machine");
   Explanation answer = fit ? Explanation{.verdict = Verdict::kWaits} : refusal_of(wanted, node, fit.error());
   std::size_t ready = 0;
@@ -80,20 +102,27 @@ Explanation explain_resources(State& state, const Resources& wanted, const std::
     lacks.push_back(fmt::format("{} of the GPUs that suit {} free", ready, ready == 1 ? "is" : "are"));
   if (free.cpus < wanted.counted_cpus()) lacks.push_back(fmt::format("{} of {} CPUs are free", free.cpus, node.cpus));
   if (free.memory < wanted.memory) lacks.push_back(fmt::format("{} of memory is free", format_size(free.memory)));
-  const std::optional<JobNumber> ahead = job_ahead(state, wanted, own);
-  if (ahead)
-    lacks.push_back(fmt::format("job {} came earlier, and waits for {}", *ahead,
-                                describe_resources(state.ledger.find(*ahead)->job.resources)));
+  const std::string ahead = job_ahead(state, own);
+  if (!ahead.empty()) lacks.push_back(ahead);
+  const sched::Limit limit = state.ledger.scheduler().limit_on(own, outlook.situation().running);
+  if (limit != sched::Limit::kNone)
+    lacks.push_back(fmt::format("{} is at the {} of berth.toml", state.name_of(own.user),
+                                limit == sched::Limit::kGpus ? "max_gpus" : "max_jobs"));
+  if (lacks.empty() && state.ledger.find(own.job) != nullptr && state.obstacle.empty())
+    lacks.emplace_back("what is free is set aside for jobs that go first");
   if (!state.obstacle.empty()) lacks.push_back("no job can start: " + state.obstacle);
   if (lacks.empty()) return {.verdict = Verdict::kCanRun, .summary = subject + " can start now", .rows = answer.rows};
   answer.summary = fmt::format("{} waits for {}: {}", subject, describe_resources(wanted), join(lacks, "; "));
-  if (!ahead && state.obstacle.empty()) answer.nearest = cut_down(wanted, ready, free.cpus, free.memory);
+  add_standing(state, own, answer);
+  if (ahead.empty() && limit == sched::Limit::kNone && state.obstacle.empty())
+    answer.nearest = cut_down(wanted, ready, free.cpus, free.memory);
   return answer;
 }
 
 Explanation explain_waiting(State& state, const LiveJob& live, const JobId& id) {
   const std::string name = "job " + to_string(id);
-  const std::string_view reason = reason_for(state, live);
+  const Outlook outlook(state);
+  const std::string_view reason = reason_for(state, live, outlook);
   const auto waits = [&](const std::string& why, std::string help) {
     return Explanation{.verdict = Verdict::kWaits, .summary = name + " " + why, .help = std::move(help)};
   };
@@ -110,14 +139,28 @@ Explanation explain_waiting(State& state, const LiveJob& live, const JobId& id) 
         fmt::format("waits because {} of its tasks are running, the most that its --array allows", live.running), "");
   if (reason == "Reconnecting")
     return waits("waits for its `berth run` to connect again, after a restart of the daemon", "");
-  return explain_resources(state, live.job.resources, name, id.number);
+  const std::optional<Time> start = outlook.start_of(live.job);
+  if (reason == "BeginTime") return waits("waits until " + format_local(start.value_or(Time())), "");
+  Explanation answer = explain_resources(state, as_waiting(live.job), name, outlook);
+  if (start)
+    answer.notes.push_back("if every job runs to its time limit and no more come, it starts at " +
+                           format_local(*start));
+  return answer;
 }
 
 }  // namespace
 
-Result<Explanation> report(State& state, const Caller& /*caller*/, const Explain& call) {
-  if (!call.job) return explain_resources(state, call.resources, "the request", state.ledger.last_number() + 1);
-  const JobId& id = *call.job;
+Result<Explanation> report(State& state, const Caller& caller, const Explain& call) {
+  if (!call.job) {
+    Request request{.resources = call.resources, .time_limit = call.time_limit, .exclusive = call.exclusive};
+    const Result<> admitted = admit(state, caller, request);
+    if (!admitted && sched::fits(call.resources, state.cards.node(), ""))
+      return Explanation{
+          .verdict = Verdict::kCannotRun, .summary = admitted.error().message, .help = admitted.error().help};
+    return explain_resources(state, {.user = caller.uid(), .resources = request.resources, .span = request.time_limit},
+                             "the request", Outlook(state));
+  }
+  const JobId id = TRY(resolve(state, *call.job));
   TRY(owner_of(state, id));
   if (state.ledger.is_waiting(id)) return explain_waiting(state, *state.ledger.find(id.number), id);
   if (const std::vector<JobId> running = state.ledger.running_under(id); !running.empty()) {
@@ -135,6 +178,7 @@ Result<Explanation> report(State& state, const Caller& /*caller*/, const Explain
   if (tally.not_completed > 1)
     answer.notes.push_back(fmt::format("{} of the array's {} tasks did not complete", tally.not_completed,
                                        tally.completed + tally.not_completed));
+  if (!record.note.empty()) answer.notes.push_back(record.note);
   if (!record.gpus.empty()) answer.notes.push_back("it had " + name_cards(record.gpus));
   for (const Gpu& card : state.cards.node().cards) {
     if (!card.usable() && std::ranges::count(record.gpus, card.uuid, &Gpu::uuid) > 0)

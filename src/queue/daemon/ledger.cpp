@@ -30,7 +30,10 @@ Result<> Ledger::load() {
   }
   jobs_.clear();
   running_.clear();
-  scheduler_ = {};
+  scheduler_ = {settings_.policy.half_life, settings_.policy.patience};
+  scheduler_.usage().read(TRY(store_.setting("usage")));
+  deferred_.clear();
+  gpu_jobs_ = 0;
   waiting_by_user_.clear();
   dependents_.clear();
   to_review_.clear();
@@ -67,6 +70,9 @@ LiveJob& Ledger::insert(Job job) {
   LiveJob& live = jobs_.emplace_hint(jobs_.end(), number, LiveJob{.job = std::move(job)})->second;
   live.waiting = live.job.array ? expand(live.job.array->ranges) : Indices{0};
   live.held = expand(live.job.held);
+  scheduler_.set_policy(live.job.uid, settings_.policy.of(live.job.user));
+  if (live.job.begin > sys::now()) deferred_.emplace(live.job.begin.value_or(Time()), number);
+  if (live.job.resources.gpus > 0) ++gpu_jobs_;
   for (const std::uint32_t index : live.held) live.waiting.erase(index);
   for (const Dependency& dependency : live.job.after) {
     dependents_[dependency.job.number].insert(number);
@@ -77,9 +83,10 @@ LiveJob& Ledger::insert(Job job) {
 
 JobNumber Ledger::add(Job job, const Payload& payload) {
   job.number = ++last_number_;
+  const JobNumber number = std::exchange(last_number_, job.last_number());
   store_.add_job(job, payload);
   changed(insert(std::move(job)));
-  return last_number_;
+  return number;
 }
 
 void Ledger::set_connected(JobNumber number, bool connected) {
@@ -124,10 +131,15 @@ Task Ledger::new_task(const Job& job, std::uint32_t index) const {
           .record = {.engine = "local",
                      .cluster = cluster(),
                      .job = to_string(id),
+                     .attempt = job.restarts_of(index),
                      .host = host_,
                      .user = job.user,
                      .name = job.name,
-                     .submitted = job.submitted}};
+                     .submitted = job.submitted},
+          .own_number = job.number_of(index),
+          .resources = job.resources,
+          .time_limit = job.time_limit,
+          .labels = job.labels};
 }
 
 void Ledger::start(const JobId& id, Placement placement) {
@@ -142,18 +154,44 @@ void Ledger::start(const JobId& id, Placement placement) {
   task.output = std::move(placement.output);
   task.boot = std::move(placement.boot);
   task.cell = std::move(placement.cell);
+  task.cpus = std::move(placement.cpus);
   store_.put_task(task, false);
   running_[id] = std::move(task);
   changed(live);
 }
 
-void Ledger::finish(const JobId& id, const Ending& ending) {
+bool Ledger::add_note(const JobId& id, const std::string& note) {
+  Task& task = running_.at(id);
+  if (contains(task.record.note, note)) return false;
+  task.record.note += (task.record.note.empty() ? "" : "; ") + note;
+  store_.put_task(task, false);
+  changed_.insert(id.number);
+  return true;
+}
+
+void Ledger::requeue(LiveJob& live, const Task& task) {
+  const std::uint32_t index = task.id.task.value_or(0);
+  std::erase_if(live.job.restarts, [&](const Restart& each) { return each.task == index; });
+  live.job.restarts.push_back({.task = index, .count = task.record.attempt + 1});
+  live.waiting.insert(index);
+  unstored_holds_.insert(task.id.number);
+  store_.put_earlier_attempt(task);
+  store_.drop_task(task.id);
+  changed(live);
+}
+
+void Ledger::finish(const JobId& id, const Ending& ending, double weight) {
   LiveJob& live = jobs_.at(id.number);
   Task task = std::move(running_.at(id));
   running_.erase(id);
   --live.running;
   task.record.outcome = ending.outcome;
   task.record.ended = std::max(ending.time, task.record.moment());
+  if (ending.time > task.record.moment()) {
+    scheduler_.usage().charge(task.uid, weight, task.record.moment(), ending.time);
+    store_.set("usage", scheduler_.usage().to_text());
+  }
+  if (ending.outcome.state == JobState::kRequeued) return requeue(live, task);
   // Whoever ran it attached, or cancelled it, knows how it ended.
   const bool owner_knows = live.job.client || ending.outcome.reason == cancelled_by(live.job.user).reason;
   store_.put_task(task, ending.outcome.state != JobState::kCompleted && !owner_knows);
@@ -176,12 +214,27 @@ void Ledger::recount(LiveJob& live) {
   total = total - std::exchange(live.counted, count) + count;
 
   auto ready = static_cast<std::uint32_t>(live.waiting.size());
-  if (!job.after.empty() || live.is_throttled() || (job.client && !is_connected(job.number))) {
+  if (!job.after.empty() || (job.begin && deferred_.contains({*job.begin, job.number})) || live.is_throttled() ||
+      (job.client && !is_connected(job.number))) {
     ready = 0;
   } else if (job.array && job.array->throttle > 0) {
     ready = std::min(ready, job.array->throttle - live.running);
   }
-  scheduler_.set_ready(job.number, job.resources, ready);
+  scheduler_.set_ready(as_waiting(job), ready, sys::now());
+}
+
+void Ledger::reconsider(JobNumber number) {
+  if (const auto found = jobs_.find(number); found != jobs_.end()) recount(found->second);
+}
+
+// Every limit is followed by the same wait between TERM and KILL, so that makes no job late for another.
+sched::Waiting as_waiting(const Job& job) {
+  return {
+      .job = job.number, .user = job.uid, .resources = job.resources, .span = job.time_limit, .priority = job.priority};
+}
+
+std::optional<Time> Ledger::next_begin() const {
+  return deferred_.empty() ? std::nullopt : std::optional(deferred_.begin()->first);
 }
 
 void Ledger::changed(LiveJob& live) {
@@ -192,12 +245,15 @@ void Ledger::changed(LiveJob& live) {
     for (const JobNumber dependent : found->second) to_review_.emplace(dependent, number);
   }
   if (live.counted > 0 || live.running > 0) return;
+  if (live.job.resources.gpus > 0) --gpu_jobs_;
   store_.drop_job(number);
   dependents_.erase(number);
   jobs_.erase(number);
 }
 
 void Ledger::settle() {
+  while (!deferred_.empty() && deferred_.begin()->first <= sys::now())
+    reconsider(deferred_.extract(deferred_.begin()).value().second);
   for (const JobNumber number : std::exchange(unstored_holds_, {})) {
     if (!jobs_.contains(number)) continue;
     LiveJob& live = jobs_[number];

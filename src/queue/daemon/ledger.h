@@ -1,5 +1,6 @@
 // The state of every job that is not over, and the rules by which it changes. Each change is also written to the
-// store, so after a commit the two agree; after a failed commit, load() makes them agree again.
+// store, at the latest by settle(), so after a commit the two agree; after a failed commit, load() makes them agree
+// again.
 #pragma once
 
 #include <map>
@@ -8,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "formats/settings.h"
 #include "queue/attempt_file.h"
 #include "queue/daemon/store.h"
 #include "sched/scheduler.h"
@@ -26,9 +28,12 @@ struct LiveJob {
   }
 };
 
+sched::Waiting as_waiting(const Job& job);
+
 class Ledger {
  public:
-  Ledger(Store& store, std::string host) : store_(store), host_(std::move(host)) {}
+  Ledger(Store& store, std::string host, const formats::Settings& settings)
+      : store_(store), host_(std::move(host)), settings_(settings) {}
 
   Result<> load();
 
@@ -45,16 +50,28 @@ class Ledger {
     isolate::Cell cell;
     std::string output;
     std::string boot;
+    std::string cpus;
   };
   void start(const JobId& id, Placement placement);
-  void finish(const JobId& id, const Ending& ending);
+  // Its owner is charged at that `weight`. After the state REQUEUED, the task waits again.
+  void finish(const JobId& id, const Ending& ending, double weight);
+  // To a running task's record. False if it has that note already.
+  bool add_note(const JobId& id, const std::string& note);
   // For a task that was placed, and never started.
   void put_back(const JobId& id);
+  // What should start now. Afterwards, each of those must be given to start() or to reconsider().
+  std::vector<sched::Start> plan(const sched::Situation& situation) { return scheduler_.pass(situation); }
+  void reconsider(JobNumber number);
+
   // Before each commit: stores the holds, and frees or cancels the jobs whose dependencies have been decided.
   void settle();
   // The jobs that have changed since the last call.
   std::set<JobNumber> take_changed() { return std::exchange(changed_, {}); }
 
+  [[nodiscard]] Task new_task(const Job& job, std::uint32_t index) const;
+  // The earliest time that a job waits for.
+  [[nodiscard]] std::optional<Time> next_begin() const;
+  [[nodiscard]] std::size_t gpu_jobs() const { return gpu_jobs_; }
   [[nodiscard]] const LiveJob* find(JobNumber number) const;
   [[nodiscard]] bool is_waiting(const JobId& id) const;
   [[nodiscard]] bool is_connected(JobNumber number) const { return connected_.contains(number); }
@@ -76,15 +93,18 @@ class Ledger {
   // To be called after every change to a job. It may remove the job.
   void changed(LiveJob& live);
   void recount(LiveJob& live);
-  [[nodiscard]] Task new_task(const Job& job, std::uint32_t index) const;
+  void requeue(LiveJob& live, const Task& task);
   Verdict judge(const Dependency& dependency);
   void review(JobNumber dependent, JobNumber target);
 
   Store& store_;
   std::string host_;
+  const formats::Settings& settings_;
   std::map<JobNumber, LiveJob> jobs_;
   std::map<JobId, Task> running_;
-  sched::Scheduler scheduler_;
+  sched::Scheduler scheduler_{settings_.policy.half_life, settings_.policy.patience};
+  std::set<std::pair<Time, JobNumber>> deferred_;
+  std::size_t gpu_jobs_ = 0;
   std::map<uid_t, std::uint64_t> waiting_by_user_;
   std::unordered_map<JobNumber, std::set<JobNumber>> dependents_;
   std::set<std::pair<JobNumber, JobNumber>> to_review_;  // A dependent, and a job that it depends on.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gpu/kernel.h"
+#include "queue/daemon/watch.h"
 #include "queue/streams.h"
 
 namespace berth::queue {
@@ -14,16 +15,51 @@ isolate::Limits limits_for(const State& state, const Job& job, const std::vector
   return limits;
 }
 
+Company company_of(const State& state) {
+  const std::vector<Gpu>& all = state.cards.node().cards;
+  const auto amd = std::ranges::count(all, Make::kAmd, &Gpu::make);
+  if (amd == 0) return Company::kNoAmd;
+  return amd == std::ssize(all) || state.confinement.top.confines() ? Company::kAmd : Company::kAmdAndOpenNvidia;
+}
+
+// Those of the cards' NUMA nodes, unless the jobs that are kept to them would then want more than there are.
+std::string cpus_near(const State& state, const Job& job, const std::vector<Gpu>& cards) {
+  Indices near;
+  for (const Gpu& card : cards) {
+    const auto wiring = state.cards.wirings().find(card.pci);
+    if (job.resources.cpus == 0 || wiring == state.cards.wirings().end() || wiring->second.cpus.empty()) return "";
+    for (const std::uint32_t cpu : cpus_in(wiring->second.cpus)) near.insert(cpu);
+  }
+  if (near.empty()) return "";
+  std::size_t wanted = job.resources.cpus;
+  for (const auto& [id, task] : state.ledger.running()) {
+    if (!task.cpus.empty() &&
+        std::ranges::any_of(cpus_in(task.cpus), [&](std::uint32_t cpu) { return near.contains(cpu); }))
+      wanted += task.resources.cpus;
+  }
+  return wanted <= near.size() ? to_string(compress(near)) : "";
+}
+
 Launch describe_launch(const State& state, const Job& job, const JobId& id, Payload payload,
                        const std::vector<Gpu>& cards) {
+  const std::uint32_t index = id.task.value_or(0);
+  payload.streams.append = payload.streams.append || job.restarts_of(index) > 0;
   payload.streams = resolve_streams(
-      std::move(payload.streams), {.job = id, .name = job.name, .user = job.user, .host = state.host}, payload.folder);
+      std::move(payload.streams),
+      {.job = id, .name = job.name, .user = job.user, .host = state.host, .own_number = job.number_of(index)},
+      payload.folder);
   Launch launch{.payload = std::move(payload),
-                .allocation = {.job = id, .resources = job.resources, .kill_wait = state.settings.kill_wait},
+                .allocation = {.job = id,
+                               .resources = job.resources,
+                               .kill_wait = state.settings.kill_wait,
+                               .company = company_of(state),
+                               .own_number = job.number_of(index)},
                 .name = job.name,
                 .array_size = job.array ? count_indices(job.array->ranges) : 0,
                 .time_limit = job.time_limit,
-                .limits = limits_for(state, job, cards)};
+                .limits = limits_for(state, job, cards),
+                .attempt = job.restarts_of(index),
+                .cpus = cpus_near(state, job, cards)};
   const Strings names = gpu::cuda_names(cards, state.cards.node().cards, state.confinement.top.confines());
   for (std::size_t i = 0; i < cards.size(); ++i)
     launch.allocation.grants.push_back({.gpu = cards[i], .cuda_name = names[i]});
@@ -37,10 +73,11 @@ Result<bool> place(State& state, const sched::Start& start, std::vector<Placed>&
     cards.push_back(state.cards.node().cards[position]);
     if (!state.cards.lock(cards.back())) return false;
   }
-  const LiveJob& live = state.ledger.jobs().at(start.job);
-  std::optional<Payload> payload = TRY(state.store.payload(start.job));
+  for (const Gpu& card : cards) state.watch.used_lately.insert(card.uuid);
+  const LiveJob& live = state.ledger.jobs().at(start.job.job);
+  std::optional<Payload> payload = TRY(state.store.payload(start.job.job));
   if (!payload || !validate(Request(), payload->work)) {
-    state.ledger.end_waiting({.number = start.job},
+    state.ledger.end_waiting({.number = start.job.job},
                              {.state = JobState::kFailed, .reason = "its command is damaged in queue.db"}, false);
     return false;
   }
@@ -50,25 +87,35 @@ Result<bool> place(State& state, const sched::Start& start, std::vector<Placed>&
   const isolate::Cell cell = state.confinement.top.child("job-" + to_string(id));
   std::string output = launch.payload.streams.output;
   if (output.empty() && launch.payload.attachment == Attachment::kNone) output = state.home.log_file(id);
-  state.ledger.start(id, {.cards = std::move(cards), .cell = cell, .output = std::move(output), .boot = state.boot});
+  state.ledger.start(
+      id,
+      {.cards = std::move(cards), .cell = cell, .output = std::move(output), .boot = state.boot, .cpus = launch.cpus});
   placed.push_back({.slot = std::move(slot), .order = {.job = id, .cell = cell, .launch = std::move(launch)}});
   return true;
 }
 
 }  // namespace
 
-sched::Free what_is_free(const State& state) {
-  const sched::Node& node = state.cards.node();
-  const Uuids in_use = state.cards_in_use();
-  sched::Free free{.cpus = node.cpus, .memory = node.memory};
-  for (const Gpu& card : node.cards)
-    free.cards.push_back(card.usable() && !in_use.contains(card.uuid) && !state.cards.is_away(card));
-  for (const auto& [id, task] : state.ledger.running()) {
-    const Resources& resources = state.ledger.jobs().at(id.number).job.resources;
-    free.cpus -= std::min(free.cpus, resources.counted_cpus());
-    free.memory -= std::min(free.memory, resources.memory);
+sched::Situation situation_of(const State& state) {
+  const std::vector<Gpu>& cards = state.cards.node().cards;
+  sched::Situation situation{.node = state.cards.node(), .now = sys::now()};
+  for (std::size_t i = 0; i < cards.size(); ++i) {
+    if (state.cards.is_away(cards[i]) || !outsiders_on(state, cards[i]).empty()) situation.away.push_back(i);
   }
-  return free;
+  for (const auto& [id, task] : state.ledger.running()) {
+    const Job& job = state.ledger.jobs().at(id.number).job;
+    sched::Running& running = situation.running.emplace_back(
+        sched::Running{.user = job.uid, .resources = job.resources, .started = task.record.moment()});
+    if (job.time_limit) running.ends_by = running.started + *job.time_limit;
+    // By UUID, since cards may have come, gone or been renumbered. One that has since been split or joined is busy too.
+    for (std::size_t i = 0; i < cards.size(); ++i) {
+      const auto is_it = [&](const Gpu& own) {
+        return own.uuid == cards[i].uuid || own.uuid == cards[i].parent || own.parent == cards[i].uuid;
+      };
+      if (!cards[i].uuid.empty() && std::ranges::any_of(task.record.gpus, is_it)) running.cards.push_back(i);
+    }
+  }
+  return situation;
 }
 
 Result<> place_jobs(State& state, std::vector<Placed>& placed) {
@@ -76,11 +123,14 @@ Result<> place_jobs(State& state, std::vector<Placed>& placed) {
   // A start can meet a dependency, and a card can turn out to be another queue's, so one pass may not be enough.
   for (;;) {
     state.ledger.settle();
-    const std::vector<sched::Start> starts = state.ledger.scheduler().pass(state.cards.node(), what_is_free(state));
+    const std::vector<sched::Start> starts = state.ledger.plan(situation_of(state));
     if (starts.empty()) return {};
+    Result<bool> goes_on = true;
     for (const sched::Start& start : starts) {
-      if (!TRY(place(state, start, placed))) break;
+      if (goes_on.value_or(false)) goes_on = place(state, start, placed);
+      if (!goes_on.value_or(false)) state.ledger.reconsider(start.job.job);
     }
+    TRY(goes_on);
   }
 }
 

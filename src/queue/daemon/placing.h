@@ -16,6 +16,6 @@ struct Placed {
 // more, such as a full disk.
 Result<> place_jobs(State& state, std::vector<Placed>& placed);
 
-sched::Free what_is_free(const State& state);
+sched::Situation situation_of(const State& state);
 
 }  // namespace berth::queue

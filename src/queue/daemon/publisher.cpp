@@ -51,9 +51,12 @@ Result<bool> Publisher::copy_batch() {
   std::vector<Record> records;
   records.reserve(ended.size() + ledger_.running().size());
   for (Task& task : ended) records.push_back(std::move(task.record));
+  std::vector<Task> requeued = TRY(store_.earlier_attempts());
+  for (Task& task : requeued) records.push_back(std::move(task.record));
   for (const auto& [id, task] : ledger_.running()) records.push_back(task.record);
   TRY(history_->publish(ledger_.cluster(), records));
   for (const Task& task : ended) store_.mark_published(task.id);
+  if (!requeued.empty()) store_.drop_earlier_attempts();
   TRY(store_.commit());
   return ended.size() == kBatch;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/version.h"
+#include "queue/daemon/placing.h"
+#include "queue/daemon/watch.h"
 #include "sys/files.h"
 
 namespace berth::queue {
@@ -25,6 +27,14 @@ void add_waiting(const Job& job, const Indices& indices, std::string_view reason
   if (job.array) entry.tasks = compress(indices);
 }
 
+void add_holder(const Task& task, GpuStatus& status) {
+  status.job += (status.job.empty() ? "" : ",") + task.record.job;
+  if (std::ranges::count(split(status.user, ','), task.record.user) == 0)
+    status.user += (status.user.empty() ? "" : ",") + task.record.user;
+  const Bytes left = status.share_left.value_or(nominal_memory(status.gpu).value_or(0));
+  if (task.resources.gpu_share > 0) status.share_left = left - std::min(left, task.resources.gpu_share);
+}
+
 bool anyone_can_reach(std::string folder) {
   for (; folder != "/"; folder = sys::parent_of(folder)) {
     const auto status = sys::status_of(folder);
@@ -38,11 +48,9 @@ bool anyone_can_reach(std::string folder) {
 std::vector<GpuStatus> card_states(State& state) {
   std::vector<GpuStatus> cards;
   for (const Gpu& card : state.cards.node().cards) {
-    GpuStatus& status = cards.emplace_back(GpuStatus{.gpu = card});
+    GpuStatus& status = cards.emplace_back(GpuStatus{.gpu = card, .outsiders = outsiders_on(state, card)});
     for (const auto& [id, task] : state.ledger.running()) {
-      if (std::ranges::count(task.record.gpus, card.uuid, &Gpu::uuid) == 0) continue;
-      status.job = to_string(id);
-      status.user = task.record.user;
+      if (std::ranges::count(task.record.gpus, card.uuid, &Gpu::uuid) > 0) add_holder(task, status);
     }
     if (!status.job.empty() || !card.usable()) continue;
     if (const std::optional<uid_t> holder = state.cards.other_holder(card)) status.user = state.name_of(*holder);
@@ -65,15 +73,32 @@ Result<> may_touch(State& state, const Caller& caller, const JobId& id, const Ow
   return fail("permission denied: job {} belongs to {}", to_string(id), state.name_of(owner.uid));
 }
 
-std::string_view reason_for(const State& state, const LiveJob& live) {
+const sched::Situation& Outlook::situation() const {
+  if (!situation_) situation_ = std::make_unique<sched::Situation>(situation_of(state_));
+  return *situation_;
+}
+
+std::optional<Time> Outlook::start_of(const Job& job) const {
+  if (job.begin > sys::now()) return job.begin;
+  if (!starts_) starts_ = std::make_unique<std::map<JobNumber, Time>>(state_.ledger.scheduler().forecast(situation()));
+  const auto found = starts_->find(job.number);
+  return found == starts_->end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string_view reason_for(const State& state, const LiveJob& live, const Outlook& outlook) {
   const Job& job = live.job;
   if (live.waiting.empty()) return "";
   if (!job.after.empty()) return "Dependency";
+  if (job.begin > sys::now()) return "BeginTime";
   if (live.is_throttled()) return "JobArrayTaskLimit";
   if (job.client && !state.ledger.is_connected(job.number)) return "Reconnecting";
   if (!state.obstacle.empty()) return "SystemFailure";
   if (!sched::fits(job.resources, state.cards.node(), "")) return "ReqNodeNotAvail";
-  return state.ledger.scheduler().is_first_in_line(job.number, job.resources) ? "Resources" : "Priority";
+  const sched::Scheduler& scheduler = state.ledger.scheduler();
+  const sched::Limit limit = scheduler.limit_on(as_waiting(job), outlook.situation().running);
+  if (limit != sched::Limit::kNone) return limit == sched::Limit::kGpus ? "AssocGrpGRES" : "AssocMaxJobsLimit";
+  const std::optional<sched::Reservation>& reservation = scheduler.reservation();
+  return !reservation || reservation->job.job == job.number ? "Resources" : "Priority";
 }
 
 Result<std::optional<Tally>> report(State& state, const Caller& caller, const Await& call) {
@@ -126,6 +151,7 @@ Result<QueuePage> report(State& state, const Caller& /*caller*/, const ListQueue
     entry.started = task.record.started;
   }
   const std::size_t most = page.entries.size() + std::clamp<std::size_t>(call.most, 1, kMostEntries);
+  const Outlook outlook(state);
   std::size_t ranges = 0;
   for (auto at = jobs.upper_bound(call.after); at != jobs.end(); ++at) {
     const LiveJob& live = at->second;
@@ -135,7 +161,8 @@ Result<QueuePage> report(State& state, const Caller& /*caller*/, const ListQueue
       break;
     }
     const std::size_t before = page.entries.size();
-    add_waiting(live.job, live.waiting, reason_for(state, live), page.entries);
+    add_waiting(live.job, live.waiting, reason_for(state, live, outlook), page.entries);
+    if (!live.waiting.empty()) page.entries.back().expected_start = outlook.start_of(live.job);
     add_waiting(live.job, live.held, "JobHeldUser", page.entries);
     for (std::size_t i = before; i < page.entries.size(); ++i) ranges += page.entries[i].tasks.size();
   }

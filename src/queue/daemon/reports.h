@@ -17,8 +17,25 @@ Result<Owner> owner_of(State& state, const JobId& id);
 // Only its owner and root may change a job or read its output.
 Result<> may_touch(State& state, const Caller& caller, const JobId& id, const Owner& owner);
 
+// A task of an array, if the id is that task's own number, and otherwise the id as it is.
+Result<JobId> resolve(State& state, const JobId& id);
+
+// What is worked out once for all the jobs of one answer, and only if one of them needs it.
+class Outlook {
+ public:
+  explicit Outlook(const State& state) : state_(state) {}
+
+  [[nodiscard]] const sched::Situation& situation() const;
+  [[nodiscard]] std::optional<Time> start_of(const Job& job) const;
+
+ private:
+  const State& state_;
+  mutable std::unique_ptr<sched::Situation> situation_;
+  mutable std::unique_ptr<std::map<JobNumber, Time>> starts_;
+};
+
 // Why the job's tasks that are not held are waiting. Empty if there are none.
-std::string_view reason_for(const State& state, const LiveJob& live);
+std::string_view reason_for(const State& state, const LiveJob& live, const Outlook& outlook);
 
 std::vector<GpuStatus> card_states(State& state);
 
@@ -31,6 +48,7 @@ Result<JobList> report(State& state, const Caller& caller, const ListOutstanding
 Result<GpuList> report(State& state, const Caller& caller, const ListGpus& call);
 Result<Status> report(State& state, const Caller& caller, const GetStatus& call);
 Result<Done> report(State& state, const Caller& caller, const Publish& call);
+Result<ViewPage> report(State& state, const Caller& caller, const Describe& call);
 Result<Explanation> report(State& state, const Caller& caller, const Explain& call);
 
 }  // namespace berth::queue

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "queue/job_signals.h"
 #include "sys/environment.h"
 #include "sys/sockets.h"
 #include "sys/spawn.h"
@@ -15,6 +16,20 @@ constexpr Millis kHandOverWithin{5000};
 
 Runner::Over lost(std::string reason) {
   return {.ending = Ending{.time = sys::now(), .outcome = {.state = JobState::kLost, .reason = std::move(reason)}}};
+}
+
+// A job may ask to be requeued as it ends, in whatever way. Cancelling it has the last word.
+Ending with_requeue(Ending ending, const Attempt& attempt) {
+  if (!attempt.requeued_by) return ending;
+  const Outcome asked = attempt.cancelled_by ? cancelled_by(*attempt.cancelled_by) : requeued_by(*attempt.requeued_by);
+  std::tie(ending.outcome.state, ending.outcome.reason) = std::tie(asked.state, asked.reason);
+  return ending;
+}
+
+void wake_supervisor(const Attempt& attempt) {
+  if (!attempt.supervisor) return;
+  if (const Result<sys::Fd> supervisor = sys::open_process(*attempt.supervisor))
+    sys::send_signal(*supervisor, kWakeSignal);
 }
 
 }  // namespace
@@ -107,7 +122,7 @@ void Runner::examine(const JobId& id, const std::string& obstacle) {
   // The lock is tried first: once it is ours, the file cannot change.
   const bool abandoned = file && file->try_lock();
   const Attempt attempt = file ? file->read() : Attempt();
-  if (attempt.ending) return conclude(id, {.ending = attempt.ending});
+  if (attempt.ending) return conclude(id, {.ending = with_requeue(*attempt.ending, attempt)});
   if (!run.from_this_boot) return conclude(id, lost("the machine restarted while it ran"));
   if (!file || (abandoned && !attempt.recognised)) return conclude(id, lost("its attempt file is missing or damaged"));
 
@@ -134,16 +149,41 @@ void Runner::conclude(const JobId& id, Over over) {
 
 Result<> Runner::cancel(const JobId& id, const std::string& user) {
   if (const auto found = over_.find(id); found != over_.end()) {
-    if (!found->second.ending) found->second.ending = {.time = sys::now(), .outcome = cancelled_by(user)};
+    if (!found->second.ending || found->second.ending->outcome.state == JobState::kRequeued)
+      found->second.ending = {.time = sys::now(), .outcome = cancelled_by(user)};
     return {};
   }
   const AttemptFile file = TRY(AttemptFile::open(home_.attempt_file(id)));
   const Attempt attempt = file.read();
   if (!attempt.cancelled_by) TRY(file.mark_cancel(user));
-  if (!attempt.supervisor) return {};
-  if (const Result<sys::Fd> supervisor = sys::open_process(*attempt.supervisor))
-    sys::send_signal(*supervisor, kWakeSignal);
+  wake_supervisor(attempt);
   return {};
+}
+
+Result<> Runner::requeue(const JobId& id, const std::string& user) {
+  if (over_.contains(id)) return fail("job {} has just ended", to_string(id));
+  const AttemptFile file = TRY(AttemptFile::open(home_.attempt_file(id)));
+  const Attempt attempt = file.read();
+  if (attempt.cancelled_by) return fail("job {} has been cancelled", to_string(id));
+  if (!attempt.requeued_by) TRY(file.mark_requeue(user));
+  wake_supervisor(attempt);
+  return {};
+}
+
+Result<> Runner::signal(const JobId& id, int signal, SignalScope scope) {
+  const Attempt attempt = TRY(AttemptFile::open(home_.attempt_file(id))).read();
+  const bool has_leader = attempt.process && sys::open_process(*attempt.process);
+  signal_job(home_.allocation_file(id), has_leader ? attempt.process->pid : 0, signal, scope);
+  return {};
+}
+
+std::map<pid_t, JobId> Runner::supervisors() const {
+  std::map<pid_t, JobId> jobs;
+  for (const auto& [id, run] : runs_) {
+    const Result<AttemptFile> file = AttemptFile::open(home_.attempt_file(id));
+    if (const auto supervisor = file ? file->read().supervisor : std::nullopt) jobs[supervisor->pid] = id;
+  }
+  return jobs;
 }
 
 void Runner::forget(const JobId& id) {

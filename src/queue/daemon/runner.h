@@ -42,6 +42,10 @@ class Runner {
   // Adopted supervisors have no line to this daemon, and may have finished a moment ago.
   void check_adopted();
   Result<> cancel(const JobId& id, const std::string& user);
+  Result<> requeue(const JobId& id, const std::string& user);
+  Result<> signal(const JobId& id, int signal, SignalScope scope);
+  // Of the tasks that are running, by pid.
+  [[nodiscard]] std::map<pid_t, JobId> supervisors() const;
 
   [[nodiscard]] const std::map<JobId, Over>& over() const { return over_; }
   // The store now has what became of the task, so its files can go. It must not have been placed again meanwhile.

@@ -81,6 +81,9 @@ Strings State::warnings() const {
   Strings all = {obstacle.empty() ? "" : "no job can start: " + obstacle, publisher.warning()};
   for (const JobNumber number : ledger.set_aside())
     all.push_back(fmt::format("job {} is damaged in {}, and was set aside", number, home.queue_file()));
+  for (const auto& [id, task] : ledger.running()) {
+    if (!task.record.note.empty()) all.push_back(fmt::format("job {}: {}", to_string(id), task.record.note));
+  }
   std::erase(all, "");
   return all;
 }

@@ -11,6 +11,15 @@
 
 namespace berth::queue {
 
+// What watch.h has seen on the cards.
+struct Watch {
+  std::map<std::string, std::vector<Outsider>> outsiders;
+  Uuids used_lately;  // By a job, at some time since the last look.
+  std::uint64_t looks_seen = 0;
+  sys::EventLoop::Watch timer;
+  sys::EventLoop::Watch delay;
+};
+
 // The parts of a daemon that know about jobs and cards.
 struct State {
   State(sys::EventLoop& event_loop, Home place, formats::Settings chosen, Store opened)
@@ -31,10 +40,11 @@ struct State {
   Store store;
   std::string host = sys::host_name();
   std::string boot = sys::boot_id();
-  Ledger ledger{store, host};
+  Ledger ledger{store, host, settings};
   Cards cards{loop, home, settings};
   Runner runner{loop, home};
   Publisher publisher{loop, home, store, ledger};
+  Watch watch;
   isolate::Confinement confinement;
   std::string simulate;
   std::string obstacle;  // Why no job can start, while that is so.

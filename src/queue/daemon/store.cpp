@@ -27,7 +27,8 @@ CREATE TABLE tasks (
 CREATE INDEX tasks_unseen ON tasks (uid) WHERE unseen;
 CREATE INDEX tasks_unpublished ON tasks (unpublished) WHERE unpublished;
 INSERT INTO settings VALUES ('id', lower(hex(randomblob(4))));
-)"};
+)",
+                                    "CREATE TABLE earlier_attempts (body BLOB NOT NULL)"};
 
 std::int64_t task_column(const JobId& id) { return id.task ? std::int64_t{*id.task} : -1; }
 
@@ -41,7 +42,7 @@ sys::SqlValues covered_by(const JobId& id) {
   return {id.number, task_column(id), std::int64_t{id.task.value_or(std::numeric_limits<std::uint32_t>::max())}};
 }
 
-std::int64_t number_of(JobState state) { return static_cast<std::int64_t>(state); }
+std::int64_t code_of(JobState state) { return static_cast<std::int64_t>(state); }
 
 // A queue that starts afresh beside an earlier one's files must not give out their numbers again.
 JobNumber highest_number_in(const Home& home) {
@@ -54,6 +55,19 @@ JobNumber highest_number_in(const Home& home) {
 }
 
 }  // namespace
+
+std::uint32_t Job::lowest_index() const {
+  return array ? std::ranges::min(array->ranges, {}, &IndexRange::first).first : 0;
+}
+
+JobNumber Job::last_number() const {
+  return array && numbers_tasks ? number_of(std::ranges::max(array->ranges, {}, &IndexRange::last).last) : number;
+}
+
+std::uint32_t Job::restarts_of(std::uint32_t index) const {
+  const auto found = std::ranges::find(restarts, index, &Restart::task);
+  return found == restarts.end() ? 0 : found->count;
+}
 
 Result<Store> Store::open(const Home& home) {
   const auto file = sys::status_of(home.queue_file());
@@ -92,7 +106,7 @@ Result<JobNumber> Store::load(const Loader& loader) {
   TRY(database_.run("SELECT job, task, state, tasks.body FROM jobs CROSS JOIN tasks ON job = number", {},
                     [&](const Row& row) {
                       loader.not_waiting(id_in(row));
-                      if (row.integer(2) != number_of(JobState::kRunning)) return;
+                      if (row.integer(2) != code_of(JobState::kRunning)) return;
                       std::optional<Task> task = decode<Task>(row.bytes(3));
                       task ? loader.running(*std::move(task)) : void(unreadable = id_in(row));
                     }));
@@ -108,6 +122,7 @@ void Store::write(const std::string& sql, const sys::SqlValues& values) {
 }
 
 void Store::add_job(const Job& job, const Payload& payload) {
+  if (job.last_number() > job.number) set("last_number", std::to_string(job.last_number()));
   write("INSERT INTO jobs VALUES (?, ?)", {job.number, Blob{encode(job)}});
   write("INSERT INTO payloads VALUES (?, ?)", {job.number, Blob{encode(payload)}});
 }
@@ -123,11 +138,10 @@ void Store::drop_job(JobNumber number) {
 
 void Store::put_task(const Task& task, bool unseen) {
   const std::optional<Time>& ended = task.record.ended;
-  write(
-      "REPLACE INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?6 IS NOT NULL, ?8)",
-      {task.id.number, task_column(task.id), std::int64_t{task.uid}, static_cast<std::int64_t>(task.token),
-       number_of(task.record.outcome.state), ended ? sys::SqlValue(ended->time_since_epoch().count()) : sys::SqlValue(),
-       std::int64_t{unseen ? 1 : 0}, Blob{encode(task)}});
+  write("REPLACE INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?6 IS NOT NULL, ?8)",
+        {task.id.number, task_column(task.id), std::int64_t{task.uid}, static_cast<std::int64_t>(task.token),
+         code_of(task.record.outcome.state), ended ? sys::SqlValue(ended->time_since_epoch().count()) : sys::SqlValue(),
+         std::int64_t{unseen ? 1 : 0}, Blob{encode(task)}});
 }
 
 void Store::drop_task(const JobId& id) {
@@ -190,7 +204,7 @@ Result<Tally> Store::tally(const JobId& id) {
   Tally tally;
   TRY(database_.run("SELECT state, body FROM tasks WHERE job = ? AND task BETWEEN ? AND ? AND ended IS NOT NULL",
                     covered_by(id), [&](const Row& row) {
-                      const bool completed = row.integer(0) == number_of(JobState::kCompleted);
+                      const bool completed = row.integer(0) == code_of(JobState::kCompleted);
                       ++(completed ? tally.completed : tally.not_completed);
                       if (completed || tally.examples.size() == kMostExamples) return;
                       if (std::optional<Task> task = decode<Task>(row.bytes(1)))
@@ -216,6 +230,39 @@ Result<std::vector<JobNumber>> Store::with_unseen_failures(uid_t uid) {
 
 Result<std::vector<Task>> Store::unpublished(std::int64_t most) {
   return tasks("SELECT body FROM tasks INDEXED BY tasks_unpublished WHERE unpublished LIMIT ?", {most});
+}
+
+void Store::put_earlier_attempt(const Task& task) {
+  write("INSERT INTO earlier_attempts VALUES (?)", {Blob{encode(task)}});
+}
+void Store::drop_earlier_attempts() { write("DELETE FROM earlier_attempts", {}); }
+Result<std::vector<Task>> Store::earlier_attempts() { return tasks("SELECT body FROM earlier_attempts", {}); }
+
+Result<std::optional<Task>> Store::last_task_before(JobNumber number) {
+  std::vector<Task> found =
+      TRY(tasks("SELECT body FROM tasks WHERE job < ? ORDER BY job DESC, task DESC LIMIT 1", {number}));
+  if (found.empty()) return std::nullopt;
+  return std::move(found.front());
+}
+
+Result<Store::Scan> Store::ended_tasks(const std::optional<JobId>& only, const JobId& after, Time since,
+                                       std::size_t most) {
+  constexpr std::int64_t kMostRows = 20'000;
+  Scan scan;
+  std::int64_t rows = 0;
+  const bool starts_at_it = only && after.number == 0;
+  TRY(
+      database_.run("SELECT job, task, CASE WHEN ended >= ? THEN body END FROM tasks WHERE (job, task) > (?, ?) AND "
+                    "(job, task) <= (?, ?) ORDER BY job, task LIMIT ?",
+                    {since.time_since_epoch().count(), starts_at_it ? only->number : after.number,
+                     starts_at_it ? task_column(*only) - 1 : task_column(after), only ? only->number : INT64_MAX,
+                     std::int64_t{only.value_or(JobId()).task.value_or(UINT32_MAX)}, kMostRows},
+                    [&](const Row& row) {
+                      if (scan.next) return;
+                      if (std::optional<Task> task = decode<Task>(row.bytes(2))) scan.tasks.push_back(*std::move(task));
+                      if (++rows == kMostRows || scan.tasks.size() == most) scan.next = id_in(row);
+                    }));
+  return scan;
 }
 
 }  // namespace berth::queue

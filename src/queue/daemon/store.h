@@ -17,6 +17,12 @@
 
 namespace berth::queue {
 
+struct Restart {
+  std::uint32_t task = 0;
+  std::uint32_t count = 0;
+  BERTH_FIELDS(task, count)
+};
+
 // A job with tasks still to run. An array is one of these however long it is; its waiting tasks are those that have
 // no Task yet.
 struct Job {
@@ -34,9 +40,23 @@ struct Job {
   Time submitted;
   std::optional<sys::ProcessId> client;  // The command that it is attached to.
   std::string client_boot;
+  std::optional<Time> begin;
+  std::int32_t priority = 0;
+  Requeue requeue = Requeue::kOnRequest;
+  // As on Slurm, each task has a number of its own: those that follow the job's, one for each index in its span.
+  bool numbers_tasks = false;
+  std::vector<Restart> restarts;
+  std::string labels;
   BERTH_FIELDS(number, token, uid, gid, user, name, resources, time_limit, array, after, held, submitted, client,
-               client_boot)
+               client_boot, begin, priority, requeue, numbers_tasks, restarts, labels)
 
+  [[nodiscard]] std::uint32_t lowest_index() const;
+  // 0 where tasks have none.
+  [[nodiscard]] JobNumber number_of(std::uint32_t index) const {
+    return numbers_tasks ? number + 1 + index - lowest_index() : 0;
+  }
+  [[nodiscard]] JobNumber last_number() const;
+  [[nodiscard]] std::uint32_t restarts_of(std::uint32_t index) const;
   // A plain job has the one index 0.
   [[nodiscard]] JobId task_id(std::uint32_t index) const {
     return {.number = number, .task = array ? std::optional(index) : std::nullopt};
@@ -53,7 +73,12 @@ struct Task {
   std::string output;
   std::string boot;
   isolate::Cell cell;
-  BERTH_FIELDS(id, token, uid, gid, record, output, boot, cell)
+  JobNumber own_number = 0;
+  Resources resources;
+  std::optional<Seconds> time_limit;
+  std::string labels;
+  std::string cpus;  // Those that it is kept to.
+  BERTH_FIELDS(id, token, uid, gid, record, output, boot, cell, own_number, resources, time_limit, labels, cpus)
 };
 
 class Store {
@@ -80,6 +105,9 @@ class Store {
   // `unseen` marks a failure that its owner has yet to hear of.
   void put_task(const Task& task, bool unseen);
   void drop_task(const JobId& id);
+  // An attempt after which the task waits again is kept only until history has it.
+  void put_earlier_attempt(const Task& task);
+  void drop_earlier_attempts();
   void mark_seen(const JobId& id);
   void mark_published(const JobId& id);
   void forget(Time before, JobNumber last_number);
@@ -94,6 +122,13 @@ class Store {
   Result<std::optional<Payload>> payload(JobNumber number);
   // The first task that the id covers.
   Result<std::optional<Task>> task(const JobId& id);
+  Result<std::optional<Task>> last_task_before(JobNumber number);
+  struct Scan {
+    std::vector<Task> tasks;
+    std::optional<JobId> next;
+  };
+  Result<Scan> ended_tasks(const std::optional<JobId>& only, const JobId& after, Time since, std::size_t most);
+  Result<std::vector<Task>> earlier_attempts();
   Result<Tally> tally(const JobId& id);
   Result<std::optional<JobNumber>> number_for(uid_t uid, std::uint64_t token);
   Result<std::vector<JobNumber>> with_unseen_failures(uid_t uid);

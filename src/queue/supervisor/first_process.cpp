@@ -1,9 +1,11 @@
 #include "queue/supervisor/first_process.h"
 
+#include <sched.h>
 #include <sys/ioctl.h>
 
 #include <cerrno>
 
+#include "model/wiring.h"
 #include "queue/streams.h"
 #include "sys/environment.h"
 #include "sys/files.h"
@@ -15,6 +17,33 @@ namespace berth::queue {
 namespace {
 
 constexpr int kComplaintsFd = 3;
+
+// Those that only the start decides.
+std::vector<std::pair<std::string, std::string>> slurm_variables(const Launch& launch) {
+  const Allocation& allocation = launch.allocation;
+  const std::string number = std::to_string(allocation.own_number > 0 ? allocation.own_number : allocation.job.number);
+  const std::string cpus = std::to_string(std::max(1U, allocation.resources.cpus));
+  Strings indices;
+  for (const Grant& grant : allocation.grants) indices.push_back(std::to_string(grant.gpu.index.value_or(0)));
+  return {{"SLURM_JOB_ID", number},
+          {"SLURM_JOBID", number},
+          {"SLURM_CPUS_ON_NODE", cpus},
+          {"SLURM_JOB_CPUS_PER_NODE", cpus},
+          {"SLURM_CPUS_PER_TASK", launch.payload.cpus_per_task > 0 ? std::to_string(launch.payload.cpus_per_task) : ""},
+          {"SLURM_GPUS_ON_NODE", indices.empty() ? "" : std::to_string(indices.size())},
+          {"SLURM_JOB_GPUS", join(indices, ",")},
+          {"SLURM_TASK_PID", std::to_string(::getpid())}};
+}
+
+// A job that cannot be kept to them still runs.
+void keep_to_cpus(const std::string& list) {
+  cpu_set_t wanted;
+  CPU_ZERO(&wanted);
+  for (const std::size_t cpu : cpus_in(list)) {
+    if (cpu < CPU_SETSIZE) CPU_SET(cpu, &wanted);
+  }
+  ::sched_setaffinity(0, sizeof wanted, &wanted);
+}
 
 Strings job_environment(const Home& home, const Launch& launch) {
   const Payload& payload = launch.payload;
@@ -29,21 +58,21 @@ Strings job_environment(const Home& home, const Launch& launch) {
     set(fmt::format("BERTH_{}", suffix), value);
     if (payload.work.slurm_variables) set(fmt::format("SLURM_{}", suffix), value);
   };
-  set_for_slurm_too("JOB_ID", to_string(id));
+  set("BERTH_JOB_ID", to_string(id));
+  set_for_slurm_too("RESTART_COUNT", launch.attempt > 0 ? std::to_string(launch.attempt) : "");
   set_for_slurm_too("JOB_NAME", launch.name);
   set_for_slurm_too("SUBMIT_DIR", payload.work.submit_folder);
   set_for_slurm_too("ARRAY_JOB_ID", id.task ? std::to_string(id.number) : "");
   set_for_slurm_too("ARRAY_TASK_ID", id.task ? std::to_string(*id.task) : "");
   set_for_slurm_too("ARRAY_TASK_COUNT", id.task ? std::to_string(launch.array_size) : "");
   if (payload.work.slurm_variables) {
-    set("SLURM_CPUS_PER_TASK", payload.cpus_per_task > 0 ? std::to_string(payload.cpus_per_task) : "");
-    set("SLURM_GPUS_ON_NODE", std::to_string(launch.allocation.grants.size()));
+    for (const auto& [name, value] : slurm_variables(launch)) set(name, value);
   }
   set("BERTH_CPUS", cpus > 0 ? std::to_string(cpus) : "");
   set(kAllocationVariable, home.allocation_file(id));
   set(kStepDepthVariable, "");
   if (payload.folder != payload.work.submit_folder) set("PWD", payload.folder);
-  show_cards(launch.allocation.grants, environment);
+  show_cards(launch.allocation.grants, environment, launch.allocation.company);
   return environment;
 }
 
@@ -67,6 +96,7 @@ Result<> prepare(const FirstProcess& process) {
   arrange_descriptors(process);
   TRY(marked);
   TRY(in_context("the job cannot be confined", entered));
+  if (!process.launch.cpus.empty()) keep_to_cpus(process.launch.cpus);
   TRY(sys::become(payload.owner));
 
   sys::reset_signals();

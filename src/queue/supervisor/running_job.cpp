@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 
+#include "queue/job_signals.h"
 #include "queue/supervisor/first_process.h"
 #include "queue/supervisor/stragglers.h"
 #include "sys/files.h"
@@ -40,8 +41,12 @@ Result<> RunningJob::start(const std::vector<sys::Fd>& streams) {
   TRY(create_owned(home_.allocation_file(id), encode(launch_.allocation), 0600));
   if (!payload.work.script.empty()) TRY(create_owned(home_.script_file(id), payload.work.script, 0700));
   sys::Fd log;
-  if (payload.attachment == Attachment::kNone && payload.streams.output.empty())
-    log = TRY(create_owned(home_.log_file(id), "", 0600));
+  if (payload.attachment == Attachment::kNone && payload.streams.output.empty()) {
+    // An attempt adds to what the earlier ones wrote.
+    if (launch_.attempt > 0)
+      log = sys::open_file(home_.log_file(id), O_WRONLY | O_APPEND | O_NOFOLLOW).value_or(sys::Fd());
+    if (!log) log = TRY(create_owned(home_.log_file(id), "", 0600));
+  }
   TRY(in_context("the job cannot be confined", cell_.create(launch_.limits)));
   sys::Pipe complaints = TRY(sys::make_pipe(O_NONBLOCK));
 
@@ -62,6 +67,10 @@ Result<> RunningJob::start(const std::vector<sys::Fd>& streams) {
   }
   complaints_ = std::move(complaints.read);
   if (launch_.time_limit) deadline_ = sys::deadline_in(*launch_.time_limit);
+  // A job is not warned in its first seconds, before it could have a handler.
+  if (launch_.time_limit && payload.warning)
+    warning_at_ = sys::deadline_in(
+        std::max(*launch_.time_limit - payload.warning->before, std::min(*launch_.time_limit / 2, Seconds(30))));
   return {};
 }
 
@@ -69,7 +78,7 @@ Outcome RunningJob::see_through(const sys::Fd& signals) {
   for (;;) {
     std::array<pollfd, 2> sources = {
         {{.fd = signals.get(), .events = POLLIN}, {.fd = listening_ ? client_.fd() : -1, .events = POLLIN}}};
-    sys::wait_for(sources, deadline_);
+    sys::wait_for(sources, phase_ == Phase::kRunning && warning_at_ ? warning_at_ : deadline_);
     bool woken = false;
     while (const std::optional<int> signal = sys::next_signal(signals)) woken = woken || signal == kWakeSignal;
 
@@ -79,8 +88,8 @@ Outcome RunningJob::see_through(const sys::Fd& signals) {
       phase_ = Phase::kSettling;
       deadline_ = sys::deadline_in(kSettlingTime);
     }
-    if (const std::optional<std::string> user = woken ? attempt_.read().cancelled_by : std::nullopt)
-      stop(cancelled_by(*user));
+    if (woken) hear_daemon();
+    warn_if_due();
     if (sources[1].revents != 0) hear_client();
     if (deadline_ && sys::steady_now() >= *deadline_) advance();
   }
@@ -101,6 +110,21 @@ std::vector<pid_t> RunningJob::members() const {
   // Until it runs the command, the first process looks like a supervisor, and may not be in the cell.
   if (!status_ && std::ranges::count(pids, leader_) == 0) pids.push_back(leader_);
   return pids;
+}
+
+void RunningJob::hear_daemon() {
+  const Attempt attempt = attempt_.read();
+  if (attempt.cancelled_by) stop(cancelled_by(*attempt.cancelled_by));
+  if (attempt.requeued_by) stop(requeued_by(*attempt.requeued_by));
+}
+
+void RunningJob::warn_if_due() {
+  const std::optional<Warning>& warning = launch_.payload.warning;
+  if (!warning || !warning_at_ || sys::steady_now() < *warning_at_ || phase_ != Phase::kRunning) return;
+  warning_at_.reset();
+  // A job that was not written for Slurm has no steps to warn.
+  signal_job(home_.allocation_file(launch_.allocation.job), leader_, warning->signal,
+             launch_.payload.work.slurm_variables ? warning->scope : SignalScope::kBoth);
 }
 
 void RunningJob::hear_client() {

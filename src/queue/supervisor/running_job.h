@@ -35,7 +35,9 @@ class RunningJob {
   // Whether any child is left.
   bool reap();
   [[nodiscard]] std::vector<pid_t> members() const;
+  void hear_daemon();
   void hear_client();
+  void warn_if_due();
   void stop(Outcome why);
   void advance();
   [[nodiscard]] Outcome outcome() const;
@@ -54,6 +56,7 @@ class RunningJob {
   bool listening_ = false;
   Phase phase_ = Phase::kRunning;
   std::optional<sys::Instant> deadline_;
+  std::optional<sys::Instant> warning_at_;
 };
 
 }  // namespace berth::queue

@@ -82,7 +82,9 @@ class Cell:
 
 def opened(text):
     """The (host, UUID) of each line that open-gpus printed."""
-    return {(words[0], words[2]) for words in map(str.split, text.splitlines()) if len(words) == 3 and "GPU-" in words[2]}
+    return {
+        (words[0], words[2]) for words in map(str.split, text.splitlines()) if len(words) == 3 and "GPU-" in words[2]
+    }
 
 
 def cards(record):

@@ -49,9 +49,9 @@ class Cluster:
     def command(self, *words, node=None):
         return [LAB, "exec", self.top / "lab", *([node] if node else []), "--", *map(str, words)]
 
-    def run(self, *words, node=None, code=0, input=""):
+    def run(self, *words, node=None, code=0, input="", timeout=120):
         options = {"cwd": self.top, "env": self.env, "input": input, "capture_output": True, "text": True}
-        result = subprocess.run(self.command(*words, node=node), timeout=120, check=False, **options)
+        result = subprocess.run(self.command(*words, node=node), timeout=timeout, check=False, **options)
         assert code is None or result.returncode == code, (result.returncode, result.stderr, result.stdout)
         return result
 

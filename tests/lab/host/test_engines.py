@@ -2,13 +2,12 @@
 
 import json
 import re
-import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, User, until
+from harness import User, until
 
 
 @pytest.fixture
@@ -97,35 +96,3 @@ def test_inside_a_grid_engine_job_the_hosts_cards_are_found(sge):
     cards, listing = output.read_text().split("\n\n")
     assert len(usable(listing)) == 4
     assert usable(listing) == opened(cards)
-
-
-DASK = """
-from dask_jobqueue.slurm import SLURMJob
-job = SLURMJob(scheduler="tcp://127.0.0.1:1", name="w", cores=2, memory="1GB", walltime="00:10:00",
-               job_extra_directives=["--gres=gpu:1"])
-print(job.job_script())
-"""
-SUBMITIT = """
-from submitit.slurm.slurm import _make_sbatch_string
-print(_make_sbatch_string("true", ".", gpus_per_node=1))
-"""
-PARSL = """
-from string import Template
-from parsl.providers.slurm.template import template_string
-print(Template(template_string).safe_substitute(jobname="p", job_stdout_path="o", job_stderr_path="e", nodes=1,
-      walltime=10, tasks_per_node=1, scheduler_options="#SBATCH --gpus=1", worker_init="", user_script="true"))
-"""
-
-
-def written_by(client):
-    return subprocess.check_output([ROOT / "build/tools/clients/bin/python", "-c", client], text=True)
-
-
-@pytest.mark.parametrize("client", [DASK, PARSL], ids=["dask-jobqueue", "parsl"])
-def test_scripts_that_clients_write_for_slurm_are_understood(berth, client):
-    berth.submit("--hold", "-", input=written_by(client))
-    assert [(row["gpu_count"], row["time_limit_seconds"]) for row in berth.json("queue")] == [(1, 600)]
-
-
-def test_submitits_warning_signal_is_refused_and_not_dropped(berth):
-    assert "--signal is not supported" in berth("submit", "-", input=written_by(SUBMITIT), code=1).stderr

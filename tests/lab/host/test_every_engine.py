@@ -1,13 +1,21 @@
 """The same steps, by a user who does not care which engine it is."""
 
 import copy
+import json
+import re
+import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from cell import cards, cell, opened
 from cluster import OWN_SETTINGS, cluster
+from jinja2 import StrictUndefined, Template
 
+from cases import STORIES
 from harness import until
+
+STORY_1 = (STORIES / "1-cryosparc/cluster_script.sh").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -21,11 +29,13 @@ def engines():
         local = copy.copy(sge)
         local.host = "node2"
         local.variables = {**sge.variables, "BERTH_HOME": "/run/queue", "BERTH_ENGINE": "local"}
-        local.berth("status", user="root")
+        local.admin("mkdir /run/queue; echo cpus = 8 >/run/queue/berth.toml; berth status")
 
         slurm = labs.enter_context(cluster())
         nodes = "NodeName=n1 Port=17001 CPUs=8 RealMemory=2000 Gres=gpu:a100:4\n"
-        confined = "GresTypes=gpu\nSelectType=select/cons_tres\nProctrackType=proctrack/cgroup\nTaskPlugin=task/cgroup\n"
+        confined = (
+            "GresTypes=gpu\nSelectType=select/cons_tres\nProctrackType=proctrack/cgroup\nTaskPlugin=task/cgroup\n"
+        )
         files = {
             "slurm.conf": f"{OWN_SETTINGS}{confined}{nodes}Include {slurm.top}/berth-slurm/hooks.conf\n",
             "gres.conf": "Name=gpu Type=a100 File=/dev/nvidia[0-3]\n",
@@ -59,9 +69,11 @@ def test_run(lab):
 
 
 def test_a_jobs_life(lab):
-    script = "#!/usr/bin/env bash\n#SBATCH --gres=gpu:2\nopen-gpus; echo \"$1\" $BERTH_JOB_ID\nuntil [[ -e go$BERTH_JOB_ID ]]; do sleep 0.1; done\n"
+    script = '#!/usr/bin/env bash\n#SBATCH --gres=gpu:2\nopen-gpus; echo "$1" $BERTH_JOB_ID\nuntil [[ -e go$BERTH_JOB_ID ]]; do sleep 0.1; done\n'
     (lab.top / "life.sh").write_text(script)
-    job = lab.submit("--hold", "--name", "life", "--gpu-type", "a100", "--gpus", 2, "--time", 5, lab.top / "life.sh", "x\n#$ y")
+    job = lab.submit(
+        "--hold", "--name", "life", "--gpu-type", "a100", "--gpus", 2, "--time", 5, lab.top / "life.sh", "x\n#$ y"
+    )
     (row,) = lab.json("queue")
     assert (row["job"], row["name"], row["state"], row["reason"]) == (job, "life", "PENDING", "JobHeldUser")
     assert (row["gpu_count"], row["time_limit_seconds"]) == (2, 300)
@@ -77,16 +89,25 @@ def test_a_jobs_life(lab):
     assert lab.berth("logs", "-f", job).stdout == output
     lab.berth("wait", job)
     (record,) = final(lab, job)
-    assert (record["engine"], record["name"], record["state"], record["exit_code"]) == (lab.name, "life", "COMPLETED", 0)
+    assert (record["engine"], record["name"], record["state"], record["exit_code"]) == (
+        lab.name,
+        "life",
+        "COMPLETED",
+        0,
+    )
     assert cards(record) == opened(output)
     assert job in [each["job"] for each in lab.json("history", "--gpu", record["gpus"][0]["uuid"])]
 
 
 def test_failures_arrays_and_dependencies(lab):
-    failing = lab.submit("--gpus", 1, "--", "sh", "-c", "sleep 1; echo CUDA out of memory. Tried to allocate 2 GiB; exit 4")
+    failing = lab.submit(
+        "--gpus", 1, "--", "sh", "-c", "sleep 1; echo CUDA out of memory. Tried to allocate 2 GiB; exit 4"
+    )
     never = lab.submit("--after", failing, "--", "touch", "never")
     rescue = lab.submit("--after", f"afternotok:{failing}", "--", "true")
-    array = lab.submit("--gpus", 1, "--array", "1-3", "--output", f"{lab.name}-%a.txt", "--", "sh", "-c", "echo $BERTH_JOB_ID")
+    array = lab.submit(
+        "--gpus", 1, "--array", "1-3", "--output", f"{lab.name}-%a.txt", "--", "sh", "-c", "echo $BERTH_JOB_ID"
+    )
     lab.berth("wait", rescue, array)
     assert "FAILED with exit code 4" in lab.berth("wait", failing, code=1).stderr
     lab.berth("wait", never, code=1)
@@ -127,3 +148,66 @@ def test_a_gateways_attributes_reach_the_engine(engines, name):
         assert len(opened(lab.run("cat", "seen").stdout)) == count
     script = f"#!/bin/sh\n{lab.run(*attributes(path, GPUModel='a10')).stdout}true\n"
     lab.run(*(["qsub", "-w", "p"] if name == "sge" else ["sbatch", "--test-only"]), input=script, code=1)
+
+
+WORKER = """#!/bin/bash
+# Like cryoSPARC's, it opens ordinals 0 to n-1, as CUDA would number them.
+mapfile -t openable < <($(dirname "$0")/open-gpus)
+IFS=, read -ra listed <<<"${CUDA_VISIBLE_DEVICES-0,1,2,3}"
+for ((ordinal = 0; ordinal < $1; ordinal++)); do
+    [[ -n ${listed[ordinal]} && -n ${openable[${listed[ordinal]}]} ]] || { echo invalid device ordinal; break; }
+    echo "${openable[${listed[ordinal]}]}"
+done
+echo "worker done"; sleep "$2"
+"""
+# It answers for the indices that exist, as the real one does in a confined job.
+NVIDIA_SMI = '#!/bin/bash\n(($2 < $($(dirname "$0")/open-gpus | wc -l))) || echo No devices were found\n'
+
+
+class Lane:
+    """What cryoSPARC does with one."""
+
+    def __init__(self, lab):
+        self.lab, self.folder = lab, lab.top / f"lane-{lab.name}"
+        for name, text in ("worker", WORKER), ("nvidia-smi", NVIDIA_SMI):
+            (lab.top / name).write_text(text)
+            (lab.top / name).chmod(0o755)
+        self.folder.mkdir(exist_ok=True)
+        self.folder.chmod(0o777)
+        lab.berth("setup", "cryosparc", "--out", self.folder, "--worker", lab.top / "worker")
+        self.info = json.loads((self.folder / "cluster_info.json").read_text())
+
+    def send(self, key, code=0, **values):
+        command = Template(self.info[f"{key}_cmd_tpl"]).render(**values)
+        return self.lab.run("sh", "-c", Template(self.info["send_cmd_tpl"]).render(command=command), code=code).stdout
+
+    def submit(self, template, gpus, lingers=0):
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        folder.chmod(0o777)
+        run = f"{self.info['worker_bin_path']} {gpus} {lingers} >{folder}/job.log"
+        values = {"project_uid": "P3", "job_uid": "J7", "job_dir_abs": folder, "num_cpu": 3, "ram_gb": 0.25}
+        text = Template(template, undefined=StrictUndefined).render(num_gpu=gpus, run_cmd=run, **values)
+        (folder / "queue_sub_script.sh").write_text(text)
+        job = re.search(r"\d+", self.send("qsub", script_path_abs=folder / "queue_sub_script.sh")).group()
+        log = folder / "job.log"
+        return job, until(lambda: log.exists() and "worker done" in log.read_text() and log.read_text())
+
+
+def test_story_1_a_cryosparc_lane(lab):
+    lane = Lane(lab)
+    assert lab.json("check", lane.folder) == []
+    assert "node" in lane.send("qinfo").lower()
+    template = (lane.folder / "cluster_script.sh").read_text()
+    for gpus in 0, 1, 4:
+        job, log = lane.submit(template, gpus, lingers=600)
+        assert len(opened(log)) == gpus
+        assert job in lane.send("qstat", cluster_job_id=job)
+        if lab.name != "sge":
+            assert lane.send("qstat_code", cluster_job_id=job) == "RUNNING\n"
+        lane.send("qdel", cluster_job_id=job)
+        assert cards(final(lab, job)[0]) == opened(log)
+
+    # The story's template, under this engine's directives.
+    faulty = STORY_1[STORY_1.index("idle=\n") :].replace("nvidia-smi", f"{lab.top}/nvidia-smi")
+    _, log = lane.submit(template[: template.index("{{ run_cmd }}")] + faulty, 4)
+    assert (len(opened(log)), "invalid device ordinal" in log) == (3, True)

@@ -97,7 +97,9 @@ def test_the_sites_own_hooks_still_run(lab):
 def test_story_5_jobs_share_a_host_and_each_has_its_own_cards(lab):
     until(lambda: lab.admin("qhost -F gpus").count("gpus=4.0") == 2)
     script = f"echo $CUDA_VISIBLE_DEVICES/$BERTH_GPU_UUIDS/; berth doctor; {HOLD}"
-    jobs = [lab.qsub(script, "-l", f"h=node1,gpus={count}") for count in (1, 2, 1)] + [lab.qsub(script, "-l", "h=node1")]
+    jobs = [lab.qsub(script, "-l", f"h=node1,gpus={count}") for count in (1, 2, 1)] + [
+        lab.qsub(script, "-l", "h=node1")
+    ]
     outputs = [lab.output(job) for job in jobs]
     assert [len(opened(text)) for text in outputs] == [1, 2, 1, 0]
     assert len(set().union(*map(opened, outputs))) == 4
@@ -217,7 +219,9 @@ def test_an_execd_restart_and_a_reboot(lab):
 def test_a_job_whose_card_has_gone_is_requeued_with_the_reason(lab):
     sensor = lab.admin("pgrep -f '^[^ ]*berth hook sge-sensor'", host="node1").strip()
     until(lambda: "gpus=4" in offered(lab, "node1"))
-    lab.admin(f"kill -STOP {sensor}; mount --bind /dev/null /proc/driver/nvidia/gpus/0000:c1:00.0/information", host="node1")
+    lab.admin(
+        f"kill -STOP {sensor}; mount --bind /dev/null /proc/driver/nvidia/gpus/0000:c1:00.0/information", host="node1"
+    )
     try:
         job = lab.qsub(SHOW, "-l", "h=node1,g=4")
         (refused,) = lab.ended(job)

@@ -9,7 +9,6 @@ from cluster import OWN_SETTINGS, cluster
 from harness import until, uuids
 
 
-
 @pytest.fixture(scope="module")
 def lab():
     """First as in story 2, where the second node has no Gres=, and then as berth configures it."""

@@ -1,0 +1,79 @@
+#include "compat/columns.h"
+
+#include <algorithm>
+#include <ctime>
+
+namespace berth::compat {
+
+void Layout::Column::take_width(std::string_view& text) {
+  to_right = text.starts_with('.');
+  fits_itself = text.starts_with('#');
+  if (to_right || fits_itself) text.remove_prefix(1);
+  const std::size_t digits = std::min(text.size(), text.find_first_not_of("0123456789"));
+  width = to_number<std::uint16_t>(text.substr(0, digits)).value_or(0);
+  text.remove_prefix(digits);
+}
+
+std::string Layout::Column::fit(std::string text) const {
+  text = printable(text);
+  if (width == 0) return text + suffix;
+  while (display_width(text) > width) {
+    while ((static_cast<unsigned char>(text.back()) & 0xc0U) == 0x80U) text.pop_back();
+    text.pop_back();
+  }
+  const std::string padding(width - display_width(text), ' ');
+  return (to_right ? padding + text : text + padding) + suffix;
+}
+
+Result<Layout> Layout::parse(std::string_view format, bool is_long, const std::vector<FieldName>& names) {
+  Layout layout;
+  std::vector<std::string_view> items = split(format, is_long ? ',' : '%');
+  if (!is_long) {
+    layout.prefix_ = items.front();
+    items.erase(items.begin());
+  }
+  for (const std::string_view item : items) {
+    Column column;
+    std::string_view rest = is_long ? cut(item, ':').second : item;
+    column.take_width(rest);
+    if (is_long && !contains(item, ":")) column.width = 20;
+    const std::string name = is_long ? lower(cut(item, ':').first) : std::string(rest.substr(0, 1));
+    const auto field = std::ranges::find_if(names, [&](const FieldName& each) {
+      return is_long ? is_among(name, each.names) : name == std::string(1, each.letter);
+    });
+    if (field == names.end())
+      return fail("the format field {} is not supported", quote(is_long ? cut(item, ':').first : "%" + name));
+    column.field = static_cast<std::size_t>(field - names.begin());
+    column.heading = field->heading;
+    column.suffix = is_long ? rest : rest.substr(1);
+    layout.columns_.push_back(std::move(column));
+  }
+  return layout;
+}
+
+std::string Layout::render(std::size_t rows, const std::function<std::string(std::size_t, std::size_t)>& cell,
+                           bool with_heading) const {
+  std::vector<Column> columns = columns_;
+  for (Column& column : columns) {
+    if (column.fits_itself) column.width = with_heading ? column.heading.size() : 0;
+    for (std::size_t row = 0; column.fits_itself && row < rows; ++row)
+      column.width = std::max(column.width, cell(row, column.field).size());
+  }
+  std::string text;
+  for (std::size_t row = with_heading ? 0 : 1; row <= rows; ++row) {
+    text += prefix_;
+    for (const Column& column : columns)
+      text += column.fit(row == 0 ? std::string(column.heading) : cell(row - 1, column.field));
+    text += '\n';
+  }
+  return text;
+}
+
+std::string date_line() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%a %b %d %H:%M:%S %Y\n", ::localtime_r(&now, &parts))};
+}
+
+}  // namespace berth::compat

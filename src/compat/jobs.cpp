@@ -1,0 +1,223 @@
+#include "compat/jobs.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "compat/commands.h"
+#include "formats/file_pattern.h"
+#include "sys/environment.h"
+#include "sys/files.h"
+#include "sys/host.h"
+
+namespace berth::compat {
+namespace {
+
+Result<> add_pages(queue::Client& client, queue::Describe call, std::vector<Job>& jobs) {
+  for (std::optional<JobId> next = JobId(); next;) {
+    call.after = *next;
+    auto page = TRY(client.call<queue::ViewPage>(call));
+    for (JobView& view : page.views) {
+      Labels labels = decode<Labels>(view.labels).value_or(Labels());
+      jobs.push_back({.view = std::move(view), .labels = std::move(labels)});
+    }
+    next = page.next;
+  }
+  return {};
+}
+
+std::pair<JobNumber, std::int64_t> place_of(const Job& job) {
+  const JobView& view = job.view;
+  return {view.id.number, view.tasks.empty() ? std::int64_t{view.id.task.value_or(0)} : INT64_MAX};
+}
+
+bool is_state_name(const std::string& name) {
+  return parse_job_state(name).has_value() || is_among(lower(name),
+                                                       "all pd r cd f ca to oom nf pr rq s bf dl cg cf completing "
+                                                       "configuring stopped st resizing rs revoked rv special_exit se");
+}
+
+}  // namespace
+
+std::string Job::task() const {
+  if (view.tasks.empty()) return view.id.task ? std::to_string(*view.id.task) : "";
+  return to_string(view.tasks) + (view.throttle > 0 ? fmt::format("%{}", view.throttle) : "");
+}
+
+std::string Job::id() const {
+  const std::string own = view.tasks.empty() ? to_string(view.id) : fmt::format("{}_[{}]", view.id.number, task());
+  return is_script_row ? own + ".batch" : own;
+}
+
+std::string Job::number() const {
+  const bool has_own = view.own_number > 0 && (view.record.started || view.record.attempt > 0 || view.record.ended);
+  return fmt::format("{}{}", has_own ? view.own_number : view.id.number, is_script_row ? ".batch" : "");
+}
+
+std::string_view Job::state_name() const {
+  if (is_script_row && state() == JobState::kTimeout) return "CANCELLED";
+  return state() == JobState::kLost ? "NODE_FAIL" : to_string(state());
+}
+
+std::string_view Job::state_code() const {
+  // In the order of JobState.
+  return words("? PD R CD F CA TO OOM NF NF PR RQ S BF DL").at(static_cast<std::size_t>(state()));
+}
+
+std::string Job::reason() const {
+  if (state() == JobState::kFailed) return "NonZeroExitCode";
+  if (state() == JobState::kTimeout) return "TimeLimit";
+  if (state() == JobState::kOutOfMemory) return "OutOfMemory";
+  return view.reason.empty() ? "None" : view.reason;
+}
+
+std::string Job::partition() const { return labels.partition.empty() ? std::string(kPartition) : labels.partition; }
+
+Seconds Job::elapsed() const {
+  return record().started ? record().ended.value_or(sys::now()) - record().moment() : Seconds(0);
+}
+
+std::optional<Time> Job::end() const {
+  const std::optional<Time> began = start();
+  if (record().ended || !began || !view.time_limit) return record().ended;
+  return *began + *view.time_limit;
+}
+
+std::string Job::exit_code() const {
+  const Outcome& outcome = record().outcome;
+  if (!is_script_row && (state() == JobState::kCancelled || state() == JobState::kTimeout)) return "0:0";
+  return outcome.signal ? fmt::format("0:{}", *outcome.signal) : fmt::format("{}:0", outcome.exit_code.value_or(0));
+}
+
+std::string Job::dependency() const {
+  Strings parts;
+  for (const Dependency& each : view.after)
+    parts.push_back(fmt::format("{}:{}(unfulfilled)",
+                                words("afterok afternotok afterany after").at(static_cast<std::size_t>(each.kind)),
+                                to_string(each.job)));
+  return or_null(join(parts, ","));
+}
+
+std::string Job::gres() const {
+  const Resources& wanted = view.resources;
+  return wanted.gpus == 0 ? ""
+                          : fmt::format("gpu:{}{}{}", wanted.gpu_type, wanted.gpu_type.empty() ? "" : ":", wanted.gpus);
+}
+
+std::string Job::uuids() const {
+  Strings all;
+  for (const Gpu& card : record().gpus) all.push_back(card.uuid);
+  return join(all, ",");
+}
+
+std::string Job::tres() const {
+  const Resources& wanted = view.resources;
+  return fmt::format("cpu={0},{1}node=1,billing={0}{2}", cpus(),
+                     wanted.memory > 0 ? fmt::format("mem={},", size_text(wanted.memory)) : "",
+                     wanted.gpus > 0 ? fmt::format(",gres/gpu={}", wanted.gpus) : "");
+}
+
+std::string Job::file(const std::string& pattern) const {
+  if (pattern.empty()) return view.output;
+  const formats::PatternValues values{.job = view.id,
+                                      .name = record().name,
+                                      .user = record().user,
+                                      .host = record().host,
+                                      .own_number = view.own_number};
+  return sys::resolve_path(labels.folder, formats::expand_file_pattern(pattern, values));
+}
+
+Result<std::vector<Job>> find_jobs(queue::Client& client, const JobSearch& search) {
+  // A job only ever goes from the first list to the second, unless it is requeued, so none is missed between them.
+  std::vector<std::optional<JobId>> wanted(search.ids.begin(), search.ids.end());
+  if (wanted.empty()) wanted.emplace_back();
+  std::vector<Job> jobs;
+  for (const std::optional<JobId>& id : wanted) {
+    TRY(add_pages(client, {.job = id}, jobs));
+    if (search.ended_since) TRY(add_pages(client, {.job = id, .of_ended = true, .since = *search.ended_since}, jobs));
+  }
+  // Of a task that is there twice, the later word stands.
+  std::ranges::reverse(jobs);
+  std::ranges::stable_sort(jobs, {}, place_of);
+  const auto twice = std::ranges::unique(
+      jobs, [](const Job& a, const Job& b) { return a.view.id == b.view.id && a.task() == b.task(); });
+  jobs.erase(twice.begin(), twice.end());
+  return jobs;
+}
+
+std::vector<Job> each_task(std::vector<Job> jobs) {
+  std::vector<Job> all;
+  for (Job& job : jobs) {
+    const Indices indices = expand(std::exchange(job.view.tasks, {}));
+    for (const std::uint32_t index : indices) all.emplace_back(job).view.id.task = index;
+    if (indices.empty()) all.push_back(std::move(job));
+  }
+  return all;
+}
+
+Result<> filter_jobs(const Arguments& arguments, std::vector<Job>& jobs) {
+  Strings users = listed(arguments, "user users uid");
+  if (arguments.has("me")) users.push_back(std::to_string(::geteuid()));
+  const Strings states = listed(arguments, "state states");
+  for (const std::string& state : states) {
+    if (!is_state_name(state)) return fail("Invalid job state specified: {}", state);
+  }
+  const auto keep = [&](const Strings& allowed, const std::function<bool(const Job&, const std::string&)>& matches) {
+    std::erase_if(jobs, [&](const Job& job) {
+      return !allowed.empty() &&
+             std::ranges::none_of(allowed, [&](const std::string& each) { return matches(job, each); });
+    });
+  };
+  using Text = const std::string&;
+  keep(users,
+       [](const Job& job, Text user) { return user == job.record().user || user == std::to_string(job.view.uid); });
+  keep(listed(arguments, "name jobname"), [](const Job& job, Text name) { return name == job.record().name; });
+  keep(listed(arguments, "partition"),
+       [](const Job& job, Text name) { return std::ranges::count(split(job.partition(), ','), name) > 0; });
+  keep(listed(arguments, "account accounts"), [](const Job& job, Text name) { return name == job.labels.account; });
+  keep(listed(arguments, "qos"), [](const Job& job, Text name) { return name == job.labels.qos; });
+  keep(listed(arguments, "nodelist nodes"), [](const Job& job, Text name) { return name == job.node(); });
+  keep(states, [](const Job& job, Text name) {
+    return same_but_for_case(name, "all") || same_but_for_case(name, job.state_name()) ||
+           same_but_for_case(name, job.state_code());
+  });
+  return {};
+}
+
+Result<std::vector<JobId>> job_ids_in(const Strings& texts) {
+  std::vector<JobId> ids;
+  for (const std::string& text : texts) {
+    const Result<std::vector<JobId>> some = parse_job_ids(text.ends_with(".batch") ? cut(text, '.').first : text);
+    if (!some) return fail("Invalid job id: {}", text);
+    append(ids, *some);
+  }
+  return ids;
+}
+
+std::string time_text(std::optional<Time> time, std::string_view unknown) {
+  if (!time) return std::string(unknown);
+  const std::string format = sys::variable("SLURM_TIME_FORMAT");
+  const std::time_t seconds = time->time_since_epoch().count();
+  std::tm parts{};
+  ::localtime_r(&seconds, &parts);
+  std::array<char, 128> text{};
+  // NOLINTNEXTLINE(clang-diagnostic-format-nonliteral): the format is the user's own.
+  return {text.data(), std::strftime(text.data(), text.size(),
+                                     contains(format, "%") ? format.c_str() : "%Y-%m-%dT%H:%M:%S", &parts)};
+}
+
+std::string clock_text(Seconds duration) {
+  const std::int64_t seconds = duration.count();
+  return fmt::format("{}{:02}:{:02}:{:02}", seconds >= 86'400 ? fmt::format("{}-", seconds / 86'400) : "",
+                     seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
+}
+
+std::string size_text(Bytes size) {
+  if (size == 0) return "0";
+  return size % kGiB == 0 ? fmt::format("{}G", size / kGiB) : fmt::format("{}M", (size + kMiB - 1) / kMiB);
+}
+
+std::string or_null(const std::string& text) { return text.empty() ? "(null)" : text; }
+
+}  // namespace berth::compat

@@ -1,0 +1,201 @@
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "compat/commands.h"
+#include "compat/jobs.h"
+#include "formats/flags.h"
+#include "formats/slurm/values.h"
+#include "sys/environment.h"
+#include "sys/host.h"
+
+namespace berth::compat {
+namespace {
+
+struct Account {
+  std::string_view name;
+  int width;  // Below 0 for one that is to the left.
+  std::string (*value)(const Job&);
+  bool is_jobs_own = false;  // Empty in the script's row.
+};
+
+std::string accounted_state(const Job& job) {
+  const std::string_view reason = job.record().outcome.reason;
+  const std::string_view by = "cancelled by ";
+  const passwd* const user = reason.starts_with(by) && !job.is_script_row
+                                 ? ::getpwnam(std::string(reason.substr(by.size())).c_str())
+                                 : nullptr;
+  return user == nullptr ? std::string(job.state_name()) : fmt::format("CANCELLED by {}", user->pw_uid);
+}
+
+std::string accounted_tres(const Job& job) {
+  const std::string all = job.tres();
+  std::vector<std::string_view> parts = split(all, ',');
+  std::ranges::sort(parts);
+  return join({parts.begin(), parts.end()}, ",");
+}
+
+const std::vector<Account>& account_fields() {
+  using J = const Job&;
+  using S = std::string;
+  const auto cpus = [](J job) { return std::to_string(job.cpus()); };
+  const auto one = [](J) { return S("1"); };
+  // What is not measured is empty, as it is on a Slurm that gathers no usage.
+  const auto unmeasured = [](J) { return S(); };
+  static const std::vector<Account> fields = {
+      {"Account", 10, [](J job) { return job.labels.account; }},
+      {"AllocCPUS", 10, cpus},
+      {"AllocNodes", 10, one},
+      {"AllocTRES", 10, [](J job) { return job.record().started ? accounted_tres(job) : ""; }},
+      {"AveCPU", 10, unmeasured},
+      {"AveRSS", 10, unmeasured},
+      {"Cluster", 10, [](J) { return S(kCluster); }},
+      {"Comment", 14, [](J job) { return job.labels.comment; }, true},
+      {"CPUTime", 10, [](J job) { return clock_text(job.elapsed() * job.cpus()); }},
+      {"CPUTimeRAW", 10, [](J job) { return std::to_string(job.elapsed().count() * job.cpus()); }},
+      {"DerivedExitCode", 15, [](J job) { return job.exit_code(); }, true},
+      {"Elapsed", 10, [](J job) { return clock_text(job.elapsed()); }},
+      {"ElapsedRaw", 10, [](J job) { return std::to_string(job.elapsed().count()); }},
+      {"End", 19, [](J job) { return time_text(job.record().ended, "Unknown"); }},
+      {"ExitCode", 8, [](J job) { return job.exit_code(); }},
+      {"GID", 6, [](J job) { return std::to_string(job.view.gid); }, true},
+      {"GpuUUIDs", 40, [](J job) { return job.uuids(); }},
+      {"JobID", -12, [](J job) { return job.id(); }},
+      {"JobIDRaw", -12, [](J job) { return job.number(); }},
+      {"JobName", 10, [](J job) { return job.is_script_row ? "batch" : job.record().name; }},
+      {"MaxRSS", 10, unmeasured},
+      {"MaxVMSize", 10, unmeasured},
+      {"NCPUS", 10, cpus},
+      {"NNodes", 8, one},
+      {"NodeList", 15, [](J job) { return job.node().empty() ? "None assigned" : job.node(); }},
+      {"NTasks", 8, [](J job) { return S(job.is_script_row ? "1" : ""); }},
+      {"Partition", 10, [](J job) { return job.partition(); }, true},
+      {"QOS", 10, [](J job) { return job.labels.qos; }, true},
+      {"Reason", 22, [](J job) { return job.view.reason.empty() ? "None" : job.view.reason; }, true},
+      {"ReqCPUS", 8, cpus},
+      {"ReqMem", 10, [](J job) { return size_text(job.view.resources.memory); }, true},
+      {"ReqTRES", 10, accounted_tres, true},
+      {"Restarts", 8, [](J job) { return std::to_string(job.record().attempt); }, true},
+      {"Start", 19, [](J job) { return time_text(job.record().started, job.record().ended ? "None" : "Unknown"); }},
+      {"State", 10, accounted_state},
+      {"Submit", 19,
+       [](J job) { return time_text(job.is_script_row ? job.record().started : job.record().submitted, "Unknown"); }},
+      {"Timelimit", 10, [](J job) { return job.view.time_limit ? clock_text(*job.view.time_limit) : "UNLIMITED"; },
+       true},
+      {"TotalCPU", 10, unmeasured},
+      {"UID", 6, [](J job) { return std::to_string(job.view.uid); }, true},
+      {"User", 9, [](J job) { return job.record().user; }, true},
+      {"WCKey", 10, [](J job) { return job.labels.wckey; }, true},
+      {"WorkDir", 20, [](J job) { return job.labels.folder; }, true},
+  };
+  return fields;
+}
+
+// A name may be cut short, and "%20" or "%-20" sets the width.
+Result<std::vector<Account>> columns_for(const Arguments& given) {
+  Strings names = listed(given, "format fields");
+  const std::string own = sys::variable("SACCT_FORMAT");
+  const std::string_view usual =
+      given.has("brief") ? "JobID,State,ExitCode" : "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode";
+  if (names.empty()) {
+    const std::vector<std::string_view> items = split(own.empty() || given.has("brief") ? usual : own, ',');
+    names = {items.begin(), items.end()};
+  }
+  std::vector<Account> columns;
+  for (const std::string& item : names) {
+    const std::string name = lower(trim(cut(item, '%').first));
+    const auto field =
+        std::ranges::find_if(account_fields(), [&](const Account& each) { return lower(each.name).starts_with(name); });
+    if (field == account_fields().end() || name.empty()) return fail("Invalid field requested: \"{}\"", item);
+    Account& column = columns.emplace_back(*field);
+    if (const int width = to_number<std::int16_t>(cut(item, '%').second).value_or(0); width != 0) column.width = width;
+  }
+  return columns;
+}
+
+std::string table_line(const Strings& cells, const std::vector<Account>& columns, const Arguments& given,
+                       bool is_heading) {
+  const std::string delimiter = given.last("delimiter").value_or("|");
+  Strings shown;
+  for (const std::string& cell : cells) shown.push_back(printable(cell));
+  if (given.has("parsable2") || given.has("parsable"))
+    return join(shown, delimiter) + (given.has("parsable2") ? "" : delimiter) + "\n";
+  std::string line;
+  for (std::size_t i = 0; i < shown.size(); ++i) {
+    const auto width = static_cast<std::size_t>(std::abs(columns[i].width));
+    if (shown[i].size() > width)
+      shown[i] = is_heading ? shown[i].substr(0, width) : printable(shown[i].substr(0, width - 1)) + "+";
+    line += columns[i].width < 0 ? fmt::format("{:<{}} ", shown[i], width) : fmt::format("{:>{}} ", shown[i], width);
+  }
+  return line + "\n";
+}
+
+std::string accounts_text(const std::vector<Job>& jobs, const std::vector<Account>& columns, const Arguments& given) {
+  const auto line = [&](bool is_heading, const std::function<std::string(const Account&)>& cell) {
+    Strings cells;
+    std::ranges::transform(columns, std::back_inserter(cells), cell);
+    return table_line(cells, columns, given, is_heading);
+  };
+  std::string text;
+  if (!given.has("noheader")) text += line(true, [](const Account& column) { return std::string(column.name); });
+  if (!given.has("noheader") && !given.has("parsable") && !given.has("parsable2"))
+    text += line(
+        true, [](const Account& column) { return std::string(static_cast<std::size_t>(std::abs(column.width)), '-'); });
+  for (Job job : jobs) {
+    const auto cell = [&](const Account& column) {
+      return job.is_script_row && column.is_jobs_own ? "" : column.value(job);
+    };
+    text += line(false, cell);
+    job.is_script_row = job.labels.is_batch && job.record().started && !given.has("allocations");
+    if (job.is_script_row) text += line(false, cell);
+  }
+  return text;
+}
+
+// "now-2days", "midnight", "16:00", or a date.
+Result<Time> moment_in(const std::string& text) {
+  const Time now = sys::now();
+  const std::string plain = lower(text);
+  if (plain.starts_with("now-"))
+    return formats::slurm::parse_begin("now+" + plain.substr(4), now).map([&](Time later) {
+      return now - (later - now);
+    });
+  if (plain.find(':') == 2) return parse_moment(fmt::format("{}T{}", format_local(now).substr(0, 10), text), now);
+  return parse_moment(plain == "midnight" ? "today" : text, now);
+}
+
+}  // namespace
+
+Result<int> sacct(Strings words) {
+  static const Options table = formats::options_from(
+      "accounts/A= allclusters/L allocations/X allusers/a array brief/b clusters/M= delimiter= duplicates/D endtime/E= "
+      "fields= "
+      "format/o= helpformat/e jobs/j= local long/l name= noconvert nodelist/N= noheader/n parsable/p parsable2/P "
+      "partition/r= qos/q= starttime/S= state/s= truncate/T uid= units= user/u= json yaml batch-script/B");
+  Arguments given = TRY(parse_arguments(table, std::move(words), Operands::kAnywhere));
+  for (const GivenOption& option : given.options) {
+    if (is_among(option.name, "long json yaml batch-script truncate")) return unsupported(option.name);
+  }
+  if (!given.operands.empty()) return fail("Unknown arguments: {}", join(given.operands, " "));
+  if (given.has("helpformat")) {
+    std::string names;
+    for (const Account& field : account_fields()) names += fmt::format("{}\n", field.name);
+    return show(names);
+  }
+  const std::vector<Account> columns = TRY(columns_for(given));
+  JobSearch search;
+  search.ids = TRY(job_ids_in(listed(given, "jobs")));
+  search.ended_since = TRY(moment_in(given.last("starttime").value_or(given.has("state") ? "now" : "today")));
+  if (!search.ids.empty() && !given.has("starttime")) search.ended_since = Time();
+  const Time until = TRY(moment_in(given.last("endtime").value_or("now")));
+  if (search.ids.empty() && !sys::is_root() && !given.has("allusers") && listed(given, "user uid").empty())
+    given.options.push_back({.name = "me"});
+  queue::Client client(TRY(queue::Home::locate()));
+  std::vector<Job> jobs = TRY(find_jobs(client, search));
+  TRY(filter_jobs(given, jobs));
+  if (given.has("endtime")) std::erase_if(jobs, [&](const Job& job) { return job.record().submitted > until; });
+  return show(accounts_text(given.has("array") ? each_task(std::move(jobs)) : jobs, columns, given));
+}
+
+}  // namespace berth::compat

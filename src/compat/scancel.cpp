@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <csignal>
+
+#include "compat/commands.h"
+#include "compat/jobs.h"
+#include "formats/flags.h"
+#include "formats/slurm/values.h"
+#include "sys/signals.h"
+
+namespace berth::compat {
+namespace {
+
+Result<queue::Change> change_for(const Arguments& given) {
+  queue::Change change;
+  const std::optional<std::string> name = given.last("signal");
+  change.signal = TRY(name ? formats::slurm::parse_signal(*name) : SIGKILL);
+  if (change.signal != SIGKILL) change.action = JobAction::kSignal;
+  if (given.has("batch")) change.scope = SignalScope::kScript;
+  if (given.has("full")) change.scope = SignalScope::kBoth;
+  return change;
+}
+
+// Without a filter, an id stands for itself, which is cheaper for a large array.
+Result<std::vector<JobId>> chosen_jobs(queue::Client& client, const Arguments& given, std::vector<JobId> ids) {
+  const auto filters = [](const GivenOption& option) {
+    return is_among(option.name, "account jobname me name nodelist partition qos state user");
+  };
+  if (std::ranges::none_of(given.options, filters)) {
+    if (ids.empty()) return fail("No job identification provided");
+    return ids;
+  }
+  std::vector<Job> jobs = TRY(find_jobs(client, {.ids = std::move(ids)}));
+  TRY(filter_jobs(given, jobs));
+  // Only root cancels other users' jobs by a filter.
+  std::erase_if(jobs, [](const Job& job) { return !sys::is_root() && job.view.uid != ::geteuid(); });
+  std::vector<JobId> chosen;
+  for (const Job& job : given.has("state") ? each_task(jobs) : jobs) chosen.push_back(job.view.id);
+  return chosen;
+}
+
+}  // namespace
+
+Result<int> scancel(Strings words) {
+  static const Options table = formats::options_from(
+      "account/A= batch/b clusters/M= ctld full/f hurry/H jobname= me name/n= nodelist/w= partition/p= qos/q= quiet/Q "
+      "signal/s= "
+      "state/t= user/u= verbose/v");
+  const Arguments given = TRY(parse_arguments(table, std::move(words), Operands::kAnywhere));
+  Strings texts;
+  for (const std::string& operand : given.operands) {
+    for (const std::string_view text :
+         contains(operand, "[") ? std::vector<std::string_view>{operand} : split(operand, ','))
+      texts.emplace_back(text);
+  }
+  // A job may cancel itself.
+  sys::ignore_signal(SIGTERM);
+  queue::Client client(TRY(queue::Home::locate()));
+  queue::Change change = TRY(change_for(given));
+  change.jobs = TRY(chosen_jobs(client, given, TRY(job_ids_in(texts))));
+  if (change.jobs.empty()) return 0;
+  int code = 0;
+  for (const queue::Refusal& refusal : TRY(client.call<queue::Changed>(change)).refusals) {
+    // Clients cancel jobs that are long gone, and take an error for a fault.
+    const bool is_gone = change.action == JobAction::kCancel && refusal.error.message.starts_with("there is no job");
+    if (!is_gone || given.has("verbose")) remark("scancel", "error: " + refusal.error.message);
+    if (!is_gone) code = 1;
+  }
+  return code;
+}
+
+}  // namespace berth::compat

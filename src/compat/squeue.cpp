@@ -1,0 +1,142 @@
+#include <algorithm>
+
+#include "compat/columns.h"
+#include "compat/commands.h"
+#include "compat/jobs.h"
+#include "formats/flags.h"
+#include "sys/environment.h"
+#include "sys/host.h"
+
+namespace berth::compat {
+namespace {
+
+// Slurm's MinJobAge.
+constexpr Seconds kRemembered{300};
+
+std::string limit_text(std::optional<Seconds> limit) { return limit ? format_duration(*limit) : "UNLIMITED"; }
+std::string or_none(const std::string& text) { return text.empty() ? "N/A" : text; }
+
+std::string node_or_reason(const Job& job) {
+  const bool shows_reason = job.state() == JobState::kPending || job.reason() != "None";
+  return shows_reason ? fmt::format("({})", job.reason()) : job.node();
+}
+
+std::string gres_if(bool applies, const Job& job) {
+  return applies && !job.gres().empty() ? "gres:" + job.gres() : "N/A";
+}
+
+const std::vector<Field<Job>>& queue_fields() {
+  using J = const Job&;
+  using S = std::string;
+  static const std::vector<Field<Job>> fields = {
+      {{'i', "jobarrayid", "JOBID"}, [](J job) { return job.id(); }},
+      {{'A', "jobid", "JOBID"}, [](J job) { return job.number(); }},
+      {{'F', "arrayjobid", "ARRAY_JOB_ID"}, [](J job) { return std::to_string(job.view.id.number); }},
+      {{'K', "arraytaskid", "ARRAY_TASK_ID"}, [](J job) { return or_none(job.task()); }},
+      {{'j', "name", "NAME"}, [](J job) { return job.record().name; }},
+      {{'u', "username", "USER"}, [](J job) { return job.record().user; }},
+      {{'U', "userid", "UID"}, [](J job) { return std::to_string(job.view.uid); }},
+      {{'G', "groupid", "GROUP"}, [](J job) { return std::to_string(job.view.gid); }},
+      {{'P', "partition", "PARTITION"}, [](J job) { return job.partition(); }},
+      {{'a', "account", "ACCOUNT"}, [](J job) { return or_null(job.labels.account); }},
+      {{'q', "qos", "QOS"}, [](J job) { return or_null(job.labels.qos); }},
+      {{'k', "comment", "COMMENT"}, [](J job) { return or_null(job.labels.comment); }},
+      {{'w', "wckey", "WCKEY"}, [](J job) { return or_null(job.labels.wckey); }},
+      {{'f', "feature", "FEATURES"}, [](J job) { return or_null(job.labels.features); }},
+      {{'T', "state", "STATE"}, [](J job) { return S(job.state_name()); }},
+      {{'t', "statecompact", "ST"}, [](J job) { return S(job.state_code()); }},
+      {{'r', "reason", "REASON"}, [](J job) { return job.reason(); }},
+      {{'R', "reasonlist", "NODELIST(REASON)"}, node_or_reason},
+      {{'N', "nodelist", "NODELIST"}, [](J job) { return job.node(); }},
+      {{'B', "batchhost", "EXEC_HOST"}, [](J job) { return job.node().empty() ? "n/a" : job.node(); }},
+      {{'Y', "schednodes", "SCHEDNODES"}, [](J) { return S("(null)"); }},
+      {{'D', "numnodes", "NODES"}, [](J) { return S("1"); }},
+      {{'C', "numcpus", "CPUS"}, [](J job) { return std::to_string(job.cpus()); }},
+      {{'c', "mincpus", "MIN_CPUS"}, [](J job) { return std::to_string(std::max(1U, job.labels.cpus_per_task)); }},
+      {{0, "cpus-per-task", "CPUS_PER_TASK"},
+       [](J job) { return std::to_string(std::max(1U, job.labels.cpus_per_task)); }},
+      {{0, "numtasks", "TASKS"}, [](J job) { return std::to_string(job.labels.tasks); }},
+      {{'m', "minmemory", "MIN_MEMORY"},
+       [](J job) {
+         return size_text(job.labels.memory_per_cpu > 0 ? job.labels.memory_per_cpu : job.view.resources.memory);
+       }},
+      {{'b', "tres-per-node gres", "TRES_PER_NODE"}, [](J job) { return gres_if(job.labels.gpus_are_per_node, job); }},
+      {{0, "tres-per-job", "TRES_PER_JOB"}, [](J job) { return gres_if(!job.labels.gpus_are_per_node, job); }},
+      {{0, "tres-alloc tres", "TRES_ALLOC"}, [](J job) { return job.tres(); }},
+      {{0, "gpuuuids", "GPU_UUIDS"}, [](J job) { return or_none(job.uuids()); }},
+      {{'M', "timeused", "TIME"}, [](J job) { return format_duration(job.elapsed()); }},
+      {{'l', "timelimit", "TIME_LIMIT"}, [](J job) { return limit_text(job.view.time_limit); }},
+      {{'L', "timeleft", "TIME_LEFT"},
+       [](J job) {
+         return job.view.time_limit ? format_duration(std::max(Seconds(0), *job.view.time_limit - job.elapsed()))
+                                    : "UNLIMITED";
+       }},
+      {{'V', "submittime", "SUBMIT_TIME"}, [](J job) { return time_text(job.record().submitted, "N/A"); }},
+      {{'S', "starttime", "START_TIME"}, [](J job) { return time_text(job.start(), "N/A"); }},
+      {{'e', "endtime", "END_TIME"}, [](J job) { return time_text(job.end(), job.record().started ? "NONE" : "N/A"); }},
+      {{'E', "dependency", "DEPENDENCY"}, [](J job) { return job.dependency(); }},
+      {{'o', "command", "COMMAND"}, [](J job) { return or_null(job.labels.command); }},
+      {{'Z', "workdir", "WORK_DIR"}, [](J job) { return job.labels.folder; }},
+      {{0, "stdout", "STDOUT"}, [](J job) { return job.file(job.labels.streams.output); }},
+      {{0, "restartcnt", "RESTART_COUNT"}, [](J job) { return std::to_string(job.record().attempt); }},
+      {{0, "exit_code", "EXIT_CODE"}, [](J job) { return job.exit_code(); }},
+      {{0, "cluster", "CLUSTER"}, [](J) { return S(kCluster); }},
+  };
+  return fields;
+}
+
+Result<> sort_jobs(const Strings& keys, std::vector<Job>& jobs) {
+  std::ranges::stable_sort(jobs, {},
+                           [](const Job& job) { return std::pair(job.state(), job.view.reason == "JobHeldUser"); });
+  for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
+    const auto field =
+        std::ranges::find(queue_fields(), key->back(), [](const Field<Job>& each) { return each.name.letter; });
+    if (field == queue_fields().end()) return fail("the field {} to sort by is not supported", quote(*key));
+    // Of numbers, ids and durations, the longer is the greater.
+    const auto order = [&](const Job& job) {
+      const std::string text = field->value(job);
+      return std::pair(is_digits(text.substr(0, 1)) ? cut(text, '_').first.size() : 0, text);
+    };
+    std::ranges::stable_sort(jobs, [&](const Job& a, const Job& b) {
+      return key->starts_with('-') ? order(b) < order(a) : order(a) < order(b);
+    });
+  }
+  return {};
+}
+
+std::string usual_format(const Arguments& given) {
+  if (given.has("start")) return "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R";
+  if (given.has("long")) return "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R";
+  const std::string own = sys::variable("SQUEUE_FORMAT");
+  return own.empty() ? "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R" : own;
+}
+
+}  // namespace
+
+Result<int> squeue(Strings words) {
+  static const Options table = formats::options_from(
+      "account/A= all/a array/r clusters/M= format/o= Format/O= jobs/j= local long/l me name/n= noconvert nodelist/w= "
+      "noheader/h only-job-state partition/p= qos/q= sort/S= start states/t= user/u= users= steps/s iterate/i= json "
+      "yaml");
+  Arguments given = TRY(parse_arguments(table, std::move(words), Operands::kAnywhere));
+  for (const GivenOption& option : given.options) {
+    if (is_among(option.name, "steps iterate json yaml")) return unsupported(option.name);
+  }
+  if (!given.operands.empty()) return fail("Unrecognized option: {}", given.operands[0]);
+  if (given.has("start") && !given.has("states")) given.options.push_back({.name = "states", .value = "PD"});
+  JobSearch search;
+  search.ids = TRY(job_ids_in(listed(given, "jobs")));
+  if (given.has("states") || search.ids.size() == 1) search.ended_since = sys::now() - kRemembered;
+  queue::Client client(TRY(queue::Home::locate()));
+  std::vector<Job> jobs = TRY(find_jobs(client, search));
+  if (jobs.empty() && search.ids.size() == 1) return unknown_job();
+  if (!given.has("states")) std::erase_if(jobs, [](const Job& job) { return has_ended(job.state()); });
+  TRY(filter_jobs(given, jobs));
+  if (given.has("array")) jobs = each_task(std::move(jobs));
+  TRY(sort_jobs(listed(given, "sort"), jobs));
+  const std::string format = given.last("Format").value_or(given.last("format").value_or(usual_format(given)));
+  const std::string text = TRY(render_rows(jobs, queue_fields(), format, given.has("Format"), !given.has("noheader")));
+  return show(given.has("long") && !given.has("noheader") ? date_line() + text : text);
+}
+
+}  // namespace berth::compat

@@ -1,0 +1,163 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "compat/commands.h"
+#include "compat/submission.h"
+#include "compat/tasks.h"
+#include "formats/slurm/commands.h"
+#include "formats/slurm/values.h"
+#include "queue/client/attached.h"
+#include "queue/client/step.h"
+#include "sys/environment.h"
+#include "sys/files.h"
+#include "sys/host.h"
+#include "sys/spawn.h"
+
+namespace berth::compat {
+namespace {
+
+// Set for the srun that is its own job's first process.
+constexpr const char* kWholeJobVariable = "BERTH_WHOLE_STEP";
+constexpr std::string_view kStepOptions =
+    "label unbuffered pty overlap exact whole cpu-bind cpu_bind kill-on-bad-exit mpi jobid preserve-env interactive "
+    "disable-status quit-on-interrupt slurmd-debug msg-timeout";
+
+queue::Narrator narrator_of(const std::string& command, bool is_quiet) {
+  const auto say = [=](const std::string& text) {
+    if (!is_quiet) remark(command, text);
+  };
+  const bool allocates = command == "salloc";
+  return {.accepted =
+              [=](const queue::Accepted& job) {
+                if (!job.reason.empty()) say(fmt::format("job {} queued and waiting for resources", job.number));
+              },
+          .started =
+              [=](JobNumber job, const queue::Started& /*started*/, bool has_waited) {
+                if (has_waited) say(fmt::format("job {} has been allocated resources", job));
+                if (allocates) say(fmt::format("Granted job allocation {}", job));
+              },
+          .ended =
+              [=](JobNumber job, const Outcome& outcome) {
+                if (!outcome.reason.empty()) remark(command, fmt::format("job {} {}", job, describe(outcome)));
+                if (allocates) say(fmt::format("Relinquishing job allocation {}", job));
+              }};
+}
+
+Result<int> run_as_job(const std::string& command, Asked asked, Work work, bool terminal) {
+  queue::Client client(TRY(queue::Home::locate()));
+  const queue::Narrator narrator = narrator_of(command, asked.arguments.has("quiet"));
+  const std::string program = asked.arguments.operands.empty() ? "" : asked.arguments.operands[0];
+  queue::Submit submission = TRY(submission_of(client, std::move(asked), std::move(work), program, false));
+  Result<int> code = queue::run_attached(client, std::move(submission), terminal, narrator);
+  if (!code) return Failure(std::move(code.error())).in("Unable to allocate resources").blame(Blame::kOperation);
+  return code;
+}
+
+// A step takes its layout from the job, unless it states its own.
+void inherit_layout(Arguments& arguments) {
+  const auto states = [&](std::string_view names) {
+    return std::ranges::any_of(arguments.options,
+                               [&](const GivenOption& option) { return is_among(option.name, names); });
+  };
+  std::vector<GivenOption> inherited;
+  const auto inherit = [&](std::string_view name, const char* variable) {
+    if (const std::string value = sys::variable(variable); !value.empty())
+      inherited.push_back({.name = name, .value = value});
+  };
+  if (!states("ntasks ntasks-per-node tasks-per-node ntasks-per-gpu")) inherit("ntasks", "SLURM_NTASKS");
+  if (!states("gres gpus gpus-per-node gpus-per-task")) inherit("gpus-per-task", "SLURM_GPUS_PER_TASK");
+  inherit("gpu-bind", "SLURM_GPU_BIND");
+  if (sys::variable("SLURM_OPEN_MODE") == "a") inherited.push_back({.name = "open-mode", .value = "append"});
+  arguments.options.insert(arguments.options.begin(), inherited.begin(), inherited.end());
+}
+
+std::string binding_of(const Asked& asked) {
+  if (const auto stated = asked.arguments.last("gpu-bind")) return *stated;
+  if (asked.shape.gpus_per_task > 0U) return fmt::format("per_task:{}", asked.shape.gpus_per_task.value_or(1));
+  const std::string per_gpu =
+      asked.shape.tasks_per_gpu ? std::to_string(*asked.shape.tasks_per_gpu) : sys::variable("SLURM_NTASKS_PER_GPU");
+  return per_gpu.empty() ? "none" : "single:" + per_gpu;
+}
+
+Result<int> run_as_step(const queue::Home& home, const queue::Allocation& allocation, const Asked& asked,
+                        bool is_whole_job) {
+  const Arguments& given = asked.arguments;
+  const Request& request = asked.request;
+  const std::string own_id =
+      allocation.own_number > 0 ? std::to_string(allocation.own_number) : std::to_string(allocation.job.number);
+  if (given.last("jobid").value_or(own_id) != own_id) return unsupported("jobid");
+  Strings environment =
+      is_whole_job ? sys::current_environment() : formats::slurm::exported(sys::current_environment(), request.exports);
+  sys::unset_variable(environment, kWholeJobVariable);
+  // As in a job that `berth submit` or `berth shell` made.
+  if (sys::find_variable(environment, "SLURM_JOB_NODELIST").empty()) {
+    Strings described;
+    describe_job({}, described);
+    append(described, {"SLURM_JOB_ID=" + own_id, "SLURM_JOBID=" + own_id});
+    for (const std::string& each : described)
+      sys::set_variable(environment, cut(each, '=').first, cut(each, '=').second);
+  }
+  if (request.cpus_per_task > 0)
+    sys::set_variable(environment, "SLURM_CPUS_PER_TASK", std::to_string(request.cpus_per_task));
+
+  const bool overlaps = given.has("overlap") || given.has("interactive");
+  const bool is_exact = !is_whole_job && !overlaps && (given.has("exact") || request.exclusive);
+  const queue::StepManner manner{.overlaps = overlaps, .cpus = is_exact ? std::max(1U, request.resources.cpus) : 0};
+  Result<std::vector<queue::Grant>> grants =
+      queue::claim_step(home, allocation, is_whole_job ? Request() : request, manner, environment);
+  if (!grants) return fail("Unable to create step for job {}: {}", own_id, grants.error().message);
+  return run_tasks({.allocation = allocation,
+                    .allocation_file = home.allocation_file(allocation.job),
+                    .argv = given.operands,
+                    .environment = std::move(environment),
+                    .folder = request.folder,
+                    .streams = request.streams,
+                    .name = request.name.empty() ? sys::variable("BERTH_JOB_NAME") : request.name,
+                    .tasks = request.tasks,
+                    .grants = *std::move(grants),
+                    .binding = binding_of(asked),
+                    .labels_lines = given.has("label"),
+                    .stops_at_failure = given.last("kill-on-bad-exit").value_or("0") != "0"});
+}
+
+}  // namespace
+
+Result<int> srun(Strings words) {
+  Arguments arguments =
+      TRY(parse_arguments(with_card_options(formats::slurm::srun_options()), words, Operands::kEndOptions));
+  if (arguments.operands.empty()) return fail("No command given to execute.");
+  if (arguments.last("mpi").value_or("none") != "none") return unsupported("mpi");
+  const queue::Home home = TRY(queue::Home::locate());
+  const std::optional<queue::Allocation> allocation = queue::enclosing_allocation(home);
+  const bool is_whole_job = !sys::variable(kWholeJobVariable).empty();
+  if (allocation && !is_whole_job) inherit_layout(arguments);
+  Asked asked = TRY(read_options(std::move(arguments), kStepOptions));
+  TRY(cards_of_task(binding_of(asked), 0, 64));
+  if (allocation) return run_as_step(home, *allocation, asked, is_whole_job);
+  if (asked.arguments.has("jobid")) return unsupported("jobid");
+  if (is_whole_job) return fail("the job's allocation cannot be read");
+
+  // The job runs this same command line, which is then its first step, and opens the files itself.
+  if (asked.request.name.empty()) asked.request.name = shorten(sys::name_of(asked.arguments.operands[0]), kLongestName);
+  asked.request.streams = {};
+  asked.request.folder.clear();
+  words.insert(words.begin(), {sys::own_program_path(), "slurm", "srun"});
+  const bool terminal = asked.arguments.has("pty") && ::isatty(STDIN_FILENO) == 1;
+  return run_as_job("srun", std::move(asked),
+                    {.argv = std::move(words), .environment = {std::string(kWholeJobVariable) + "=1"}}, terminal);
+}
+
+Result<int> salloc(Strings words) {
+  Arguments arguments = TRY(
+      parse_arguments(with_card_options(formats::slurm::sbatch_options()), std::move(words), Operands::kEndOptions));
+  const std::vector<GivenOption> preset = options_in_environment("SALLOC");
+  arguments.options.insert(arguments.options.begin(), preset.begin(), preset.end());
+  Asked asked = TRY(read_options(std::move(arguments), ""));
+  if (asked.request.name.empty()) asked.request.name = "interactive";
+  Strings command = asked.arguments.operands;
+  if (command.empty()) command = {sys::variable("SHELL").empty() ? "/bin/sh" : sys::variable("SHELL")};
+  return run_as_job("salloc", std::move(asked), {.argv = std::move(command)}, ::isatty(STDIN_FILENO) == 1);
+}
+
+}  // namespace berth::compat

@@ -1,0 +1,150 @@
+#include "compat/submission.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "compat/commands.h"
+#include "formats/request_options.h"
+#include "formats/slurm/values.h"
+#include "sys/environment.h"
+#include "sys/files.h"
+#include "sys/host.h"
+#include "sys/spawn.h"
+#include "sys/users.h"
+
+namespace berth::compat {
+namespace {
+
+// These place a job among nodes and sockets, or concern accounting, and leave what runs as it is.
+constexpr std::string_view kHarmless =
+    "acctg-freq cluster cluster-constraint contiguous cores-per-socket delay-boot extra get-user-env ignore-pbs "
+    "mcs-label "
+    "mem-bind mem_bind network no-kill ntasks-per-socket prefer profile quiet sockets-per-node spread-job switches "
+    "use-min-nodes verbose wait-all-nodes overcommit gpu-bind no-bell bell";
+
+void set_if(Strings& environment, std::string_view name, const formats::slurm::Count& count) {
+  if (count) sys::set_variable(environment, name, std::to_string(*count));
+}
+
+void describe_array(const Array& array, Strings& environment) {
+  const Indices indices = expand(array.ranges);
+  set_if(environment, "SLURM_ARRAY_TASK_MIN", *indices.begin());
+  set_if(environment, "SLURM_ARRAY_TASK_MAX", *indices.rbegin());
+  set_if(environment, "SLURM_ARRAY_TASK_STEP", array.ranges.size() == 1 ? array.ranges[0].step : 1);
+}
+
+}  // namespace
+
+Options with_card_options(const Options& table) {
+  return table + Options{{"gpu-type", 0, "TYPE"}, {"gpu-mem", 0, "SIZE"}, {"gpu-share", 0, "SIZE"}};
+}
+
+std::vector<GivenOption> options_in_environment(std::string_view prefix) {
+  constexpr std::string_view kNames =
+      "ACCOUNT=account PARTITION=partition QOS=qos TIMELIMIT=time GRES=gres GPUS=gpus GPUS_PER_NODE=gpus-per-node "
+      "GPUS_PER_TASK=gpus-per-task MEM_PER_NODE=mem MEM_PER_CPU=mem-per-cpu JOB_NAME=job-name OUTPUT=output "
+      "ERROR=error "
+      "EXPORT=export OPEN_MODE=open-mode SIGNAL=signal ARRAY_INX=array";
+  std::vector<GivenOption> options;
+  for (const std::string_view pair : words(kNames)) {
+    const std::string value = sys::variable(fmt::format("{}_{}", prefix, cut(pair, '=').first).c_str());
+    if (!value.empty()) options.push_back({.name = cut(pair, '=').second, .value = value});
+  }
+  return options;
+}
+
+Result<Asked> read_options(Arguments arguments, std::string_view own) {
+  formats::RequestBuilder builder;
+  for (const GivenOption& option : arguments.options) {
+    if (is_among(option.name, own) || is_among(option.name, kHarmless)) continue;
+    if (std::ranges::count(formats::request_options(), option.name, &Option::name) == 0)
+      return unsupported(option.name);
+    TRY(builder.apply(option));
+  }
+  Asked asked{.shape = builder.shape(), .arguments = std::move(arguments)};
+  asked.request = TRY(builder.finish());
+  if (asked.request.nodes > 1)
+    return fail("{} nodes were asked for, and this queue has one machine", asked.request.nodes)
+        .help("for several, install Slurm; berth runs on it with --engine slurm");
+  if (asked.arguments.has("overcommit")) asked.request.resources.cpus = asked.request.cpus_per_task;
+  return asked;
+}
+
+void describe_job(const Asked& asked, Strings& environment) {
+  if (!sys::find_variable(environment, "SLURM_JOB_ID").empty())
+    std::erase_if(environment, [](const std::string& each) {
+      return each.starts_with("SLURM_") && !is_among(cut(each, '=').first, "SLURM_CONF SLURM_TIME_FORMAT");
+    });
+  const auto set = [&](std::string_view names, std::string_view value) {
+    for (const std::string_view name : words(value.empty() ? "" : names))
+      sys::set_variable(environment, fmt::format("SLURM_{}", name), value);
+  };
+  const auto given = [&](std::string_view name) { return asked.arguments.last(name).value_or(""); };
+  const formats::slurm::Shape& shape = asked.shape;
+  const std::string tasks = std::to_string(asked.request.tasks);
+  sys::set_variable(environment, "SLURMD_NODENAME", sys::host_name());
+  set("JOB_NODELIST NODELIST SUBMIT_HOST", sys::host_name());
+  set("CLUSTER_NAME", kCluster);
+  set("JOB_NUM_NODES NNODES", "1");
+  set("JOB_PARTITION", given("partition").empty() ? kPartition : cut(given("partition"), ',').first);
+  set("JOB_ACCOUNT", given("account"));
+  set("JOB_QOS", given("qos"));
+  set("JOB_UID", std::to_string(::geteuid()));
+  set("JOB_GID", std::to_string(::getegid()));
+  set("JOB_USER", sys::user_name(::geteuid()));
+  set("JOB_DEPENDENCY", given("dependency"));
+  set("TASKS_PER_NODE", tasks);
+  // Lightning takes this for a sign that srun starts its processes.
+  set("NTASKS NPROCS", shape.tasks || shape.tasks_per_node || shape.tasks_per_gpu ? tasks : "");
+  set("GPUS", given("gpus"));
+  set("GPUS_PER_NODE", given("gpus-per-node"));
+  set("GPUS_PER_TASK", given("gpus-per-task"));
+  set("GPU_BIND", given("gpu-bind"));
+  set_if(environment, "SLURM_NTASKS_PER_NODE", shape.tasks_per_node);
+  set_if(environment, "SLURM_NTASKS_PER_GPU", shape.tasks_per_gpu);
+  set_if(environment, "SLURM_CPUS_PER_GPU", shape.cpus_per_gpu);
+  for (const auto& [name, size] : {std::pair("MEM_PER_NODE", shape.memory),
+                                   {"MEM_PER_CPU", shape.memory_per_cpu},
+                                   {"MEM_PER_GPU", shape.memory_per_gpu}})
+    set(name, size ? std::to_string(*size / kMiB) : "");
+  set("OPEN_MODE", given("open-mode").substr(0, 1));
+  if (asked.request.array) describe_array(*asked.request.array, environment);
+}
+
+Result<queue::Submit> submission_of(const queue::Client& client, Asked asked, Work work, const std::string& command,
+                                    bool is_batch) {
+  Request& request = asked.request;
+  work.slurm_variables = true;
+  work.submit_folder = TRY(sys::working_folder());
+  work.umask = ::umask(0);
+  ::umask(work.umask);
+  work.limits = sys::soft_limits();
+  Strings environment = formats::slurm::exported(sys::current_environment(), request.exports);
+  describe_job(asked, environment);
+  for (const std::string& variable : work.environment)
+    sys::set_variable(environment, cut(variable, '=').first, cut(variable, '=').second);
+  work.environment = std::move(environment);
+
+  const auto given = [&](std::string_view name) { return shorten(asked.arguments.last(name).value_or(""), 1024); };
+  const formats::slurm::Shape& shape = asked.shape;
+  request.labels = encode(Labels{.partition = given("partition"),
+                                 .account = given("account"),
+                                 .qos = given("qos"),
+                                 .comment = given("comment"),
+                                 .features = given("constraint"),
+                                 .wckey = given("wckey"),
+                                 .command = shorten(command, 1024),
+                                 .folder = sys::resolve_path(work.submit_folder, request.folder),
+                                 .streams = request.streams,
+                                 .tasks = request.tasks,
+                                 .cpus_per_task = request.cpus_per_task,
+                                 .memory_per_cpu = shape.memory_per_cpu.value_or(0),
+                                 .is_batch = is_batch,
+                                 .gpus_are_per_node = !asked.arguments.has("gpus") && !shape.gpus_per_task});
+  TRY(validate(request, work));
+  return client.submission(std::move(request), std::move(work));
+}
+
+}  // namespace berth::compat

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "compat/labels.h"
+#include "formats/job_script.h"
+#include "formats/slurm/shape.h"
+#include "queue/client/client.h"
+
+namespace berth::compat {
+
+// From the options of sbatch, srun or salloc to a job. The grammar is that of `berth submit`.
+
+// Slurm's, and berth's own three for choosing cards.
+Options with_card_options(const Options& table);
+
+struct Asked {
+  Request request;
+  formats::slurm::Shape shape;
+  Arguments arguments;  // All of the options, in the order in which they count.
+};
+// An option that is among `own` is the caller's to act on. Any other that would change what runs is refused.
+Result<Asked> read_options(Arguments arguments, std::string_view own);
+
+// Those that variables such as SBATCH_GRES give.
+std::vector<GivenOption> options_in_environment(std::string_view prefix);
+
+// Adds the job's SLURM_ variables, apart from those that its start decides, and drops those of an enclosing job.
+void describe_job(const Asked& asked, Strings& environment);
+
+// With this process's surroundings. `command` is for `scontrol show job`.
+Result<queue::Submit> submission_of(const queue::Client& client, Asked asked, Work work, const std::string& command,
+                                    bool is_batch);
+
+}  // namespace berth::compat

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <map>
+
+#include "model/gpu_use.h"
+#include "model/wiring.h"
+
+namespace berth::gpu {
+
+// AMD's cards, from what the KFD driver puts in sysfs. `root` goes before every path.
+
+struct AmdCards {
+  // In KFD's order, which is ROCm's. A card's `minor` is that of its render node, and it has no index yet.
+  std::vector<Gpu> cards;
+  std::map<std::string, Strings> links;  // XGMI, by PCI address.
+  std::map<std::string, GpuUse> use;     // By UUID.
+};
+AmdCards amd_cards(const std::string& root = "");
+
+}  // namespace berth::gpu

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include "base/result.h"
+#include "base/text.h"
+
+namespace berth::gpu {
+
+// Calling NVML. Only the probe process may.
+
+using NvmlDevice = void*;
+constexpr int kNvmlSuccess = 0;
+
+class Nvml {
+ public:
+  explicit Nvml(void* library) : library_(library) {}
+
+  // Names carry their suffixes: the bare symbols are older interfaces.
+  template <class... Args>
+  int call(const char* name, Args... args) const {
+    constexpr int kFunctionNotFound = 13;
+    const auto function = reinterpret_cast<int (*)(Args...)>(::dlsym(library_, name));
+    return function == nullptr ? kFunctionNotFound : function(args...);
+  }
+
+  [[nodiscard]] std::string explain(int code) const {
+    const auto function = reinterpret_cast<const char* (*)(int)>(::dlsym(library_, "nvmlErrorString"));
+    const char* const text = function == nullptr ? nullptr : function(code);
+    return fmt::format("{} (error {})", text == nullptr ? "failure" : text, code);
+  }
+
+ private:
+  void* library_;
+};
+
+struct NvmlPci {
+  std::array<char, 16> legacy_bus_id;
+  std::array<unsigned, 5> numbers;
+  std::array<char, 32> bus_id;
+
+  [[nodiscard]] std::string address() const { return {bus_id.begin(), std::ranges::find(bus_id, '\0')}; }
+};
+
+struct NvmlMemory {
+  unsigned long long total;
+  unsigned long long free;
+  unsigned long long used;
+};
+
+}  // namespace berth::gpu

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/time.h"
+
+namespace berth {
+
+// Whose jobs go first on one machine, and how much each user may have.
+
+struct UserPolicy {
+  std::int32_t priority = 0;  // Users of a higher one always go first.
+  std::uint32_t share = 1;    // Among equals, each gets GPU time in this proportion.
+  // Of what runs at once.
+  std::optional<std::uint32_t> max_gpus;
+  std::optional<std::uint32_t> max_jobs;
+  std::optional<Seconds> max_time;
+  std::optional<Seconds> default_time;
+};
+
+struct Policy {
+  Seconds half_life = std::chrono::days(7);  // Of past use.
+  // A job that has been next in its owner's line for this long goes ahead of everyone.
+  Seconds patience = std::chrono::hours(24);
+  UserPolicy usual;
+  std::map<std::string, UserPolicy, std::less<>> users;
+
+  [[nodiscard]] const UserPolicy& of(std::string_view user) const {
+    const auto found = users.find(user);
+    return found == users.end() ? usual : found->second;
+  }
+};
+
+}  // namespace berth

@@ -1,0 +1,52 @@
+#include "queue/job_signals.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "queue/allocation.h"
+#include "sys/files.h"
+
+namespace berth::queue {
+namespace {
+
+// Beyond the bytes that steps' keepers lock.
+constexpr off_t kFirstStepByte = off_t{1} << 32U;
+
+// Locks are found in no order, so each splits the range that is left to search.
+std::vector<pid_t> enrolled_steps(const sys::Fd& file) {
+  constexpr std::size_t kMostSteps = 10'000;
+  std::vector<pid_t> steps;
+  for (std::vector<std::pair<off_t, off_t>> open = {{kFirstStepByte, 2 * kFirstStepByte}};
+       !open.empty() && steps.size() < kMostSteps;) {
+    const auto [from, to] = open.back();
+    open.pop_back();
+    struct flock lock{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = from, .l_len = to - from};
+    if (from >= to || ::fcntl(file.get(), F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK || lock.l_len != 1) continue;
+    if (lock.l_pid > 0) steps.push_back(lock.l_pid);
+    open.emplace_back(from, lock.l_start);
+    open.emplace_back(lock.l_start + 1, to);
+  }
+  return steps;
+}
+
+}  // namespace
+
+Result<StepTicket> enrol_step(const std::string& allocation_file) {
+  sys::Fd file = TRY(sys::open_file(allocation_file, O_RDWR | O_APPEND));
+  const std::size_t start = allocation_size(TRY(sys::read_all(file.get(), allocation_file)));
+  TRY(sys::write_all(file.get(), ".", allocation_file));
+  const off_t number = ::lseek(file.get(), 0, SEEK_CUR) - 1 - static_cast<off_t>(start);
+  sys::try_lock_byte(file, kFirstStepByte + number);
+  return StepTicket{.number = static_cast<std::uint32_t>(number), .lock = std::move(file)};
+}
+
+void signal_job(const std::string& allocation_file, pid_t leader, int signal, SignalScope scope) {
+  const Result<sys::Fd> file = sys::open_file(allocation_file, O_RDONLY | O_NOFOLLOW);
+  const std::vector<pid_t> steps = file ? enrolled_steps(*file) : std::vector<pid_t>();
+  if (scope != SignalScope::kScript) {
+    for (const pid_t step : steps) ::sigqueue(step, relay_signal(), {.sival_int = signal});
+  }
+  if (scope != SignalScope::kSteps && leader > 0 && std::ranges::count(steps, leader) == 0) ::kill(leader, signal);
+}
+
+}  // namespace berth::queue

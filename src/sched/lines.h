@@ -1,0 +1,73 @@
+#pragma once
+
+#include <set>
+
+#include "model/job.h"
+#include "sched/usage.h"
+
+namespace berth::sched {
+
+// The jobs that may start. Those of one user with one request and priority form a line, and only the head of a line
+// needs to be looked at.
+
+struct Waiting {
+  JobNumber job = 0;
+  UserId user = 0;
+  Resources resources;
+  std::optional<Seconds> span;  // The longest that it can hold them.
+  std::int32_t priority = 0;    // Among its owner's jobs.
+};
+
+struct Line {
+  struct Entry {
+    std::uint32_t tasks = 0;
+    std::uint32_t span = 0;  // In seconds, or 0 for no limit.
+  };
+
+  UserId user = 0;
+  std::int32_t priority = 0;
+  Resources resources;
+  std::map<JobNumber, Entry> jobs;
+  std::set<std::pair<std::uint32_t, JobNumber>> by_span;  // Those that have a limit.
+  Time moved;                                             // When its head last started or changed.
+
+  [[nodiscard]] Waiting waiting(JobNumber job) const;
+};
+
+class Lines {
+ public:
+  // A higher priority first, and then the earlier job.
+  using Rank = std::pair<std::int64_t, JobNumber>;
+  using Heads = std::map<Rank, const Line*>;
+
+  Lines() = default;
+  ~Lines() = default;
+  // They point into themselves.
+  Lines(const Lines&) = delete;
+  Lines& operator=(const Lines&) = delete;
+  Lines(Lines&&) = default;
+  Lines& operator=(Lines&&) = default;
+
+  // 0 takes the job out.
+  void set(const Waiting& job, std::uint32_t tasks, Time now);
+
+  // Null if the job is not waiting.
+  [[nodiscard]] const Line* line_of(const Waiting& job) const;
+  [[nodiscard]] const std::map<UserId, Heads>& heads() const { return heads_; }
+  // The line that has stood still longest is first.
+  [[nodiscard]] const std::map<std::pair<Time, JobNumber>, const Line*>& by_age() const { return by_age_; }
+  [[nodiscard]] std::size_t job_count() const { return job_count_; }
+
+ private:
+  using Key = std::tuple<UserId, std::int32_t, Resources>;
+
+  void unlist(const Line& line);
+  void list(const Line& line);
+
+  std::map<Key, Line> lines_;
+  std::map<UserId, Heads> heads_;
+  std::map<std::pair<Time, JobNumber>, const Line*> by_age_;
+  std::size_t job_count_ = 0;
+};
+
+}  // namespace berth::sched

@@ -1,0 +1,51 @@
+#include "sched/usage.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace berth::sched {
+
+double weight_of(const Resources& request, const Node& node) {
+  if (request.gpus == 0) return static_cast<double>(request.counted_cpus()) / std::max(1U, node.cpus);
+  Bytes largest = request.gpu_share;
+  for (const Gpu& card : node.cards) largest = std::max(largest, card.memory.value_or(0));
+  return request.gpus *
+         (request.gpu_share == 0 ? 1 : static_cast<double>(request.gpu_share) / static_cast<double>(largest));
+}
+
+// The clock can be set back.
+double Usage::decay(Seconds span) const {
+  return std::exp2(-static_cast<double>(std::max(span, Seconds(0)).count()) / half_life_);
+}
+
+double Usage::worth(Seconds span) const { return half_life_ / std::numbers::ln2 * (1 - decay(span)); }
+
+void Usage::charge(UserId user, double weight, Time from, Time to) {
+  const Time latest = std::max(to, accounts_[user].at);
+  accounts_[user] = {.amount = of(user, latest) + (weight * worth(to - from) * decay(latest - to)), .at = latest};
+}
+
+double Usage::of(UserId user, Time now) const {
+  const auto found = accounts_.find(user);
+  return found == accounts_.end() ? 0 : found->second.amount * decay(now - found->second.at);
+}
+
+std::string Usage::to_text() const {
+  std::string text;
+  for (const auto& [user, account] : accounts_)
+    text += fmt::format("{} {:.3f} {}\n", user, account.amount, account.at.time_since_epoch().count());
+  return text;
+}
+
+void Usage::read(std::string_view text) {
+  accounts_.clear();
+  for (const std::string_view line : split(text, '\n')) {
+    std::vector<std::string_view> fields = words(line);
+    if (fields.size() < 3) continue;
+    accounts_[to_number<UserId>(fields[0]).value_or(0)] = {
+        .amount = take_decimal(fields[1]).value_or(0),
+        .at = Time(Seconds(to_number<std::int64_t>(fields[2]).value_or(0)))};
+  }
+}
+
+}  // namespace berth::sched

@@ -1,0 +1,155 @@
+"""Slurm's commands on the local queue. tests/lab/host/test_differential.py compares them with the real ones."""
+
+import subprocess
+
+import pytest
+
+from harness import PATIENCE, Terminal, kill, until, uuids
+
+
+@pytest.fixture
+def sh(berth):
+    berth.configure('cpus = 8\nkill_wait = "2s"')
+    berth("setup", "slurm-commands", "--out", "bin")
+    berth.env["PATH"] = f"{berth.folder}/bin:{berth.env['PATH']}"
+    # The commands know the queue that they were set up for.
+    env = {name: value for name, value in berth.env.items() if name != "BERTH_HOME"}
+
+    def run(line, code=0):
+        options = {"cwd": berth.folder, "env": env, "stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+        result = subprocess.run(["bash", "-c", line], timeout=PATIENCE, check=False, **options)
+        assert result.returncode == code, result
+        return (result.stdout if code == 0 else result.stderr).strip()
+
+    return run
+
+
+def test_nextflows_lines(berth, sh):
+    directives = "-J nf-x\n-o /dev/null\n--no-requeue\n--signal B:USR2@30\n-c 2\n-t 01:00:00\n--mem 1024M"
+    berth.write(
+        "job", "#!/bin/bash\n" + "".join(f"#SBATCH {line}\n" for line in directives.splitlines()) + "sleep 600\n"
+    )
+    assert sh("sbatch job") == "Submitted batch job 1"
+    assert sh("squeue --noheader -o '%i %t' -t all -u $(id -un)") == "1 R"
+    assert "--no-requeue" in sh("scontrol requeue 1", code=1)
+    sh("scancel 1; berth wait 1 || true")
+    assert sh("squeue --noheader -o '%i %t' -t all --only-job-state") == "1 CA"
+
+
+def test_snakemakes_lines(berth, sh):
+    options = (
+        "--parsable --export=ALL --comment rule_a -D . -J run7 --gpus 2 --ntasks-per-gpu 1 --cpus-per-gpu 2 -p x -A y"
+    )
+    assert (
+        sh(f"sbatch -W -o out {options} --wrap 'srun -n1 --cpu-bind=q echo $SLURM_CPUS_ON_NODE $SLURM_NTASKS'") == "1"
+    )
+    assert berth.read("out") == "4 2"
+    status = "sacct -X --parsable2 --clusters all --noheader --format=JobIdRaw,State --starttime $(date +%Y-%m-%dT%H:00 -d yesterday) --endtime now --name run7"
+    assert sh(status) == "1|COMPLETED"
+    assert sh("sinfo -o %P") == "PARTITION\nmain*"
+    assert "MinJobAge               = 300 sec" in sh("scontrol show config")
+    sh("sacct -nu me -o Account%256 '|' tail -1", code=1)
+
+
+def test_lightnings_lines(berth, sh):
+    assert sh("sbatch -QW -o plain --wrap 'echo ${SLURM_NTASKS-unset}'; cat plain") == "unset"
+    berth.write(
+        "task",
+        """echo $SLURM_PROCID $SLURM_NTASKS_PER_NODE ${SLURM_RESTART_COUNT-first} $CUDA_VISIBLE_DEVICES
+        [ -z "$SLURM_RESTART_COUNT" ] || exit 0
+        trap '[ $SLURM_PROCID = 1 ] || scontrol requeue $SLURM_JOB_ID' USR1
+        while :; do sleep 0.05; done""",
+    )
+    sh("sbatch -W -o out --ntasks-per-node=2 --gres=gpu:2 -t 0:4 --signal=SIGUSR1@2 --wrap 'srun sh task 2>/dev/null'")
+    lines = [line for line in berth.read("out").splitlines() if line[0].isdigit()]
+    assert sorted(lines) == ["0 2 1 0,1", "0 2 first 0,1", "1 2 1 0,1", "1 2 first 0,1"]
+    assert [(each["attempt"], each["state"]) for each in berth.json("history", 2)] == [
+        (0, "REQUEUED"),
+        (1, "COMPLETED"),
+    ]
+
+
+def test_a_requeue_survives_the_daemon_and_yields_to_a_cancel(berth, sh):
+    sh("sbatch -a 4-5 -o out%a --wrap 'trap \"\" TERM; echo $SLURM_JOB_ID ${SLURM_RESTART_COUNT-0}; sleep 600'")
+    assert (berth.read("out4"), berth.read("out5")) == ("2 0", "3 0")
+    sh("scontrol requeue 2 1_5; scancel 3")
+    kill(berth.daemon())
+    until(lambda: berth.queue() == {"1_4": "RUNNING"} and berth.read("out4") == "2 0\n2 1")
+    assert sh("sacct -nPX -j 3 -o JobID,JobIDRaw,State%9").startswith("1_5|3|CANCELLED")
+    assert sh("sbatch --parsable --wrap true") == "4"
+
+
+def test_signals_go_to_the_tasks_or_to_the_script(berth, sh):
+    listen = "trap 'echo $0 >>heard' USR1; echo >ready-$0; while :; do sleep 0.05; done"
+    berth.write(
+        "job", f'#!/bin/bash\nsrun -n2 bash -c "{listen.replace("$0", "task")}" &\n{listen.replace("$0", "script")}\n'
+    )
+    sh("sbatch -n2 job")
+    berth.read("ready-script")
+    until(lambda: sh("pgrep -c -x -f 'sleep 0.05' || true") != "0" and (berth.folder / "ready-task").exists())
+    sh("sleep 0.3; scancel -s USR1 1")
+    until(lambda: berth.read("heard").split() == ["task", "task"])
+    sh("scancel --batch --signal=USR1 1")
+    until(lambda: berth.read("heard").split() == ["task", "task", "script"])
+
+
+def test_steps_bind_cards_and_take_turns(berth, sh):
+    show = "sh -c 'echo $CUDA_VISIBLE_DEVICES'"
+    for binding, expected in [
+        ("--gpus-per-task=2", ["0: 0,1", "1: 2,3"]),
+        ("-G4 --gpu-bind=map_gpu:3,1", ["0: 3", "1: 1"]),
+        ("--ntasks-per-gpu=2", ["0: 0", "1: 0"]),
+    ]:
+        assert sorted(sh(f"srun -l -n2 {binding} {show}").splitlines()) == expected
+    farm = "for i in 1 2 3 4; do srun -n1 --exact sh -c 'mkdir a || mkdir b || echo crowded; sleep 0.2; rmdir b || rmdir a' & done; wait"
+    berth.write("farm", farm)
+    assert "crowded" not in sh("salloc -n2 sh farm")
+
+
+def test_srun_inside_salloc_never_hangs(berth, sh):
+    terminal = Terminal(berth, "slurm", "salloc", "--gres=gpu:1")
+    terminal.expect("Granted job allocation 1")
+    terminal.type("srun --gres=gpu:1 --exclusive --pty bash\n")
+    for step in "srun", "srun --gres=gpu:1", "srun --exact":
+        assert terminal.ask(f"{step} printenv CUDA_VISIBLE_DEVICES") == "0"
+    terminal.type("exit\nexit\n")
+    terminal.expect("Relinquishing job allocation 1")
+    terminal.hang_up()
+    terminal.process.wait(PATIENCE)
+
+
+def test_the_cards_of_a_job_that_has_ended(berth, sh):
+    sh("sbatch -W --gres=gpu:2 -J $'a\\e[31m' --wrap true")
+    cards = ",".join(uuids(berth.record(1)))
+    shown = sh("scontrol show job -d 1")
+    assert "GRES=gpu:2(IDX:0-1)" in shown
+    assert f"GpuUUIDs={cards}" in shown
+    assert sh("sacct -nPX -o GpuUUIDs") == cards
+    assert "\x1b" not in shown + sh("sacct; squeue -t all")
+
+
+def test_exclusive_exports_and_functions(berth, sh):
+    sh(
+        "greet() { echo hello $A$B $CUDA_VISIBLE_DEVICES; }; export -f greet; echo -e '#!/bin/bash\\ngreet' >job; sbatch -W -o out --exclusive --export=ALL,A=1 job"
+    )
+    assert berth.read("out") == "hello 1 0,1,2,3"
+    assert sh("A=1 B=2 srun --export=B sh -c 'echo $A/$B'") == "/2"
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("sbatch -N2 --wrap true", "--engine slurm"),
+        ("sbatch --deadline=now --wrap true", "--deadline is not supported"),
+        ("printf '#!/bin/sh\\n#SBATCH --container=x\\n' | sbatch", "--container is not supported"),
+        ("srun --multi-prog x", "--multi-prog is not supported"),
+        ("srun --mpi=pmix true", "--mpi is not supported"),
+        ("srun --gpu-bind=sideways true", "--gpu-bind=sideways is not supported"),
+        ("salloc --no-shell", "--no-shell is not supported"),
+        ("squeue -o %W", "'%W' is not supported"),
+        ("scontrol update job=1", "'update' is not supported"),
+    ],
+)
+def test_what_is_not_supported_is_refused_by_name(berth, sh, line, complaint):
+    assert complaint in sh(line, code=1)
+    assert berth.json("history") == []

@@ -1,0 +1,19 @@
+"""Unmodified submitit, dask-jobqueue and Parsl, on berth's Slurm commands and with no network."""
+
+import subprocess
+
+import pytest
+
+from harness import ROOT
+
+
+@pytest.mark.cgroup2
+@pytest.mark.parametrize("client", ["submitit", "submitit_requeue", "dask", "parsl"])
+def test_a_client_passes_its_check(machine, client):
+    root = machine.root
+    root.configure('cpus = 4\nkill_wait = "3s"')
+    root("setup", "slurm-commands", "--out", "bin")
+    command = [ROOT / "build/tools/clients/bin/python", ROOT / f"tests/clients/{client}_check.py", root.folder]
+    env = {**root.env, "PATH": f"{root.folder}/bin:{root.env['PATH']}", "PARTITION": "any", "USER": "root"}
+    result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120, check=False)
+    assert result.stdout.startswith("PASS"), [result, *(path.read_text() for path in root.folder.glob("*/check.log"))]
