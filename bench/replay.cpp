@@ -20,6 +20,7 @@ struct Workload {
   double load = 0.85;  // What arrives, as a part of what the cards can do.
   bool has_limits = true;
   bool is_mixed = true;
+  bool has_heavy_user = false;
 };
 
 sched::Node server() {
@@ -42,7 +43,8 @@ std::vector<Job> submission(const Workload& workload, std::mt19937& dice) {
   const auto width = kind == 1 && workload.is_mixed ? std::discrete_distribution<unsigned>({50, 25, 20, 5})(dice) : 0;
   const double typical = minutes(std::array{10.0, 120.0, 30.0}.at(static_cast<std::size_t>(kind)));
   const Seconds limit(60 + std::lround(60 * typical * std::uniform_real_distribution(1.2, 4.0)(dice)));
-  const sched::Waiting waiting{.user = std::uniform_int_distribution(1U, workload.users)(dice),
+  const bool is_heavy = workload.has_heavy_user && std::bernoulli_distribution(0.5)(dice);
+  const sched::Waiting waiting{.user = is_heavy ? 0 : std::uniform_int_distribution(1U, workload.users)(dice),
                                .resources = {.gpus = 1U << width},
                                .span = workload.has_limits ? std::optional(limit) : std::nullopt};
   std::vector<Job> jobs(kind == 2 ? std::uniform_int_distribution(10U, 50U)(dice) : 1);
@@ -86,12 +88,14 @@ Planner first_come_first_served(std::deque<sched::Waiting>& line) {
               }};
 }
 
-// Utilisation while jobs arrive, the mean and 95th-percentile wait in hours, the longest, and fairness.
-using Figures = std::array<double, 5>;
+// Utilisation while jobs arrive; the mean, 95th-percentile and longest wait in hours; Jain's index of the users' mean
+// slowdowns; and the mean wait of all but the heavy user.
+using Figures = std::array<double, 6>;
 
 Figures figures_of(const std::vector<Job>& jobs) {
   const Time end = jobs.back().arrives;
   std::vector<double> waits;
+  std::vector<double> light_waits;
   std::map<sched::UserId, std::vector<double>> slowdowns;
   double busy = 0;
   for (const Job& job : jobs) {
@@ -99,6 +103,7 @@ Figures figures_of(const std::vector<Job>& jobs) {
     busy += static_cast<double>(job.waiting.resources.gpus * std::clamp(end - start, Seconds(0), job.runs).count());
     const auto wait = static_cast<double>((start - job.arrives).count());
     waits.push_back(wait / 3600);
+    if (job.waiting.user != 0) light_waits.push_back(wait / 3600);
     slowdowns[job.waiting.user].push_back(1 + (wait / std::max(600.0, static_cast<double>(job.runs.count()))));
   }
   const auto mean = [](const std::vector<double>& all) {
@@ -109,7 +114,7 @@ Figures figures_of(const std::vector<Job>& jobs) {
   for (const auto& [user, own] : slowdowns) squares.push_back(std::pow(means.emplace_back(mean(own)), 2));
   std::ranges::sort(waits);
   return {busy / kCards / static_cast<double>(end.time_since_epoch().count()), mean(waits),
-          waits[waits.size() * 95 / 100], waits.back(), std::pow(mean(means), 2) / mean(squares)};
+          waits[waits.size() * 95 / 100], waits.back(), std::pow(mean(means), 2) / mean(squares), mean(light_waits)};
 }
 
 void compare(const Workload& workload) {
@@ -129,6 +134,7 @@ void compare(const Workload& workload) {
       "| {} | {:.3f} / {:.3f} | {:.1f} / {:.1f} | {:.2f} | {:.0f} / {:.0f} | {:.0f} / {:.0f} | {:.2f} / {:.2f} |\n",
       workload.name, ours[0], peer[0], ours[1], peer[1], ours[1] / peer[1], ours[2], peer[2], ours[3], peer[3], ours[4],
       peer[4]);
+  if (workload.has_heavy_user) fmt::print("| Its other users | | {:.1f} / {:.1f} | {:.2f} | | | |\n", ours[5], peer[5], ours[5] / peer[5]);
 }
 
 // Half of the cards are free and none may be used, so that the pass looks at as much as it ever does.
@@ -163,6 +169,8 @@ int main() {  // NOLINT(bugprone-exception-escape)
   compare({.name = "Mixed, load 0.7", .load = 0.7});
   compare({.name = "Mixed, load 0.95", .load = 0.95});
   compare({.name = "Mixed, no time limits", .has_limits = false});
+  compare({.name = "Mixed, no time limits, load 0.7", .load = 0.7, .has_limits = false});
+  compare({.name = "Mixed, one user submits half", .has_heavy_user = true});
   compare({.name = "Mixed, one user", .users = 1});
   compare({.name = "Only one-GPU training", .is_mixed = false});
   for (const std::uint32_t jobs : {10'000U, 100'000U}) {

@@ -57,7 +57,7 @@ const std::vector<Field<Node>>& node_fields() {
 
 std::string usual_node_format(const Arguments& given) {
   if (given.has("Node"))
-    return given.has("long") ? "%#N %.6D %#P %.11T %4c %.8z %.6m %.8d %.6w %.8f %20E" : "%#N %.6D %#P %6t";
+    return given.has("long") ? "%#N  %.6D %.9P %.11T %4c %.8z %.6m %.8d %.6w %.8f %20E" : "%#N  %.6D %.9P %6t";
   if (given.has("summarize")) return "%#P %.5a %.10l %.16F %N";
   if (given.has("long")) return "%#P %.5a %.10l %.10s %.4r %.8h %.10g %.6D %.11T %N";
   const std::string own = sys::variable("SINFO_FORMAT");

@@ -136,7 +136,7 @@ Result<queue::Submit> submission_of(const queue::Client& client, Asked asked, Wo
                                  .features = given("constraint"),
                                  .wckey = given("wckey"),
                                  .command = shorten(command, 1024),
-                                 .folder = sys::resolve_path(work.submit_folder, request.folder),
+                                 .folder = request.folder.empty() ? work.submit_folder : sys::resolve_path(work.submit_folder, request.folder),
                                  .streams = request.streams,
                                  .tasks = request.tasks,
                                  .cpus_per_task = request.cpus_per_task,

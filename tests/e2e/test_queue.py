@@ -14,7 +14,7 @@ def test_jobs_start_in_order_and_say_why_they_wait(berth):
     first = berth.submit("--gpus", 3, "--name", "first", "--", *after("go"))
     wide = [berth.submit("--gpus", 4, "--", "sh", "-c", "echo $BERTH_JOB_ID >>order") for _ in range(2)]
     narrow = berth.submit("--gpus", 1, "--", "sh", "-c", "echo $BERTH_JOB_ID >>order")
-    assert berth.queue() == {first: "RUNNING", wide[0]: "Resources", wide[1]: "Priority", narrow: "Resources"}
+    assert berth.queue() == {first: "RUNNING", wide[0]: "Resources", wide[1]: "Priority", narrow: "Priority"}
     assert [(gpu["state"], gpu["job"]) for gpu in berth.json("gpus")] == [("allocated", first)] * 3 + [("free", None)]
     assert berth.sh("echo needs no card") == "needs no card\n"
     berth.write("go")
@@ -36,7 +36,7 @@ def test_cpus_and_memory_count_only_when_asked_for(berth):
     berth.configure('cpus = 2\nmemory = "4G"')
     requests = [["-G1"], ["-G1", "--cpus", 2], ["-G1", "--mem", "3G"], ["-G1", "--mem", "2G"], []]
     jobs = [berth.submit(*request, "--", *after("never")) for request in requests]
-    assert [berth.queue()[job] for job in jobs] == ["RUNNING"] * 3 + ["Resources"] * 2
+    assert [berth.queue()[job] for job in jobs] == ["RUNNING"] * 3 + ["Resources", "Priority"]
 
 
 def test_a_script_is_copied_and_its_directives_are_honoured(berth):

@@ -99,7 +99,7 @@ def test_the_local_queue_says_what_a_job_waits_for(berth):
     answer = why(berth, wide)
     assert (answer["verdict"], answer["nearest"]) == ("waits", "--gpus 1")
     assert sum(f"held by job {running}" in (row["obstacle"] or "") for row in answer["rows"]) == 3
-    assert f"job {wide} came earlier" in why(berth, berth.submit("--gpus", 1, "--", "true"))["summary"]
+    assert f"job {wide} goes first" in why(berth, berth.submit("--gpus", 1, "--", "true"))["summary"]
     assert "berth release" in why(berth, berth.submit("--hold", "--", "true"))["help"]
     assert f"waits for job {wide}" in why(berth, berth.submit("--after", wide, "--", "true"))["summary"]
     berth.write("gate")

@@ -47,7 +47,7 @@ TEST(Request, RefusesByName) {
       {"--array=0-4294967295", "4294967296 tasks, and the limit is 100000"},
       {"--dependency=aftercorr:1", "'aftercorr' is not a kind of dependency"},
       {"--deadline=now+1hour", "--deadline is not supported"},
-      {"--export=NONE", "only --export=ALL"},
+      {"--exclusive=user", "only a plain --exclusive"},
       {"--tiem=5", "job.sh:2: unknown option '--tiem' / did you mean --time?"},
       {"–gpus=1", "typographic dash"},
       {"-J 'open", "never closed"},

@@ -55,7 +55,7 @@ class LedgerTest : public testing::Test {
   JobNumber add(Job job) { return ledger_.add(std::move(job), {}); }
   void run(const JobId& id, JobState state) {
     ledger_.start(id, {});
-    ledger_.finish(id, {.outcome = {.state = state}});
+    ledger_.finish(id, {.outcome = {.state = state}}, 1);
     ledger_.settle();
   }
   // What the scheduler would start on a machine with room for all. It must be the same after a restart.
@@ -63,13 +63,16 @@ class LedgerTest : public testing::Test {
     const auto list = [](Ledger& one) {
       one.settle();
       Strings numbers;
-      for (const sched::Start& start : one.scheduler().pass({.cpus = 99}, {.cpus = 99}))
-        numbers.push_back(std::to_string(start.job));
+      const sched::Node node{.cpus = 99};
+      for (const sched::Start& start : one.plan({.node = node})) {
+        numbers.push_back(std::to_string(start.job.job));
+        one.reconsider(start.job.job);
+      }
       return join(numbers, " ");
     };
     const std::string before = list(ledger_);
     must(store_.commit());
-    Ledger restarted(store_, "box");
+    Ledger restarted(store_, "box", settings_);
     must(restarted.load());
     EXPECT_EQ(list(restarted), before);
     EXPECT_EQ(restarted.last_number(), ledger_.last_number());
@@ -81,7 +84,8 @@ class LedgerTest : public testing::Test {
  private:
   Scratch folder_;
   Store store_ = must(Store::open(Home(folder_.path())));
-  Ledger ledger_{store_, "box"};
+  formats::Settings settings_;
+  Ledger ledger_{store_, "box", settings_};
 };
 
 TEST_F(LedgerTest, AnArrayKeepsToItsThrottleAndItsHolds) {
@@ -107,7 +111,7 @@ TEST_F(LedgerTest, EachKindOfDependencyIsJudgedOnTheWholeArray) {
   EXPECT_EQ(ready(), "1 6");
   ledger().start({1, 1}, {});
   EXPECT_EQ(ready(), "5 6");
-  ledger().finish({1, 1}, {.outcome = {.state = JobState::kFailed}});
+  ledger().finish({1, 1}, {.outcome = {.state = JobState::kFailed}}, 1);
   EXPECT_EQ(ready(), "3 4 5 6");
   EXPECT_THAT(must(store().tally({2})).examples.at(0).outcome.reason, HasSubstr("job 1 did not complete"));
 }

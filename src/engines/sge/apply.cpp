@@ -170,12 +170,29 @@ Result<std::string> capacity_of(const std::string& host, const std::string& reso
   return std::string(formats::sge::value_in(Listing(*text).get("complex_values"), resource).value_or(""));
 }
 
+// A host hears of a change, and is heard from, with its load reports.
+sys::Instant deadline_for_reports(const Listing& global) {
+  const std::string time = global.get("load_report_time");
+  return sys::deadline_in((3 * parse_duration(time + (is_digits(time) ? "s" : "")).value_or(Seconds(40))) + Seconds(15));
+}
+
+// A complex cannot go while a host still has a value for it.
+Result<> store_once_unused(const Strings& complexes, const Listing& global) {
+  sys::tell("waiting for the hosts to drop the sensor's values");
+  for (const sys::Instant deadline = deadline_for_reports(global);; sys::sleep_for(Seconds(1))) {
+    Result<> stored = store_complexes(complexes);
+    if (stored) return stored;
+    if (sys::steady_now() > deadline || !contains(stored.error().message, "referenced in host"))
+      return Failure(std::move(stored.error())).help("the hooks are out; run this again once nothing refers to the complexes");
+  }
+}
+
 // The sensor and the wrapper arrive together, so a host that reports its cards also confines its jobs.
-Result<> await_hosts(Strings hosts, Seconds report_time) {
+Result<> await_hosts(Strings hosts, const Listing& global) {
   // A running execd learns of a configuration that is new only when the global one is stored.
   TRY(store_configuration("global", TRY(configuration_of("global"))));
   sys::tell("waiting for the hosts to take up the hooks");
-  const sys::Instant deadline = sys::deadline_in(3 * report_time + Seconds(15));
+  const sys::Instant deadline = deadline_for_reports(global);
   for (; !hosts.empty() && sys::steady_now() < deadline; sys::sleep_for(Millis(hosts.empty() ? 0 : 500))) {
     std::erase_if(hosts, [](const std::string& host) {
       return contains(ask({"qconf", "-se", host}).value_or(""), formats::sge::cards_value_name(0) + "=");
@@ -225,9 +242,7 @@ Result<> apply_to_cell(const std::string& folder, const Wanted& wanted, bool dry
     if (TRY(configuration_of(host)).get("shepherd_cmd") != folder + "/shepherd") fresh.push_back(host);
     TRY(plan_hooks(folder, host, global, applied, plan));
   }
-  const std::string report_time = global.get("load_report_time");
-  const Seconds period = parse_duration(report_time + (is_digits(report_time) ? "s" : "")).value_or(Seconds(40));
-  if (!fresh.empty()) plan.add("", [&] { return await_hosts(fresh, period); });
+  if (!fresh.empty()) plan.add("", [&] { return await_hosts(fresh, global); });
   for (const auto& [host, gpus] : wanted.hosts) {
     // An RSMAP's capacity is a list of ids, which is the site's.
     if (applied.is_map) continue;
@@ -258,15 +273,10 @@ Result<> remove_from_cell(const std::string& folder, bool dry_run) {
     if (was_added) plan.add(fmt::format("remove the complex {}", words(line).at(0)));
     return was_added;
   });
+  if (removed > 0) plan.add("", [&] { return store_once_unused(complexes, global); });
   TRY(plan.carry_out(dry_run));
   if (dry_run) return {};
-  if (const Result<> stored = removed > 0 ? store_complexes(complexes) : Result<>()) {
-    applied.added_complexes.clear();
-  } else {
-    sys::tell({.message = "the hooks are out, and the complexes stay for now: " + shorten(stored.error().message, 200),
-               .help = "a host repeats its sensor's last values, the count of free cards too, until its sge_execd is "
-                       "restarted; do that on the GPU hosts, and run this again"});
-  }
+  applied.added_complexes.clear();
   // A host runs the wrapper until it has heard of the change, and the wrapper needs the rest of the file.
   std::erase_if(applied.before, [](const std::string& line) { return !contains(line, " runs "); });
   return write_applied(folder, applied);

@@ -71,7 +71,8 @@ Result<bool> place(State& state, const sched::Start& start, std::vector<Placed>&
   std::vector<Gpu> cards;
   for (const std::size_t position : start.cards) {
     cards.push_back(state.cards.node().cards[position]);
-    if (!state.cards.lock(cards.back())) return false;
+    const bool is_joined = start.job.resources.gpu_share > 0 && state.cards_in_use().contains(cards.back().uuid);
+    if (!is_joined && !state.cards.lock(cards.back())) return false;
   }
   for (const Gpu& card : cards) state.watch.used_lately.insert(card.uuid);
   const LiveJob& live = state.ledger.jobs().at(start.job.job);

@@ -24,11 +24,11 @@ CREATE TABLE tasks (
   job INTEGER NOT NULL, task INTEGER NOT NULL, uid INTEGER NOT NULL, token INTEGER NOT NULL, state INTEGER NOT NULL,
   ended INTEGER, unseen INTEGER NOT NULL, unpublished INTEGER NOT NULL, body BLOB NOT NULL,
   PRIMARY KEY (job, task)) WITHOUT ROWID;
-CREATE INDEX tasks_unseen ON tasks (uid) WHERE unseen;
+CREATE TABLE earlier_attempts (body BLOB NOT NULL);
+  CREATE INDEX tasks_unseen ON tasks (uid) WHERE unseen;
 CREATE INDEX tasks_unpublished ON tasks (unpublished) WHERE unpublished;
 INSERT INTO settings VALUES ('id', lower(hex(randomblob(4))));
-)",
-                                    "CREATE TABLE earlier_attempts (body BLOB NOT NULL)"};
+)"};
 
 std::int64_t task_column(const JobId& id) { return id.task ? std::int64_t{*id.task} : -1; }
 

@@ -13,12 +13,14 @@ VARIABLES_THAT_DIFFER = {
     "SLURM_JOB_ACCOUNT SLURM_JOB_QOS": "berth has no default account or QOS",
     "SLURM_CONF SLURM_WORKING_CLUSTER SLURM_SRUN_COMM_HOST SLURM_SRUN_COMM_PORT SLURM_STEP_LAUNCHER_PORT": "no daemons to reach",
     "SLURM_NODE_ALIASES SLURM_TOPOLOGY_ADDR SLURM_TOPOLOGY_ADDR_PATTERN SLURM_PRIO_PROCESS SLURM_UMASK": "Slurm's internals",
+    "SLURM_DISTRIBUTION SLURM_JOB_CPUS_PER_NODE_PACK_GROUP_0": "they concern several nodes",
     "SLURM_CPU_BIND SLURM_CPU_BIND_LIST SLURM_CPU_BIND_TYPE SLURM_CPU_BIND_VERBOSE": "tasks are not pinned",
     "SLURM_JOB_GPUS": "srun's job has it too",
 }
 SETTINGS = """Include lab.conf
 FirstJobId=70001
 GresTypes=gpu
+AccountingStorageTRES=gres/gpu
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core
 ProctrackType=proctrack/cgroup
@@ -66,7 +68,7 @@ def test_the_commands_agree_but_for_the_listed_differences():
             "gres.conf": gres,
             "cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainDevices=yes\n",
         }
-        lab.up(files, LAB_NODES="n1:4")
+        lab.up(files, LAB_NODES="n1:4", LAB_DB="1")
         different = "|".join(" ".join(VARIABLES_THAT_DIFFER).split())
         listing = (
             f"env | grep -E '^(SLURM|CUDA_VISIBLE_DEVICES=.|ENVIRONMENT|TMPDIR=x)' | grep -vE '^({different})=' | sort"
@@ -88,6 +90,6 @@ def test_the_commands_agree_but_for_the_listed_differences():
                 sorted(set(one[0].splitlines()) - set(other[0].splitlines())) or one[0]
                 for one, other in ((theirs, mine), (mine, theirs))
             ]
-            surprises.append(f"$ {line}\n  Slurm: {(only[0], *theirs[1:])}\n  berth: {(only[1], *mine[1:])}")
+            surprises.append(f"$ {line}\n  Slurm: {only[0], theirs[1], theirs[2][:200]}\n  berth: {(only[1], *mine[1:])}")
     assert not surprises, "\n".join(surprises)
     assert len([line for line in LINES if " ## " not in line]) >= 100

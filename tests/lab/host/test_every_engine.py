@@ -12,7 +12,7 @@ from cell import cards, cell, opened
 from cluster import OWN_SETTINGS, cluster
 from jinja2 import StrictUndefined, Template
 
-from cases import STORIES
+from cases import STORIES, faults
 from harness import until
 
 STORY_1 = (STORIES / "1-cryosparc/cluster_script.sh").read_text()
@@ -169,12 +169,12 @@ class Lane:
 
     def __init__(self, lab):
         self.lab, self.folder = lab, lab.top / f"lane-{lab.name}"
-        for name, text in ("worker", WORKER), ("nvidia-smi", NVIDIA_SMI):
+        for name, text in ("cryosparcw", WORKER), ("nvidia-smi", NVIDIA_SMI):
             (lab.top / name).write_text(text)
             (lab.top / name).chmod(0o755)
         self.folder.mkdir(exist_ok=True)
         self.folder.chmod(0o777)
-        lab.berth("setup", "cryosparc", "--out", self.folder, "--worker", lab.top / "worker")
+        lab.berth("setup", "cryosparc", "--out", self.folder, "--worker", lab.top / "cryosparcw")
         self.info = json.loads((self.folder / "cluster_info.json").read_text())
 
     def send(self, key, code=0, **values):
@@ -195,7 +195,7 @@ class Lane:
 
 def test_story_1_a_cryosparc_lane(lab):
     lane = Lane(lab)
-    assert lab.json("check", lane.folder) == []
+    assert faults(lab.json("check", lane.folder)) == []
     assert "node" in lane.send("qinfo").lower()
     template = (lane.folder / "cluster_script.sh").read_text()
     for gpus in 0, 1, 4:

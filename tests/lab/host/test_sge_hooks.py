@@ -282,9 +282,6 @@ def test_a_hundred_jobs_with_deletions_and_kills(lab):
 
 
 def test_remove_restores_the_cell(lab):
-    assert "until its sge_execd is restarted" in lab.run(lab.hooks / "remove", user="root").stderr
-    for host in "node1", "node2":
-        lab.admin(f"{stop_execd(lab, host)}; sge_execd >/dev/null 2>&1", host=host)
-    until(lambda: lab.run(lab.hooks / "remove", user="root").stderr == "")
+    lab.admin(f"{lab.hooks}/remove")
     assert lab.admin(STATE) == lab.before
     assert lab.admin(f"{lab.hooks}/remove") == "nothing to change\n"
