@@ -113,8 +113,12 @@ Figures figures_of(const std::vector<Job>& jobs) {
   std::vector<double> squares;
   for (const auto& [user, own] : slowdowns) squares.push_back(std::pow(means.emplace_back(mean(own)), 2));
   std::ranges::sort(waits);
-  return {busy / kCards / static_cast<double>(end.time_since_epoch().count()), mean(waits),
-          waits[waits.size() * 95 / 100], waits.back(), std::pow(mean(means), 2) / mean(squares), mean(light_waits)};
+  return {busy / kCards / static_cast<double>(end.time_since_epoch().count()),
+          mean(waits),
+          waits[waits.size() * 95 / 100],
+          waits.back(),
+          std::pow(mean(means), 2) / mean(squares),
+          mean(light_waits)};
 }
 
 void compare(const Workload& workload) {
@@ -134,7 +138,8 @@ void compare(const Workload& workload) {
       "| {} | {:.3f} / {:.3f} | {:.1f} / {:.1f} | {:.2f} | {:.0f} / {:.0f} | {:.0f} / {:.0f} | {:.2f} / {:.2f} |\n",
       workload.name, ours[0], peer[0], ours[1], peer[1], ours[1] / peer[1], ours[2], peer[2], ours[3], peer[3], ours[4],
       peer[4]);
-  if (workload.has_heavy_user) fmt::print("| Its other users | | {:.1f} / {:.1f} | {:.2f} | | | |\n", ours[5], peer[5], ours[5] / peer[5]);
+  if (workload.has_heavy_user)
+    fmt::print("| Its other users | | {:.1f} / {:.1f} | {:.2f} | | | |\n", ours[5], peer[5], ours[5] / peer[5]);
 }
 
 // Half of the cards are free and none may be used, so that the pass looks at as much as it ever does.

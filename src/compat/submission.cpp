@@ -129,20 +129,21 @@ Result<queue::Submit> submission_of(const queue::Client& client, Asked asked, Wo
 
   const auto given = [&](std::string_view name) { return shorten(asked.arguments.last(name).value_or(""), 1024); };
   const formats::slurm::Shape& shape = asked.shape;
-  request.labels = encode(Labels{.partition = given("partition"),
-                                 .account = given("account"),
-                                 .qos = given("qos"),
-                                 .comment = given("comment"),
-                                 .features = given("constraint"),
-                                 .wckey = given("wckey"),
-                                 .command = shorten(command, 1024),
-                                 .folder = request.folder.empty() ? work.submit_folder : sys::resolve_path(work.submit_folder, request.folder),
-                                 .streams = request.streams,
-                                 .tasks = request.tasks,
-                                 .cpus_per_task = request.cpus_per_task,
-                                 .memory_per_cpu = shape.memory_per_cpu.value_or(0),
-                                 .is_batch = is_batch,
-                                 .gpus_are_per_node = !asked.arguments.has("gpus") && !shape.gpus_per_task});
+  request.labels = encode(Labels{
+      .partition = given("partition"),
+      .account = given("account"),
+      .qos = given("qos"),
+      .comment = given("comment"),
+      .features = given("constraint"),
+      .wckey = given("wckey"),
+      .command = shorten(command, 1024),
+      .folder = request.folder.empty() ? work.submit_folder : sys::resolve_path(work.submit_folder, request.folder),
+      .streams = request.streams,
+      .tasks = request.tasks,
+      .cpus_per_task = request.cpus_per_task,
+      .memory_per_cpu = shape.memory_per_cpu.value_or(0),
+      .is_batch = is_batch,
+      .gpus_are_per_node = !asked.arguments.has("gpus") && !shape.gpus_per_task});
   TRY(validate(request, work));
   return client.submission(std::move(request), std::move(work));
 }

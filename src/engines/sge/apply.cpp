@@ -173,7 +173,8 @@ Result<std::string> capacity_of(const std::string& host, const std::string& reso
 // A host hears of a change, and is heard from, with its load reports.
 sys::Instant deadline_for_reports(const Listing& global) {
   const std::string time = global.get("load_report_time");
-  return sys::deadline_in((3 * parse_duration(time + (is_digits(time) ? "s" : "")).value_or(Seconds(40))) + Seconds(15));
+  return sys::deadline_in((3 * parse_duration(time + (is_digits(time) ? "s" : "")).value_or(Seconds(40))) +
+                          Seconds(15));
 }
 
 // A complex cannot go while a host still has a value for it.
@@ -183,7 +184,8 @@ Result<> store_once_unused(const Strings& complexes, const Listing& global) {
     Result<> stored = store_complexes(complexes);
     if (stored) return stored;
     if (sys::steady_now() > deadline || !contains(stored.error().message, "referenced in host"))
-      return Failure(std::move(stored.error())).help("the hooks are out; run this again once nothing refers to the complexes");
+      return Failure(std::move(stored.error()))
+          .help("the hooks are out; run this again once nothing refers to the complexes");
   }
 }
 

@@ -107,7 +107,8 @@ void Cards::share(const Uuids& in_use) {
   // A job of an earlier daemon has its card's lock. Jobs that share the card may outlast it.
   for (const Gpu& card : node_.cards) {
     if (!in_use.contains(card.uuid) || locks_.contains(card.uuid)) continue;
-    if (Result<sys::Fd> taken = gpu::take_lock(gpu::lock_address(card, home_.folder()))) locks_[card.uuid] = *std::move(taken);
+    if (Result<sys::Fd> taken = gpu::take_lock(gpu::lock_address(card, home_.folder())))
+      locks_[card.uuid] = *std::move(taken);
   }
   std::erase_if(locks_, [&](const auto& lock) {
     const bool wanted = !in_use.contains(lock.first) && gpu::is_awaited(lock.second);

@@ -42,7 +42,9 @@ class Cards {
   // False if another queue has the card, which is then away until that queue lets go.
   bool lock(const Gpu& card);
   // -1 while a job that an earlier daemon started holds it.
-  [[nodiscard]] int lock_of(const Gpu& card) const { return locks_.contains(card.uuid) ? locks_.at(card.uuid).get() : -1; }
+  [[nodiscard]] int lock_of(const Gpu& card) const {
+    return locks_.contains(card.uuid) ? locks_.at(card.uuid).get() : -1;
+  }
   [[nodiscard]] bool is_away(const Gpu& card) const { return away_.contains(card.uuid); }
   // Lets go of the cards that are not in use and that another queue waits for, and keeps off them for a moment.
   void share(const Uuids& in_use);

@@ -90,6 +90,8 @@ def test_the_commands_agree_but_for_the_listed_differences():
                 sorted(set(one[0].splitlines()) - set(other[0].splitlines())) or one[0]
                 for one, other in ((theirs, mine), (mine, theirs))
             ]
-            surprises.append(f"$ {line}\n  Slurm: {only[0], theirs[1], theirs[2][:200]}\n  berth: {(only[1], *mine[1:])}")
+            surprises.append(
+                f"$ {line}\n  Slurm: {only[0], theirs[1], theirs[2][:200]}\n  berth: {(only[1], *mine[1:])}"
+            )
     assert not surprises, "\n".join(surprises)
     assert len([line for line in LINES if " ## " not in line]) >= 100
