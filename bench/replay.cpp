@@ -111,6 +111,7 @@ Figures figures_of(const std::vector<Job>& jobs) {
   };
   std::vector<double> means;
   std::vector<double> squares;
+  squares.reserve(slowdowns.size());
   for (const auto& [user, own] : slowdowns) squares.push_back(std::pow(means.emplace_back(mean(own)), 2));
   std::ranges::sort(waits);
   return {busy / kCards / static_cast<double>(end.time_since_epoch().count()),

@@ -202,9 +202,9 @@ std::string time_text(std::optional<Time> time, std::string_view unknown) {
   std::tm parts{};
   ::localtime_r(&seconds, &parts);
   std::array<char, 128> text{};
-  // NOLINTNEXTLINE(clang-diagnostic-format-nonliteral): the format is the user's own.
-  return {text.data(), std::strftime(text.data(), text.size(),
-                                     contains(format, "%") ? format.c_str() : "%Y-%m-%dT%H:%M:%S", &parts)};
+  const std::size_t size =
+      std::strftime(text.data(), text.size(), contains(format, "%") ? format.c_str() : "%Y-%m-%dT%H:%M:%S", &parts);
+  return {text.data(), size};
 }
 
 std::string clock_text(Seconds duration) {

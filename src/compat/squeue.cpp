@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "compat/columns.h"
 #include "compat/commands.h"
@@ -88,17 +89,17 @@ const std::vector<Field<Job>>& queue_fields() {
 Result<> sort_jobs(const Strings& keys, std::vector<Job>& jobs) {
   std::ranges::stable_sort(jobs, {},
                            [](const Job& job) { return std::pair(job.state(), job.view.reason == "JobHeldUser"); });
-  for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
+  for (const std::string& key : std::views::reverse(keys)) {
     const auto field =
-        std::ranges::find(queue_fields(), key->back(), [](const Field<Job>& each) { return each.name.letter; });
-    if (field == queue_fields().end()) return fail("the field {} to sort by is not supported", quote(*key));
+        std::ranges::find(queue_fields(), key.back(), [](const Field<Job>& each) { return each.name.letter; });
+    if (field == queue_fields().end()) return fail("the field {} to sort by is not supported", quote(key));
     // Of numbers, ids and durations, the longer is the greater.
     const auto order = [&](const Job& job) {
       const std::string text = field->value(job);
       return std::pair(is_digits(text.substr(0, 1)) ? cut(text, '_').first.size() : 0, text);
     };
     std::ranges::stable_sort(jobs, [&](const Job& a, const Job& b) {
-      return key->starts_with('-') ? order(b) < order(a) : order(a) < order(b);
+      return key.starts_with('-') ? order(b) < order(a) : order(a) < order(b);
     });
   }
   return {};

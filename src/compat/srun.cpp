@@ -54,8 +54,8 @@ Result<int> run_as_job(const std::string& command, Asked asked, Work work, bool 
   return code;
 }
 
-// A step takes its layout from the job, unless it states its own.
-void inherit_layout(Arguments& arguments) {
+// A step takes its layout from the job, unless it states its own. True if it states none: such a step never waits.
+bool inherit_layout(Arguments& arguments) {
   const auto states = [&](std::string_view names) {
     return std::ranges::any_of(arguments.options,
                                [&](const GivenOption& option) { return is_among(option.name, names); });
@@ -69,7 +69,10 @@ void inherit_layout(Arguments& arguments) {
   if (!states("gres gpus gpus-per-node gpus-per-task")) inherit("gpus-per-task", "SLURM_GPUS_PER_TASK");
   inherit("gpu-bind", "SLURM_GPU_BIND");
   if (sys::variable("SLURM_OPEN_MODE") == "a") inherited.push_back({.name = "open-mode", .value = "append"});
+  const bool states_none = !states(
+      "ntasks ntasks-per-node tasks-per-node ntasks-per-gpu gres gpus gpus-per-node gpus-per-task exact exclusive");
   arguments.options.insert(arguments.options.begin(), inherited.begin(), inherited.end());
+  return states_none;
 }
 
 std::string binding_of(const Asked& asked) {
@@ -81,7 +84,7 @@ std::string binding_of(const Asked& asked) {
 }
 
 Result<int> run_as_step(const queue::Home& home, const queue::Allocation& allocation, const Asked& asked,
-                        bool is_whole_job) {
+                        bool is_whole_job, bool takes_job_as_it_is) {
   const Arguments& given = asked.arguments;
   const Request& request = asked.request;
   const std::string own_id =
@@ -101,7 +104,7 @@ Result<int> run_as_step(const queue::Home& home, const queue::Allocation& alloca
   if (request.cpus_per_task > 0)
     sys::set_variable(environment, "SLURM_CPUS_PER_TASK", std::to_string(request.cpus_per_task));
 
-  const bool overlaps = given.has("overlap") || given.has("interactive");
+  const bool overlaps = given.has("overlap") || given.has("interactive") || takes_job_as_it_is;
   const bool is_exact = !is_whole_job && !overlaps && (given.has("exact") || request.exclusive);
   const queue::StepManner manner{.overlaps = overlaps, .cpus = is_exact ? std::max(1U, request.resources.cpus) : 0};
   Result<std::vector<queue::Grant>> grants =
@@ -131,10 +134,10 @@ Result<int> srun(Strings words) {
   const queue::Home home = TRY(queue::Home::locate());
   const std::optional<queue::Allocation> allocation = queue::enclosing_allocation(home);
   const bool is_whole_job = !sys::variable(kWholeJobVariable).empty();
-  if (allocation && !is_whole_job) inherit_layout(arguments);
+  const bool takes_job_as_it_is = allocation && !is_whole_job && inherit_layout(arguments);
   Asked asked = TRY(read_options(std::move(arguments), kStepOptions));
   TRY(cards_of_task(binding_of(asked), 0, 64));
-  if (allocation) return run_as_step(home, *allocation, asked, is_whole_job);
+  if (allocation) return run_as_step(home, *allocation, asked, is_whole_job, takes_job_as_it_is);
   if (asked.arguments.has("jobid")) return unsupported("jobid");
   if (is_whole_job) return fail("the job's allocation cannot be read");
 

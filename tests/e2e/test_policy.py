@@ -91,7 +91,8 @@ def test_jobs_that_opt_in_share_a_card(berth):
 
 
 def card(number, minor=None):
-    return f"card ok GPU-fa4e000{number} {number if minor is None else minor} 0000FA4E:C{number if minor is None else minor}:00.0 81559 NVIDIA H100"
+    slot = number if minor is None else minor
+    return f"card ok GPU-fa4e000{number} {slot} 0000FA4E:C{slot}:00.0 81559 NVIDIA H100"
 
 
 def test_a_card_in_use_outside_the_queue_is_not_handed_out(berth, nvml):
@@ -117,16 +118,15 @@ def test_a_card_in_use_outside_the_queue_is_not_handed_out(berth, nvml):
 
 def test_a_job_that_strays_or_takes_more_than_its_share_is_recorded(berth, nvml):
     nvml.say(card(0), card(1))
-    job = berth.submit(
-        "--gpu-share", "1G", "--", *after("go", "true")[:2], "(sleep 600 & echo $! >pid); " + after("go")[2]
-    )
+    job = berth.submit("--gpu-share", "1G", "--", "sh", "-c", "(sleep 600 & echo $! >pid); " + after("go")[2])
     pid = berth.read("pid")
     nvml.say(card(0), card(1), f"process GPU-fa4e0000 {pid} 2000 computes", f"process GPU-fa4e0001 {pid} 2000 computes")
     until(lambda: berth.json("gpus")[1]["state"] == "in-use")
     assert "which it was not given" in berth("queue").stderr
     berth.write("go")
     assert berth.ended(job)["note"] == (
-        "it used more than its --gpu-share of 1G on GPU 0 (GPU-fa4e0000); it used GPU 1 (GPU-fa4e0001), which it was not given"
+        "it used more than its --gpu-share of 1G on GPU 0 (GPU-fa4e0000); "
+        "it used GPU 1 (GPU-fa4e0001), which it was not given"
     )
 
 

@@ -44,7 +44,8 @@ def test_snakemakes_lines(berth, sh):
         sh(f"sbatch -W -o out {options} --wrap 'srun -n1 --cpu-bind=q echo $SLURM_CPUS_ON_NODE $SLURM_NTASKS'") == "1"
     )
     assert berth.read("out") == "4 2"
-    status = "sacct -X --parsable2 --clusters all --noheader --format=JobIdRaw,State --starttime $(date +%Y-%m-%dT%H:00 -d yesterday) --endtime now --name run7"
+    status = "sacct -X --parsable2 --clusters all --noheader --format=JobIdRaw,State --endtime now --name run7"
+    status += " --starttime $(date +%Y-%m-%dT%H:00 -d yesterday)"
     assert sh(status) == "1|COMPLETED"
     assert sh("sinfo -o %P") == "PARTITION\nmain*"
     assert "MinJobAge               = 300 sec" in sh("scontrol show config")
@@ -80,14 +81,12 @@ def test_a_requeue_survives_the_daemon_and_yields_to_a_cancel(berth, sh):
 
 
 def test_signals_go_to_the_tasks_or_to_the_script(berth, sh):
-    listen = "trap 'echo $0 >>heard' USR1; echo >ready-$0; while :; do sleep 0.05; done"
-    berth.write(
-        "job", f'#!/bin/bash\nsrun -n2 bash -c "{listen.replace("$0", "task")}" &\n{listen.replace("$0", "script")}\n'
-    )
-    sh("sbatch -n2 job")
-    berth.read("ready-script")
-    until(lambda: sh("pgrep -c -x -f 'sleep 0.05' || true") != "0" and (berth.folder / "ready-task").exists())
-    sh("sleep 0.3; scancel -s USR1 1")
+    listen = "trap 'echo $1 >>heard' USR1; echo $1 >>ready; while :; do sleep 0.05; done"
+    berth.write("listen", listen)
+    berth.write("job", f"#!/bin/bash\nsrun -n2 bash listen task &\n{listen}\n")
+    sh("sbatch -n2 job script")
+    until(lambda: len(berth.read("ready").split()) == 3)
+    sh("scancel -s USR1 1")
     until(lambda: berth.read("heard").split() == ["task", "task"])
     sh("scancel --batch --signal=USR1 1")
     until(lambda: berth.read("heard").split() == ["task", "task", "script"])
@@ -101,9 +100,12 @@ def test_steps_bind_cards_and_take_turns(berth, sh):
         ("--ntasks-per-gpu=2", ["0: 0", "1: 0"]),
     ]:
         assert sorted(sh(f"srun -l -n2 {binding} {show}").splitlines()) == expected
-    farm = "for i in 1 2 3 4; do srun -n1 --exact sh -c 'mkdir a || mkdir b || echo crowded; sleep 0.2; rmdir b || rmdir a' & done; wait"
+    seat = "if mkdir a; then s=a; elif mkdir b; then s=b; else echo crowded; fi; sleep 0.2; rmdir $s"
+    farm = f"for i in 1 2 3 4; do srun -n1 --exact sh -c '{seat}' & done; wait"
     berth.write("farm", farm)
     assert "crowded" not in sh("salloc -n2 sh farm")
+    beside = "srun sh -c 'echo >up; sleep 600' & until [ -e up ]; do sleep 0.1; done; srun echo second"
+    assert sh(f'salloc -n1 --gpus-per-task=1 sh -c "{beside}"') == "second"
 
 
 def test_srun_inside_salloc_never_hangs(berth, sh):
@@ -130,7 +132,8 @@ def test_the_cards_of_a_job_that_has_ended(berth, sh):
 
 def test_exclusive_exports_and_functions(berth, sh):
     sh(
-        "greet() { echo hello $A$B $CUDA_VISIBLE_DEVICES; }; export -f greet; echo -e '#!/bin/bash\\ngreet' >job; sbatch -W -o out --exclusive --export=ALL,A=1 job"
+        "greet() { echo hello $A$B $CUDA_VISIBLE_DEVICES; }; export -f greet; echo -e '#!/bin/bash\\ngreet' >job; "
+        "sbatch -W -o out --exclusive --export=ALL,A=1 job"
     )
     assert berth.read("out") == "hello 1 0,1,2,3"
     assert sh("A=1 B=2 srun --export=B sh -c 'echo $A/$B'") == "/2"

@@ -131,6 +131,22 @@ TEST(SchedulerProperty, AWideJobOfTheLeastFavouredUserDoesNotStarve) {
   }
 }
 
+// Sets are bits. More is better: the worst pair, all pairs, less memory, and fewer connections cut.
+std::array<std::int64_t, 4> merit_of(unsigned set, unsigned open, const Node& node) {
+  std::array<std::int64_t, 4> figures = {INT64_MAX, 0, 0, 0};
+  auto& [worst, sum, memory, cut] = figures;
+  for (std::size_t pair = 0; pair < node.cards.size() * node.cards.size(); ++pair) {
+    const std::size_t a = pair / node.cards.size();
+    const std::size_t b = pair % node.cards.size();
+    const std::int64_t near = node.closeness.empty() ? 0 : node.closeness[a][b];
+    if (((set >> a) & 1U) == 0) continue;
+    if (a == b) memory -= static_cast<std::int64_t>(node.cards[a].memory.value_or(0));
+    if (a != b && ((set >> b) & 1U) != 0) std::tie(worst, sum) = std::pair(std::min(worst, near), sum + near);
+    if ((((open & ~set) >> b) & 1U) != 0) cut -= near;
+  }
+  return figures;
+}
+
 TEST(SchedulerProperty, PlacementEqualsTheBestOfAllSets) {
   for (std::uint32_t seed = 0; seed < 400; ++seed) {
     Dice dice(seed);
@@ -140,20 +156,7 @@ TEST(SchedulerProperty, PlacementEqualsTheBestOfAllSets) {
     for (std::size_t i = 0; i < node.cards.size(); ++i)
       dice.below(5) == 0 ? void(room.cards[i] = 0) : void(open |= 1U << i);
     const Resources wanted{.gpus = 1 + dice.below(node.cards.size())};
-    const auto merit = [&](unsigned set) {
-      std::tuple<std::int64_t, std::int64_t, std::int64_t, std::int64_t> figures(INT64_MAX, 0, 0, 0);
-      auto& [worst, sum, memory, cut] = figures;
-      for (std::size_t pair = 0; pair < node.cards.size() * node.cards.size(); ++pair) {
-        const std::size_t a = pair / node.cards.size();
-        const std::size_t b = pair % node.cards.size();
-        const std::int64_t near = node.closeness.empty() ? 0 : node.closeness[a][b];
-        if (((set >> a) & 1U) == 0) continue;
-        if (a == b) memory -= static_cast<std::int64_t>(node.cards[a].memory.value_or(0));
-        if (a != b && ((set >> b) & 1U) != 0) std::tie(worst, sum) = std::pair(std::min(worst, near), sum + near);
-        if ((((open & ~set) >> b) & 1U) != 0) cut -= near;
-      }
-      return figures;
-    };
+    const auto merit = [&](unsigned set) { return merit_of(set, open, node); };
     std::optional<unsigned> best;
     for (unsigned set = 0; set < 256; ++set) {
       if ((set & ~open) == 0 && std::cmp_equal(std::popcount(set), wanted.gpus) && (!best || merit(set) > merit(*best)))

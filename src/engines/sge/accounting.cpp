@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "engines/sge/cell_place.h"
+#include "engines/sge/claims.h"
 #include "formats/sge/accounting.h"
 #include "sys/files.h"
 
@@ -75,7 +76,10 @@ std::vector<Record> complete(const std::vector<Record>& records) {
   std::map<std::string, std::vector<Record>> rows;
   std::vector<Record> open;
   std::optional<Time> since;
+  // A job that has run for days would have the file read back to its start, every minute.
+  const std::vector<Claim> claims = records.empty() ? std::vector<Claim>() : Claims::peek();
   for (const Record& record : records) {
+    if (std::ranges::any_of(claims, [&](const Claim& claim) { return claim.record.key() == record.key(); })) continue;
     const bool lacks_end = is_among(to_string(record.outcome.state), "RUNNING UNKNOWN");
     if (record.engine != "sge" || !record.started || (!lacks_end && !record.name.empty())) continue;
     open.push_back(record);

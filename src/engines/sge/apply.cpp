@@ -114,6 +114,19 @@ Result<> plan_complexes(const Wanted& wanted, Applied& applied, Plan& plan) {
   return {};
 }
 
+// A JSV that qmaster cannot run would stop every submission in the cell.
+Result<> install_jsv(Listing global, const std::string& earlier) {
+  TRY(store_configuration("global", global));
+  const Result<std::string> trial = ask({"qsub", "-w", "v", "-b", "y", "true"});
+  if (trial || !contains_any(trial.error().message, "JSV jsv berth:")) return {};
+  global.set("jsv_url", earlier.empty() ? "none" : earlier);
+  TRY(store_configuration("global", global));
+  return fail("qmaster cannot run the JSV, so jsv_url was put back: {}", trial.error().message)
+      .help(
+          "on the master host, Grid Engine's administrator must be able to run the hooks and berth at these same "
+          "paths");
+}
+
 Result<> plan_jsv(const std::string& folder, Listing global, Applied& applied, Plan& plan) {
   const std::string allowed = global.get("jsv_allowed_mod");
   for (const std::string_view option : items_of(allowed)) {
@@ -131,7 +144,7 @@ Result<> plan_jsv(const std::string& folder, Listing global, Applied& applied, P
            now.substr(0, now.find('/') == std::string::npos ? 0 : now.find('/')) + folder + "/jsv");
   plan.add(now.empty() ? "global: qalter is now limited by jsv_allowed_mod, to " + allowed
                        : fmt::format("global: the site's JSV {} stays in use, since berth's runs it first", now),
-           [global] { return store_configuration("global", global); });
+           [global, now] { return install_jsv(global, now); });
   return {};
 }
 

@@ -91,9 +91,11 @@ Result<> take_cards(const Need& need, const std::vector<GpuStatus>& cards, Assig
 Strings variables_for(const ActiveJob& job, const Claim& claim, const std::vector<Gpu>& all) {
   const Strings names = gpu::cuda_names(claim.record.gpus, all, claim.cell.confines());
   std::vector<queue::Grant> grants;
+  grants.reserve(names.size());
   for (std::size_t i = 0; i < names.size(); ++i) grants.push_back({.gpu = claim.record.gpus[i], .cuda_name = names[i]});
   Strings variables = {"BERTH_JOB_ID=" + claim.record.job, fmt::format("JOB_ID={}", job.number),
                        "SGE_JOB_SPOOL_DIR=" + sys::resolve_path(job.job_folder, job.parallel_task)};
+  variables.push_back(fmt::format("TMPDIR={}", sys::find_variable(job.environment, "TMPDIR")));
   if (job.is_array)
     append(variables,
            {fmt::format("BERTH_ARRAY_JOB_ID={}", job.number), fmt::format("BERTH_ARRAY_TASK_ID={}", job.task)});

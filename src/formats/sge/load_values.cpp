@@ -50,7 +50,8 @@ Values load_values_of(const std::vector<GpuStatus>& cards) {
   std::set<Bytes> sizes;
   for (std::size_t i = 0; i < cards.size(); ++i) {
     std::string& value = values[cards_value_name(i / kCardsInValue)];
-    value = (i % kCardsInValue == 0 ? "" : value + "+") + card_text(cards[i]);
+    if (i == 0) value.clear();
+    value += (value.empty() ? "" : "+") + card_text(cards[i]);
     if (!cards[i].gpu.usable()) continue;
     models.insert(model_word(cards[i].gpu.model));
     sizes.insert(nominal_memory(cards[i].gpu).value_or(0));

@@ -69,12 +69,12 @@ Result<std::vector<Grant>> claim_step(const Home& home, const Allocation& alloca
       return request.resources.gpus == 0 || !sched::suits(allocation.grants[i].gpu, request.resources);
     });
   }
-  KeeperOrder order{.file = home.allocation_file(allocation.job),
-                    .depth = step_depth(),
-                    .candidates = cards,
-                    .count = manner.overlaps ? 0 : request.resources.gpus,
-                    .time_limit = request.time_limit,
-                    .kill_wait = allocation.kill_wait};
+  const KeeperOrder order{.file = home.allocation_file(allocation.job),
+                          .depth = step_depth(),
+                          .candidates = cards,
+                          .count = manner.overlaps ? 0 : request.resources.gpus,
+                          .time_limit = request.time_limit,
+                          .kill_wait = allocation.kill_wait};
   if (manner.cpus > 0) {
     // Every step takes CPUs before cards, so none holds what another needs in order to go on.
     constexpr std::uint16_t kCpuDepths = 30'000;

@@ -17,34 +17,39 @@ JobView view_of(const Task& task) {
           .labels = task.labels};
 }
 
-void add_waiting_views(const State& state, const LiveJob& live, const std::optional<std::uint32_t>& only,
-                       const Outlook& outlook, std::vector<JobView>& views) {
-  const Job& job = live.job;
-  for (const Indices* const all : {&live.waiting, &live.held}) {
-    if (only ? !job.array || !all->contains(*only) : all->empty()) continue;
-    // An attempt is each task's own, so one that waits to run again has a row to itself.
-    Indices fresh = only ? Indices{*only} : *all;
-    std::vector<Indices> groups;
-    for (const Restart& restart : job.restarts) {
-      if (fresh.erase(restart.task) > 0) groups.push_back({restart.task});
-    }
-    if (!fresh.empty()) groups.push_back(std::move(fresh));
-    for (const Indices& group : groups) {
-      JobView& view = views.emplace_back(view_of(state.ledger.new_task(job, *group.begin())));
-      if (job.array && (!only && job.restarts_of(*group.begin()) == 0))
-        std::tie(view.id.task, view.tasks) = std::pair(std::nullopt, compress(group));
-      view.record.outcome.state = JobState::kPending;
-      view.reason = all == &live.held ? "JobHeldUser" : reason_for(state, live, outlook);
-      view.expected_start = all == &live.held ? std::nullopt : outlook.start_of(job);
-    }
+// An attempt is each task's own, so one that waits to run again has a view to itself.
+void add_waiting_views(const State& state, const Job& job, Indices indices, bool as_group,
+                       std::vector<JobView>& views) {
+  for (const Restart& restart : job.restarts) {
+    if (indices.erase(restart.task) > 0) views.push_back(view_of(state.ledger.new_task(job, restart.task)));
   }
+  if (indices.empty()) return;
+  JobView& view = views.emplace_back(view_of(state.ledger.new_task(job, *indices.begin())));
+  if (as_group) std::tie(view.id.task, view.tasks) = std::pair(std::nullopt, compress(indices));
+}
+
+// Users choose how long their jobs' descriptions are, and a page must fit in a frame.
+std::size_t size_of(std::span<const JobView> views) {
+  std::size_t size = 0;
+  for (const JobView& view : views)
+    size += kKiB + view.labels.size() + view.output.size() + (16 * (view.after.size() + view.tasks.size()));
+  return size;
 }
 
 void add_live_views(const State& state, const JobId& id, const Outlook& outlook, std::vector<JobView>& views) {
   const LiveJob* const live = state.ledger.find(id.number);
   if (live == nullptr) return;
   const std::size_t first = views.size();
-  add_waiting_views(state, *live, id.task, outlook, views);
+  for (const Indices* const all : {&live->waiting, &live->held}) {
+    if (id.task && (!live->job.array || !all->contains(*id.task))) continue;
+    const std::size_t start = views.size();
+    add_waiting_views(state, live->job, id.task ? Indices{*id.task} : *all, live->job.array && !id.task, views);
+    for (JobView& view : std::span(views).subspan(start)) {
+      view.record.outcome.state = JobState::kPending;
+      view.reason = all == &live->held ? "JobHeldUser" : reason_for(state, *live, outlook);
+      if (all != &live->held) view.expected_start = outlook.start_of(live->job);
+    }
+  }
   for (const JobId& task : state.ledger.running_under(id)) views.push_back(view_of(state.ledger.running().at(task)));
   for (JobView& view : std::span(views).subspan(first)) {
     view.throttle = live->job.array.value_or(Array()).throttle;
@@ -70,7 +75,7 @@ Result<JobId> resolve(State& state, const JobId& id) {
 
 // A page is bounded in the work that it takes, and so may be empty.
 Result<ViewPage> report(State& state, const Caller& /*caller*/, const Describe& call) {
-  constexpr std::size_t kMostViews = 1000;
+  constexpr std::size_t kMostViews = 150;  // Of 32 KiB each, at worst.
   const Outlook outlook(state);
   ViewPage page;
   const JobId only = TRY(resolve(state, call.job.value_or(JobId())));
@@ -83,9 +88,12 @@ Result<ViewPage> report(State& state, const Caller& /*caller*/, const Describe& 
     add_live_views(state, only, outlook, page.views);
   } else {
     const std::map<JobNumber, LiveJob>& jobs = state.ledger.jobs();
+    std::size_t size = 0;
     for (auto at = jobs.upper_bound(call.after.number); at != jobs.end() && !page.next; ++at) {
+      const std::size_t first = page.views.size();
       add_live_views(state, {.number = at->first}, outlook, page.views);
-      if (page.views.size() >= kMostViews) page.next = {.number = at->first};
+      size += size_of(std::span(page.views).subspan(first));
+      if (size >= kMiB) page.next = {.number = at->first};
     }
   }
   return page;

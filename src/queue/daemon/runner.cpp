@@ -149,8 +149,9 @@ void Runner::conclude(const JobId& id, Over over) {
 
 Result<> Runner::cancel(const JobId& id, const std::string& user) {
   if (const auto found = over_.find(id); found != over_.end()) {
-    if (!found->second.ending || found->second.ending->outcome.state == JobState::kRequeued)
-      found->second.ending = {.time = sys::now(), .outcome = cancelled_by(user)};
+    std::optional<Ending>& ending = found->second.ending;
+    if (!ending || ending->outcome.state == JobState::kRequeued)
+      ending = {.time = sys::now(), .outcome = cancelled_by(user)};
     return {};
   }
   const AttemptFile file = TRY(AttemptFile::open(home_.attempt_file(id)));

@@ -10,7 +10,7 @@ namespace {
 
 constexpr Millis kFresh{2000};
 constexpr Millis kLookEvery{5000};
-constexpr Millis kLongestDelay{1000};
+constexpr Millis kLongestDelay{5000};
 
 // A supervisor adopts its job's orphans, so all of a job's processes descend from it.
 std::optional<JobId> job_of(pid_t pid, const std::map<pid_t, JobId>& supervisors) {
@@ -86,7 +86,7 @@ bool keep_watch(State& state) {
       state.ledger.scheduler().lines().job_count() > 0 && state.cards_in_use().size() < state.cards.node().cards.size();
   if (knows_use && could_start && state.cards.age() > kFresh && !state.cards.is_refreshing()) {
     state.cards.refresh();
-    watch.delay = state.loop.after(kLongestDelay, [] {});
+    if (state.cards.is_refreshing()) watch.delay = state.loop.after(kLongestDelay, [] {});
   }
   return state.cards.is_refreshing() && watch.delay.active();
 }

@@ -11,7 +11,7 @@ namespace berth::queue {
 void note_use(State& state);
 
 // Keeps the picture fresh while there are GPU jobs. True while a job that could start should wait for a look that is
-// under way, which is a second at most.
+// under way, which is five seconds at most.
 bool keep_watch(State& state);
 
 // Those that keep the card from being handed out.

@@ -11,8 +11,10 @@ LINES = [
 VARIABLES_THAT_DIFFER = {
     "SLURM_CLUSTER_NAME SLURM_TASK_PID SLURM_LAUNCH_NODE_IPADDR": "they have other values",
     "SLURM_JOB_ACCOUNT SLURM_JOB_QOS": "berth has no default account or QOS",
-    "SLURM_CONF SLURM_WORKING_CLUSTER SLURM_SRUN_COMM_HOST SLURM_SRUN_COMM_PORT SLURM_STEP_LAUNCHER_PORT": "no daemons to reach",
-    "SLURM_NODE_ALIASES SLURM_TOPOLOGY_ADDR SLURM_TOPOLOGY_ADDR_PATTERN SLURM_PRIO_PROCESS SLURM_UMASK": "Slurm's internals",
+    "SLURM_CONF SLURM_WORKING_CLUSTER SLURM_STEP_LAUNCHER_PORT": "there are no daemons to reach",
+    "SLURM_SRUN_COMM_HOST SLURM_SRUN_COMM_PORT": "srun listens on no port",
+    "SLURM_NODE_ALIASES SLURM_TOPOLOGY_ADDR SLURM_TOPOLOGY_ADDR_PATTERN": "there is one node",
+    "SLURM_PRIO_PROCESS SLURM_UMASK": "they are Slurm's internals",
     "SLURM_DISTRIBUTION SLURM_JOB_CPUS_PER_NODE_PACK_GROUP_0": "they concern several nodes",
     "SLURM_CPU_BIND SLURM_CPU_BIND_LIST SLURM_CPU_BIND_TYPE SLURM_CPU_BIND_VERBOSE": "tasks are not pinned",
     "SLURM_JOB_GPUS": "srun's job has it too",
@@ -50,7 +52,8 @@ def outcomes(lab, side, preamble):
     (folder / "results").mkdir(parents=True)
     script = f"{HELPERS}{preamble}\ncd {folder}\n"
     for number, line in enumerate(LINES):
-        script += f"{{ {line.partition(' ## ')[0]}\n}} >results/{number}.out 2>results/{number}.err </dev/null; echo $? >results/{number}.code\n"
+        stem = f"results/{number}"
+        script += f"{{ {line.partition(' ## ')[0]}\n}} >{stem}.out 2>{stem}.err </dev/null; echo $? >{stem}.code\n"
     (folder / "all.sh").write_text(script)
     lab.run("bash", folder / "all.sh", node="n1", timeout=400)
     for number in range(len(LINES)):

@@ -69,7 +69,8 @@ def test_run(lab):
 
 
 def test_a_jobs_life(lab):
-    script = '#!/usr/bin/env bash\n#SBATCH --gres=gpu:2\nopen-gpus; echo "$1" $BERTH_JOB_ID\nuntil [[ -e go$BERTH_JOB_ID ]]; do sleep 0.1; done\n'
+    script = '#!/usr/bin/env bash\n#SBATCH --gres=gpu:2\nopen-gpus; echo "$1" $BERTH_JOB_ID\n'
+    script += "until [[ -e go$BERTH_JOB_ID ]]; do sleep 0.1; done\n"
     (lab.top / "life.sh").write_text(script)
     job = lab.submit(
         "--hold", "--name", "life", "--gpu-type", "a100", "--gpus", 2, "--time", 5, lab.top / "life.sh", "x\n#$ y"

@@ -285,3 +285,10 @@ def test_remove_restores_the_cell(lab):
     lab.admin(f"{lab.hooks}/remove")
     assert lab.admin(STATE) == lab.before
     assert lab.admin(f"{lab.hooks}/remove") == "nothing to change\n"
+
+
+def test_a_jsv_that_qmaster_cannot_run_is_taken_back(lab):
+    lab.hooks.chmod(0o700)
+    assert "jsv_url" in lab.run(lab.hooks / "apply", user="root", code=1).stdout
+    assert f"{lab.top}/site-jsv" in lab.admin("qconf -sconf")
+    lab.qsub("true")
