@@ -14,10 +14,13 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 include(cmake/Flags.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
+include(cmake/Embed.cmake)
 include(GNUInstallDirs)
 
 add_subdirectory(src)
 install(TARGETS berth)
+
+add_subdirectory(bench)
 
 if(BERTH_TESTS)
   add_subdirectory(tests)

@@ -7,6 +7,7 @@ find_path(BERTH_TOML_INCLUDE toml++/toml.h REQUIRED)
 add_library(toml INTERFACE)
 target_include_directories(toml SYSTEM INTERFACE "${BERTH_TOML_INCLUDE}")
 
+find_package(SQLite3 3.35 REQUIRED)  # For RETURNING.
 find_path(BERTH_SQLITE_INCLUDE sqlite3.h REQUIRED)
 find_library(BERTH_SQLITE_LIBRARY NAMES libsqlite3.a sqlite3 REQUIRED)
 add_library(sqlite INTERFACE)

@@ -14,11 +14,14 @@ berth_layer(gpu USES sys model LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL
 berth_layer(isolate USES sys)
 berth_layer(history USES sys formats)
 
-berth_layer(queue USES sched formats gpu isolate history)
+berth_layer(health USES history)
+
+berth_layer(queue USES sched formats gpu isolate health)
 berth_layer(check USES sys sched formats)
 berth_layer(doctor USES check gpu isolate)
 berth_layer(engines USES queue check)
-berth_layer(views USES model)
+berth_layer(views USES formats)
+berth_embed(views report/page.html report/page.css report/timeline.js report/page.js)
 berth_layer(compat USES queue)
 berth_layer(cli USES engines doctor views compat)
 

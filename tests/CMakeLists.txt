@@ -18,6 +18,3 @@ set_target_properties(fake-nvml PROPERTIES
   OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/fake-nvml")
 target_compile_options(fake-nvml PRIVATE -fno-sanitize=all)
 target_link_options(fake-nvml PRIVATE -fno-sanitize=all)
-
-add_executable(replay ../bench/replay.cpp)
-target_link_libraries(replay PRIVATE berth_sched)

@@ -39,15 +39,32 @@ void Table::add(std::vector<Cell> row) {
   rows_.push_back(std::move(row));
 }
 
+void Table::give_up_to_fit(const std::vector<std::size_t>& columns, std::size_t width) {
+  constexpr std::size_t kEnoughOfTheLast = 24;
+  for (const std::size_t column : columns) {
+    std::size_t needed = std::min(widths_.back(), kEnoughOfTheLast);
+    for (std::size_t i = 0; i + 1 < widths_.size(); ++i) needed += widths_[i] == 0 ? 0 : widths_[i] + 2;
+    if (needed > width) widths_.at(column) = 0;
+  }
+}
+
+std::string Table::line(std::size_t number, bool coloured, std::size_t width) const {
+  const std::vector<Cell>& row = rows_.at(number);
+  std::string out;
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    if (widths_[i] == 0) continue;
+    out +=
+        paint(widths_[i] > width ? clip(row[i].text, width) : row[i].text, coloured ? row[i].colour : Colour::kPlain);
+    if (i + 1 == row.size() || widths_[i] + 2 >= width) break;
+    out.append(widths_[i] - display_width(row[i].text) + 2, ' ');
+    width -= widths_[i] + 2;
+  }
+  return out;
+}
+
 std::string Table::render(bool coloured) const {
   std::string out;
-  for (const std::vector<Cell>& row : rows_) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      out += paint(row[i].text, coloured ? row[i].colour : Colour::kPlain);
-      if (i + 1 < row.size()) out.append(widths_[i] - display_width(row[i].text) + 2, ' ');
-    }
-    out += '\n';
-  }
+  for (std::size_t i = 0; i < rows_.size(); ++i) out += line(i, coloured) + '\n';
   return out;
 }
 

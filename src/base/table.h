@@ -24,9 +24,15 @@ class Table {
   void add(std::vector<Cell> row);
   [[nodiscard]] std::string render(bool coloured) const;
 
+  // For a screen. Columns are dropped in that order until the others fit, with some room for the last.
+  void give_up_to_fit(const std::vector<std::size_t>& columns, std::size_t width);
+  [[nodiscard]] std::size_t row_count() const { return rows_.size() - 1; }
+  // Line 0 is the headings.
+  [[nodiscard]] std::string line(std::size_t number, bool coloured, std::size_t width = SIZE_MAX) const;
+
  private:
   std::vector<std::vector<Cell>> rows_;
-  std::vector<std::size_t> widths_;
+  std::vector<std::size_t> widths_;  // 0 for a column that was dropped.
 };
 
 }  // namespace berth

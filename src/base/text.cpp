@@ -230,4 +230,15 @@ std::optional<std::string_view> closest(std::string_view word, const std::vector
   return best;
 }
 
+std::string clip(std::string_view text, std::size_t columns) {
+  std::size_t end = 0;
+  for (std::size_t used = 0; end < text.size();) {
+    const std::size_t size = std::max<std::size_t>(1, utf8_size(text.substr(end)));
+    used += display_width(text.substr(end, size));
+    if (used > columns) break;
+    end += size;
+  }
+  return std::string(text.substr(0, end));
+}
+
 }  // namespace berth

@@ -69,6 +69,8 @@ std::string quote(std::string_view text);
 std::string shorten(std::string_view text, std::size_t limit);
 // The terminal columns that printable text takes.
 std::size_t display_width(std::string_view text);
+// As much of printable text as fits in that many columns.
+std::string clip(std::string_view text, std::size_t columns);
 
 // Insertions, deletions, substitutions and swaps of neighbours.
 std::size_t edit_distance(std::string_view a, std::string_view b);

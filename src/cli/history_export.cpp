@@ -1,6 +1,8 @@
+#include "cli/history_faults.h"
 #include "cli/history_query.h"
 #include "cli/verb.h"
 #include "formats/record_json.h"
+#include "health/fault_index.h"
 
 namespace berth::cli {
 namespace {
@@ -8,9 +10,16 @@ namespace {
 Result<int> export_records(const Arguments& arguments) {
   const HistorySearch search = TRY(prepare_search(arguments));
   std::string lines;
+  if (arguments.has("faults")) {
+    for (const views::HeldFault& each : TRY(find_faults(search, std::nullopt)))
+      lines += formats::fault_to_json(each.fault) + "\n";
+    return print(lines);
+  }
+  const health::FaultIndex faults = TRY(health::FaultIndex::read(*search.store));
   Result<int> printed = 0;
-  TRY(search.store->find(search.query, [&](const Record& record) {
+  TRY(search.store->find(search.query, [&](Record record) {
     if (!printed) return;
+    record.faults = faults.of(record);
     lines += formats::record_to_json(record) + "\n";
     if (lines.size() > 64 * kKiB) printed = print(std::exchange(lines, {}));
   }));
@@ -24,7 +33,10 @@ Result<int> export_records(const Arguments& arguments) {
 Verb history_export_verb() {
   return {.usage = "[OPTIONS] [JOB]",
           .details = "Every record that matches is written, oldest first.\n\n  berth history export > history.jsonl\n",
-          .options = history_filters() + Options{{"all", 'a'}, {"json"}},  // Both are always so.
+          .options = history_filters() +
+                     Options{{"faults", 0, "", "write the cards' faults instead, also those that befell no job"},
+                             {"all", 'a'},
+                             {"json"}},  // The last two are always so.
           .most_operands = 1,
           .run = export_records};
 }

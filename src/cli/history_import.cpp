@@ -1,6 +1,7 @@
 #include "check/this_host.h"
 #include "cli/verb.h"
 #include "engines/history.h"
+#include "engines/kernel_log_import.h"
 #include "engines/slurm/log_import.h"
 #include "formats/record_json.h"
 #include "sys/files.h"
@@ -43,12 +44,14 @@ class Importer {
   // Fails only if the store does.
   Result<> read(const std::string& path) {
     Result<sys::LineReader> reader = sys::LineReader::open(path);
-    is_log_ = false;
+    kind_ = Kind::kUnknown;
+    const auto status = sys::status_of(path);
+    kernel_log_.set_written(status && path != "-" ? Time(Seconds(status->st_mtime)) : sys::now());
     for (std::uint64_t number = 1; reader; ++number) {
       const Result<std::optional<std::string_view>> next = reader->next();
       if (!next) {
         reader = Failure(next.error());
-      } else if (!is_log_ && trim(next->value_or("")) == "{") {
+      } else if (kind_ <= Kind::kRecords && trim(next->value_or("")) == "{") {
         reader = bad_input("{}:{}: a record is spread over several lines", path, number)
                      .help("`jq -c '.[]'` puts each item of a list on one line");
       } else if (const std::optional<std::string_view> line = *next) {
@@ -64,28 +67,45 @@ class Importer {
   Result<int> finish(const Arguments& arguments) {
     if (has_log_) TRY(add_log(TRY(origin_of_logs(arguments))));
     TRY(flush());
-    if (faults_ > kMostComplaints) sys::tell(fmt::format("{} more lines were unreadable", faults_ - kMostComplaints));
+    if (has_kernel_log_) TRY(add_kernel_log(arguments));
+    progress_.clear();
+    if (unreadable_ > kMostComplaints)
+      sys::tell(fmt::format("{} more lines were unreadable", unreadable_ - kMostComplaints));
     TRY(print(fmt::format("{} added, {} updated, {} already there\n", total_.added, total_.updated, total_.unchanged)));
-    return faults_ == 0 ? 0 : 2;
+    return unreadable_ == 0 ? 0 : 2;
   }
 
  private:
+  enum class Kind : std::uint8_t { kUnknown, kRecords, kSlurmdLog, kKernelLog };
+
   Result<> take(std::string_view line, const std::string& path, std::uint64_t number) {
     line = trim(line);
-    is_log_ = is_log_ || formats::slurm::is_slurmd_line(line);
-    has_log_ = has_log_ || is_log_;
-    if (is_log_) {
+    if (++lines_ % 4096 == 0) progress_.show(lines_, "line");
+    if (kind_ <= Kind::kRecords && formats::slurm::is_slurmd_line(line)) kind_ = Kind::kSlurmdLog;
+    if (kind_ == Kind::kUnknown && formats::is_kernel_log_line(line)) kind_ = Kind::kKernelLog;
+    if (kind_ == Kind::kSlurmdLog) {
+      has_log_ = true;
       log_.read(line);
+      return {};
+    }
+    if (kind_ == Kind::kKernelLog) {
+      has_kernel_log_ = true;
+      if (std::optional<formats::LoggedFault> fault = kernel_log_.read(line)) logged_.push_back(*std::move(fault));
       return {};
     }
     // The output of `history --json` is the same lines, in brackets and with commas.
     if (line.ends_with(',')) line.remove_suffix(1);
     if (line.empty() || line == "[" || line == "]" || line == "[]") return {};
-    Result<Record> record = formats::record_from_json(line);
-    if (record) {
-      batch_.push_back(*std::move(record));
-    } else {
-      complain(Failure(std::move(record.error())).in(fmt::format("{}:{}", path, number)).error());
+    Result<std::variant<Record, Fault>> entry = formats::entry_from_json(line);
+    if (!entry) {
+      complain(Failure(std::move(entry.error())).in(fmt::format("{}:{}", path, number)).error());
+      return {};
+    }
+    kind_ = Kind::kRecords;
+    if (Fault* const fault = std::get_if<Fault>(&*entry)) card_faults_.push_back(std::move(*fault));
+    if (Record* const record = std::get_if<Record>(&*entry)) {
+      append(faults_of_jobs_, std::exchange(record->faults, {}));
+      batch_.push_back(std::move(*record));
     }
     return batch_.size() < kBatch ? Result<>() : flush();
   }
@@ -109,7 +129,22 @@ class Importer {
     return {};
   }
 
+  Result<> add_kernel_log(const Arguments& arguments) {
+    engines::KernelLogOrigin origin{.host = arguments.last("host").value_or(sys::host_name())};
+    if (const auto boot = arguments.last("boot"))
+      origin.boot = TRY(in_context("--boot", parse_moment(*boot, sys::now())));
+    if (logged_.empty()) sys::tell("the kernel's log has no fault of an NVIDIA card");
+    Result<std::vector<Fault>> faults = engines::faults_from_log(std::move(logged_), origin, store_);
+    if (!faults) complain(faults.error());
+    card_faults_ = faults.value_or(std::vector<Fault>());
+    return flush();
+  }
+
   Result<> flush() {
+    TRY(store_.add_faults(std::exchange(faults_of_jobs_, {})));
+    const std::uint64_t fresh = TRY(store_.add_faults(card_faults_));
+    total_.added += fresh;
+    total_.unchanged += std::exchange(card_faults_, {}).size() - fresh;
     const history::Changes changes = TRY(store_.add(std::exchange(batch_, {})));
     total_.added += changes.added;
     total_.updated += changes.updated;
@@ -118,16 +153,24 @@ class Importer {
   }
 
   void complain(const Error& error) {
-    if (++faults_ <= kMostComplaints) sys::tell(error);
+    progress_.clear();
+    if (++unreadable_ <= kMostComplaints) sys::tell(error);
   }
 
   history::Store& store_;
   std::vector<Record> batch_;
   formats::slurm::SlurmdLog log_;
-  bool is_log_ = false;  // The file that is being read.
+  formats::KernelLog kernel_log_{sys::now()};
+  std::vector<formats::LoggedFault> logged_;
+  std::vector<Fault> card_faults_;
+  std::vector<Fault> faults_of_jobs_;  // These are counted with their records.
+  Kind kind_ = Kind::kUnknown;         // Of the file that is being read.
+  bool has_kernel_log_ = false;
+  sys::Progress progress_;
+  std::uint64_t lines_ = 0;
   bool has_log_ = false;
   history::Changes total_;
-  std::uint64_t faults_ = 0;
+  std::uint64_t unreadable_ = 0;
 };
 
 Result<int> import_records(const Arguments& arguments) {
@@ -150,10 +193,12 @@ exit code is 2.
 
   ssh other-server berth history export | berth history import -
   berth history import --assume-layout $(ls -rt /var/log/slurm/slurmd.log*)
+  journalctl -o short-iso _TRANSPORT=kernel | berth history import -
 
 Give slurmd's logs one host at a time, the oldest first. They may be compressed with gzip.
 )",
       .options = {{"host", 0, "NODE", "the node whose logs these are (default this one)"},
+                  {"boot", 0, "TIME", "when it started, for a kernel log that gives only the seconds since"},
                   {"cluster", 0, "NAME", "its cluster (default this one's)"},
                   {"assume-layout", 0, "", "take each minor number in the logs for the card that has it today"},
                   {"cards", 0, "FILE", "likewise, from the node's `berth gpus --engine local --json`"}},

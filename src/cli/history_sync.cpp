@@ -9,9 +9,12 @@ namespace {
 Result<int> sync(const Arguments& arguments) {
   const Time since = TRY(in_context("--since", parse_moment(arguments.last("since").value_or("7d"), sys::now())));
   const queue::Home home = TRY(queue::Home::locate());
-  TRY(TRY(engine_for(arguments))->flush_history());
+  const auto engine = TRY(engine_for(arguments));
+  TRY(engine->flush_history());
   Result<engines::SyncReport> report =
-      engines::sync_history(home, {.whole_cluster = arguments.has("cluster"), .since = since});
+      engines::sync_history(home, {.whole_cluster = arguments.has("cluster"),
+                                   .since = since,
+                                   .looks_at_cards = !engine->is_local() && home.is_mine()});
   if (!report && report.error().help.empty())
     report.error().help = "nothing is lost: what was not forwarded stays here for the next sync";
   TRY(report);
@@ -28,6 +31,7 @@ Verb history_sync_verb() {
       .details =
           R"(It moves the records that this node's hooks have left into history, and then asks Slurm, or Grid Engine's
 accounting file, for what the hooks were not told. `berth setup` writes a timer that runs it every minute.
+On a node it also looks at the cards, for their faults and for what each job uses.
 )",
       .options = {{"cluster", 0, "", "also complete other nodes' records, such as those of a node that died"},
                   {"since", 0, "TIME", "ask the engine about incomplete records back to this time (default 7d)"},

@@ -6,6 +6,7 @@
 #include "engines/sge/hooks.h"
 #include "engines/sge/job_script.h"
 #include "engines/slurm/hooks.h"
+#include "engines/slurm/node_health.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/worker.h"
@@ -16,8 +17,9 @@ namespace {
 // Slurm waits for a Prolog for ten seconds before the job's first step complains.
 constexpr Seconds kDeadline{5};
 
-int run_slurm_hook(std::string_view name, Result<std::string> (*body)(const queue::Home&)) {
-  const Result<std::string> output = sys::within(kDeadline, [&] { return queue::Home::locate().and_then(body); });
+int run_slurm_hook(std::string_view name, Result<std::string> (*body)(const queue::Home&),
+                   Seconds deadline = kDeadline) {
+  const Result<std::string> output = sys::within(deadline, [&] { return queue::Home::locate().and_then(body); });
   if (output) static_cast<void>(print(*output));
   if (!output)
     engines::log_hook_failure(
@@ -42,6 +44,8 @@ Result<int> hook(const Arguments& arguments) {
   if (name == "slurm-prolog") return run_slurm_hook(name, engines::slurm::prolog);
   if (name == "slurm-epilog") return run_slurm_hook(name, engines::slurm::epilog);
   if (name == "slurm-task-prolog") return run_slurm_hook(name, engines::slurm::task_prolog);
+  // slurmd kills it after a minute.
+  if (name == "slurm-health-check") return run_slurm_hook(name, engines::slurm::health_check, Seconds(50));
   if (name == "sge-shepherd") return engines::sge::wrap_shepherd(folder);
   TRY(run_sge_hook(name, folder, arguments));
   return 0;
@@ -52,13 +56,13 @@ Result<int> hook(const Arguments& arguments) {
 Verb hook_verb() {
   return {
       .usage =
-          "slurm-prolog | slurm-epilog | slurm-task-prolog\n"
+          "slurm-prolog | slurm-epilog | slurm-task-prolog | slurm-health-check\n"
           "       berth hook sge-shepherd | sge-sensor | sge-jsv | sge-apply | sge-remove DIR",
       .details =
           R"(The scripts that `berth setup slurm` and `berth setup sge` write run these. Failures are logged to syslog, and
 to hook.log in BERTH_HOME.
 
-Slurm's hooks exit with 0 within six seconds whatever happens, so they never drain a node. Grid Engine's shepherd
+Slurm's hooks for jobs exit with 0 within six seconds whatever happens, so they never drain a node. Grid Engine's shepherd
 wrapper does not start a job that it cannot give its cards and confine.
 )",
       .options = {{"host", 0, "NAME:GPUS"},

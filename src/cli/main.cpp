@@ -6,6 +6,7 @@
 #include "base/version.h"
 #include "cli/verb.h"
 #include "gpu/probe.h"
+#include "gpu/xid_listener.h"
 #include "queue/client/attached.h"
 #include "queue/daemon/serve.h"
 #include "queue/order.h"
@@ -36,9 +37,15 @@ constexpr std::array kVerbs = {
     Entry{"gpus", "Show each card under all its numberings, with its state and holder", gpus_verb},
     Entry{"history", "Show which job had which physical card", history_verb},
     Entry{"history export", "Write records, one JSON object a line", history_export_verb},
-    Entry{"history import", "Read records that were exported, or slurmd's logs", history_import_verb},
+    Entry{"history import", "Read exported records, slurmd's logs or the kernel's", history_import_verb},
     Entry{"history sync", "Forward this node's records, and complete them from the engine", history_sync_verb},
     Entry{"history prune", "Delete old records", history_prune_verb},
+    Entry{"suspects", "Name the cards on which jobs fail more than elsewhere", suspects_verb},
+    Entry{"drain", "Take cards out of service", drain_verb},
+    Entry{"resume", "Put cards back into service", resume_verb},
+    Entry{"top", "Show the cards, their load and the queue, live", top_verb},
+    Entry{"report", "Write history as one HTML page", report_verb},
+    Entry{"metrics", "Print this host's cards and their jobs for Prometheus", metrics_verb},
     Entry{"check", "Find GPU faults in configurations, job scripts and logs", check_verb},
     Entry{"why", "Say why a job waits or failed, or why a request cannot run", why_verb},
     Entry{"doctor", "Find faults of this host or, inside a job, of its view of its GPUs", doctor_verb},
@@ -104,6 +111,11 @@ std::optional<Result<>> run_helper(const Strings& arguments) {
     return queue::supervise(queue::Home(arguments[1]));
   if (arguments.size() == 2 && arguments[0] == queue::kDaemonVerb)
     return queue::serve_in_background(queue::Home(arguments[1]));
+  if (!arguments.empty() && arguments[0] == gpu::kListenerVerb) {
+    sys::set_process_name("berth-events");
+    gpu::write_xid_events(sys::kLinkFd, {arguments.begin() + 1, arguments.end()});
+    return Result<>();
+  }
   if (arguments.size() != 1 || arguments[0] != gpu::kProbeVerb) return std::nullopt;
   sys::set_process_name("berth-probe");
   gpu::write_nvml_report(sys::kLinkFd);

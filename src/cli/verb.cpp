@@ -1,5 +1,8 @@
 #include "cli/verb.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "formats/record_json.h"
 #include "formats/source.h"
 #include "sys/files.h"
@@ -24,6 +27,19 @@ Result<std::vector<GpuStatus>> cards_named_by(const Arguments& arguments) {
 
 Result<int> print(std::string_view text) {
   TRY(sys::write_all(STDOUT_FILENO, text, "standard output"));
+  return 0;
+}
+
+Result<int> deliver(std::string_view text, const std::string& path) {
+  if (path == "-") return print(text);
+  // A device or a pipe must not be replaced.
+  if (const auto status = sys::status_of(path); status && !S_ISREG(status->st_mode)) {
+    TRY(sys::write_all(TRY(sys::open_file(path, O_WRONLY)).get(), text, path));
+    return 0;
+  }
+  const mode_t mask = ::umask(0);
+  ::umask(mask);
+  TRY(sys::replace_file(TRY(sys::canonical_path(path)), text, 0666 & ~mask));
   return 0;
 }
 

@@ -35,6 +35,12 @@ Verb history_export_verb();
 Verb history_import_verb();
 Verb history_prune_verb();
 Verb history_sync_verb();
+Verb suspects_verb();
+Verb drain_verb();
+Verb resume_verb();
+Verb top_verb();
+Verb report_verb();
+Verb metrics_verb();
 Verb hook_verb();
 Verb check_verb();
 Verb why_verb();
@@ -54,6 +60,8 @@ Result<std::unique_ptr<engines::Engine>> engine_for(const Arguments& arguments);
 Result<std::vector<GpuStatus>> cards_named_by(const Arguments& arguments);
 // Writes to standard output. Returns the exit code 0.
 Result<int> print(std::string_view text);
+// Likewise for "-". A file is replaced in one step.
+Result<int> deliver(std::string_view text, const std::string& path);
 bool colour_wanted();
 
 }  // namespace berth::cli

@@ -2,9 +2,14 @@
 
 #include "base/host_list.h"
 #include "cli/job_draft.h"
+#include "engines/history.h"
 #include "formats/report_json.h"
+#include "health/fault_index.h"
+#include "history/overlay.h"
 #include "sys/files.h"
+#include "sys/terminal.h"
 #include "views/findings.h"
+#include "views/tables.h"
 
 namespace berth::cli {
 namespace {
@@ -47,11 +52,47 @@ Result<Explanation> ask_site(const Arguments& arguments) {
   return check::explain_at_site(TRY(formats::decode_source(path, text)), site);
 }
 
+// On every engine, the cards' faults are in history. The answer stands without them.
+Result<> add_what_cards_say(engines::Engine& engine, const std::string& id, Explanation& answer) {
+  using Verdict = Explanation::Verdict;
+  if (answer.verdict == Verdict::kCannotRun) return {};
+  TRY(engine.flush_history());
+  const std::unique_ptr<history::Store> store = TRY(engines::history_to_read(TRY(queue::Home::locate())));
+  std::vector<Record> attempts =
+      join_nodes(TRY(history::find_all(*store, {.job = answer.failed_job.empty() ? id : answer.failed_job})));
+  std::erase_if(attempts, [&](const Record& each) { return each.engine != engine.name(); });
+  if (attempts.empty()) return {};
+  // Ids come round again.
+  const Record last = attempts.back();
+  std::erase_if(attempts, [&](const Record& each) {
+    return each.cluster != last.cluster ||
+           (each.submitted && last.submitted && each.submitted != last.submitted && each.attempt >= last.attempt);
+  });
+  TRY(health::add_faults(*store, attempts));
+  Strings notes;
+  for (const Record& attempt : attempts) {
+    const bool is_last = &attempt == &attempts.back() && attempt.outcome.state != JobState::kRequeued;
+    for (const std::string& fault : views::faults_in_words(attempt))
+      notes.push_back(is_last ? fault : fmt::format("in attempt {} of {}, {}", attempt.attempt, attempt.job, fault));
+  }
+  notes.resize(std::min<std::size_t>(notes.size(), 10));
+  answer.notes.insert(answer.notes.begin(), notes.begin(), notes.end());
+  if (answer.verdict == Verdict::kFailed &&
+      std::ranges::count(attempts.back().faults, Cause::kHardware, &Fault::cause) > 0)
+    answer.help = "the card is at fault, so run it again; with --requeue, that happens by itself";
+  return {};
+}
+
 Result<Explanation> ask_engine(const Arguments& arguments) {
   const auto engine = TRY(engine_for(arguments));
   if (arguments.operands.empty()) return engine->explain_request(TRY(read_request(arguments, *engine)), "");
   const std::string& operand = arguments.operands[0];
-  if (parse_job_id(operand)) return engine->explain_job(operand);
+  if (parse_job_id(operand)) {
+    Explanation answer = TRY(engine->explain_job(operand));
+    if (const Result<> added = add_what_cards_say(*engine, operand, answer); !added)
+      sys::tell(Failure(added.error()).in("the cards' faults are missing").error());
+    return answer;
+  }
   const std::string text = TRY(as_input(sys::read_file(operand, kLargestScript)));
   const formats::JobScript script = TRY(script_for(*engine, text, operand));
   return engine->explain_request(TRY(read_request(arguments, *engine, script, operand)), text);

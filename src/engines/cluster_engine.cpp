@@ -5,6 +5,7 @@
 #include "base/version.h"
 #include "check/why.h"
 #include "engines/history.h"
+#include "health/readings.h"
 #include "history/overlay.h"
 #include "sys/terminal.h"
 
@@ -103,16 +104,22 @@ Result<QueueListing> ClusterEngine::queue(const std::string& user, std::optional
   return listing;
 }
 
+Result<std::vector<GpuStatus>> ClusterEngine::gpus() {
+  std::vector<GpuStatus> all = TRY(cards());
+  health::add_readings(home_.health_folder(), TRY(home_.settings()).idle_after, all);
+  return all;
+}
+
 Result<Status> ClusterEngine::status() {
-  const std::vector<GpuStatus> cards = TRY(gpus());
+  const std::vector<GpuStatus> all = TRY(cards());
   Status status{.engine = std::string(name()),
                 .version = std::string(version()),
                 .home = home_.folder(),
                 .shared = true,
                 .isolation = isolation(),
                 .discovery = std::string(name()),
-                .gpus = static_cast<std::uint32_t>(cards.size()),
-                .free_gpus = static_cast<std::uint32_t>(std::ranges::count(cards, "free", &GpuStatus::state))};
+                .gpus = static_cast<std::uint32_t>(all.size()),
+                .free_gpus = static_cast<std::uint32_t>(std::ranges::count(all, "free", &GpuStatus::state))};
   for (const QueueEntry& entry : TRY(entries_of("")))
     (entry.state == JobState::kPending ? status.waiting : status.running) +=
         std::max<std::uint64_t>(1, count_indices(entry.tasks));

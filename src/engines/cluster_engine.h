@@ -36,6 +36,7 @@ class ClusterEngine : public Engine {
   Result<Tally> wait(const Strings& ids) final;
   Result<> logs(const std::string& id, bool follow) final;
   Result<QueueListing> queue(const std::string& user, std::optional<std::size_t> most_waiting) final;
+  Result<std::vector<GpuStatus>> gpus() final;
   Result<Status> status() final;
   Result<Explanation> explain_job(const std::string& id) final;
   // The hooks write to the spool, which `history` reads, and the engine keeps its own jobs.
@@ -52,6 +53,7 @@ class ClusterEngine : public Engine {
   virtual Result<queue::Tail> output_of(const Record& task) = 0;
   // Running tasks first.
   virtual Result<std::vector<QueueEntry>> entries_of(const std::string& user) = 0;
+  virtual Result<std::vector<GpuStatus>> cards() = 0;
   virtual Result<Tally> wait_for_all_mine() = 0;
   [[nodiscard]] virtual bool is_this_job(const JobId& id) const = 0;
   virtual void note_waited(const JobId& /*id*/) {}

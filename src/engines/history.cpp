@@ -18,13 +18,18 @@ Result<std::unique_ptr<history::Store>> history_to_read(const queue::Home& home)
   std::vector<Record> ended = spooled;
   std::erase_if(ended, [](const Record& record) { return !record.ended; });
   append(spooled, sge::complete(ended));
+  const history::Spool spool(home.spool_folder());
+  const bool has_faults = spool.has_faults();
+  std::unique_ptr<history::Store> pending;
+  if (!spooled.empty() || has_faults) {
+    pending = TRY(history::open_sqlite_store(":memory:", sys::Database::Access::kWrite, Millis(0)));
+    TRY(pending->add(spooled));
+    TRY(spool.forward_faults(*pending, false));
+  }
   std::unique_ptr<history::Store> store = TRY(home.read_history());
   if (const std::string address = TRY(home.settings()).database; !address.empty())
     store = history::overlay(TRY(history::open_postgres_store(address, false)), std::move(store));
-  if (spooled.empty()) return store;
-  std::unique_ptr<history::Store> pending =
-      TRY(history::open_sqlite_store(":memory:", sys::Database::Access::kWrite, Millis(0)));
-  TRY(pending->add(spooled));
+  if (!pending) return store;
   return history::overlay(std::move(store), std::move(pending));
 }
 

@@ -35,12 +35,15 @@ WantedBy=timers.target
 constexpr std::string_view kRoles =
     R"(-- Run this once, as the owner of an empty database: psql -1 -v ON_ERROR_STOP=1 -d berth -f history.sql
 {}
+-- Before PostgreSQL 15, every role may put functions where the owner's statements would find them.
+REVOKE CREATE ON SCHEMA public FROM PUBLIC;
+
 CREATE ROLE berth_reader LOGIN;
-GRANT SELECT ON berth_schema, records, cards, uses TO berth_reader;
+GRANT SELECT ON berth_schema, records, cards, uses, faults TO berth_reader;
 
 -- Nodes add and complete records, and cannot delete them.
 CREATE ROLE berth_node LOGIN IN ROLE berth_reader;
-GRANT INSERT, UPDATE ON records TO berth_node;
+GRANT INSERT, UPDATE ON records, faults TO berth_node;
 GRANT INSERT ON cards TO berth_node;
 GRANT INSERT, DELETE ON uses TO berth_node;
 )";

@@ -95,6 +95,11 @@ class LocalEngine final : public Engine {
     return std::move(list.gpus);
   }
 
+  Result<> set_service(const Gpu& card, const std::optional<std::string>& reason) override {
+    TRY(client_.call<queue::Done>(queue::SetService{.uuid = card.uuid, .reason = reason}));
+    return {};
+  }
+
   Result<Status> status() override { return client_.call<Status>(queue::GetStatus()); }
 
   Result<Explanation> explain_job(const std::string& id) override {
@@ -149,6 +154,8 @@ class LocalEngine final : public Engine {
       list.gpus.push_back({.gpu = card,
                            .user = holder ? sys::user_name(holder->uid) : "",
                            .outsiders = gpu::outsiders_in(inventory.use, card, settings.idle_memory)});
+      if (inventory.use.contains(card.uuid)) list.gpus.back().use = inventory.use.at(card.uuid);
+      health::apply_drains(health::read_drains(home().health_folder()), list.gpus.back());
     }
     return list;
   }

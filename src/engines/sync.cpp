@@ -4,6 +4,7 @@
 #include <set>
 
 #include "check/this_host.h"
+#include "engines/node_watch.h"
 #include "engines/sge/accounting.h"
 #include "engines/slurm/accounting.h"
 #include "history/overlay.h"
@@ -83,12 +84,16 @@ Result<> complete_from_slurm(history::Store& store, const history::Query& query,
 Result<SyncReport> sync_history(const queue::Home& home, const SyncOptions& options) {
   constexpr std::size_t kBatch = 5000;
   const formats::Settings settings = TRY(home.settings());
+  SyncReport report;
+  // First, since it needs no server.
+  if (const Result<std::vector<Gpu>> looked = options.looks_at_cards ? look_at_node(home) : std::vector<Gpu>(); !looked)
+    report.troubles.push_back(looked.error());
   const std::unique_ptr<history::Store> store = TRY(history_to_change(home));
   const Strings paths = Spool(home.spool_folder()).paths();
-  SyncReport report;
   std::set<std::string> hosts = {sys::host_name()};
   for (std::size_t at = 0; at < paths.size(); at += kBatch)
     TRY(forward(std::span(paths).subspan(at, std::min(kBatch, paths.size() - at)), *store, hosts, report));
+  report.forwarded += TRY(Spool(home.spool_folder()).forward_faults(*store, true));
   if (!settings.database.empty()) TRY(forward_local_queue(home, *store, report));
   if (options.whole_cluster || settings.database.empty()) hosts = {""};
   for (const std::string& host : hosts) {

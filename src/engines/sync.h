@@ -8,6 +8,7 @@ namespace berth::engines {
 struct SyncOptions {
   bool whole_cluster = false;  // Complete other nodes' records too.
   Time since;                  // Older ones are no longer asked about.
+  bool looks_at_cards = false;
 };
 
 struct SyncReport {

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/time.h"
+#include "model/fault.h"
 #include "model/gpu.h"
 
 namespace berth::formats {
@@ -40,6 +41,27 @@ inline Json gpu_json(const Gpu& gpu) {
 inline Json gpus_json(const std::vector<Gpu>& gpus) {
   Json json = Json::array();
   for (const Gpu& gpu : gpus) json.push_back(gpu_json(gpu));
+  return json;
+}
+
+inline Json mebibytes(std::optional<Bytes> size) { return size ? Json(*size / kMiB) : Json(); }
+
+inline Json fault_json(const Fault& fault) {
+  return {{"fault", fault.kind},
+          {"code", fault.code == 0 ? Json() : Json(fault.code)},
+          {"cause", to_string(fault.cause)},
+          {"time", format_utc(fault.time)},
+          {"since", format_utc(fault.since)},
+          {"host", or_null(fault.host)},
+          {"uuid", or_null(fault.uuid)},
+          {"pci", or_null(fault.pci)},
+          {"summary", what_happened(fault)},
+          {"detail", or_null(fault.detail)}};
+}
+
+inline Json faults_json(const std::vector<Fault>& faults) {
+  Json json = Json::array();
+  for (const Fault& fault : faults) json.push_back(fault_json(fault));
   return json;
 }
 

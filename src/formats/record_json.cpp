@@ -89,6 +89,24 @@ Result<Gpu> gpu_from_json(const Json& json) {
   return gpu;
 }
 
+Result<Fault> fault_from_json(const Json& json) {
+  if (!json.is_object()) return bad_input("each fault must be an object");
+  Members members(json);
+  const std::optional<Time> time = members.parsed("time", parse_timestamp);
+  Fault fault{.time = time.value_or(Time()),
+              .since = members.parsed("since", parse_timestamp).value_or(time.value_or(Time())),
+              .host = members.text("host"),
+              .uuid = members.text("uuid"),
+              .pci = members.parsed("pci", parse_pci).value_or(""),
+              .kind = members.text("fault"),
+              .code = members.number<std::uint32_t>("code").value_or(0),
+              .detail = members.text("detail")};
+  fault.cause = members.parsed("cause", parse_cause).value_or(cause_of_xid(fault.code, fault.detail));
+  TRY(members.verdict());
+  if (!time || fault.kind.empty()) return bad_input("the fault has no \"{}\"", time ? "fault" : "time");
+  return fault;
+}
+
 Result<Json> parse_object(std::string_view text) {
   try {
     Json json = Json::parse(text);
@@ -101,6 +119,51 @@ Result<Json> parse_object(std::string_view text) {
   } catch (const Json::out_of_range&) {
     return bad_input("a number is too large");
   }
+}
+
+Result<Record> record_in(const Json& json) {
+  Members members(json);
+  if (const int version = members.number<int>("version").value_or(1); version > kRecordVersion) {
+    return bad_input("the record has version {}, and this berth reads up to version {}", version, kRecordVersion);
+  }
+  const Json* const job = members.find("job");
+  Record record{.engine = members.text("engine"),
+                .cluster = members.text("cluster"),
+                .job = job != nullptr && job->is_number_unsigned() ? job->dump() : members.text("job"),
+                .attempt = members.number<std::uint32_t>("attempt").value_or(0),
+                .host = members.text("host"),
+                .user = members.text("user"),
+                .name = members.text("name"),
+                .outcome = {.state = members.parsed("state", parse_job_state).value_or(JobState::kUnknown),
+                            .exit_code = members.number<int>("exit_code"),
+                            .signal = members.number<int>("signal"),
+                            .reason = members.text("reason")},
+                .submitted = members.parsed("submit", parse_timestamp),
+                .started = members.parsed("start", parse_timestamp),
+                .ended = members.parsed("end", parse_timestamp),
+                .isolation = members.text("isolation"),
+                .raw_job = members.text("raw_job"),
+                .note = members.text("note"),
+                .usage = {.utilisation = members.number<std::uint32_t>("gpu_utilisation"),
+                          .joules = members.number<std::uint64_t>("gpu_energy_joules")}};
+  if (const auto size = members.number<std::uint32_t>("gpu_peak_memory_mib")) record.usage.peak_memory = *size * kMiB;
+  TRY(members.verdict());
+  if (record.engine.empty() || record.job.empty())
+    return bad_input("the record has no \"{}\"", record.job.empty() ? "job" : "engine");
+  if (const Json* const gpus = members.find("gpus")) {
+    if (!gpus->is_array()) return bad_input("\"gpus\" must be a list");
+    for (const Json& gpu : *gpus) record.gpus.push_back(TRY(in_context("\"gpus\"", gpu_from_json(gpu))));
+  }
+  if (const Json* const faults = members.find("faults")) {
+    if (!faults->is_array()) return bad_input("\"faults\" must be a list");
+    for (const Json& fault : *faults) record.faults.push_back(TRY(in_context("\"faults\"", fault_from_json(fault))));
+  }
+  // The host is part of the key, and tells apart the records that each node of one job has written.
+  const auto on_first_host = [&](const Gpu& gpu) { return gpu.host == record.gpus.front().host; };
+  if (record.host.empty() && !record.gpus.empty() && std::ranges::all_of(record.gpus, on_first_host)) {
+    record.host = record.gpus.front().host;
+  }
+  return record;
 }
 
 }  // namespace
@@ -126,6 +189,19 @@ std::string record_to_json(const Record& record) {
   json["isolation"] = or_null(record.isolation);
   json["note"] = or_null(record.note);
   json["gpus"] = gpus_json(record.gpus);
+  json["gpu_utilisation"] = or_null(record.usage.utilisation);
+  json["gpu_peak_memory_mib"] = mebibytes(record.usage.peak_memory);
+  json["gpu_energy_joules"] = or_null(record.usage.joules);
+  json["faults"] = faults_json(record.faults);
+  return dump(json);
+}
+
+std::string fault_to_json(const Fault& fault, const std::vector<Record>* holders) {
+  Json json = fault_json(fault);
+  if (holders == nullptr) return dump(json);
+  json["jobs"] = Json::array();
+  for (const Record& job : *holders)
+    json["jobs"].push_back({{"job", job.job}, {"attempt", job.attempt}, {"user", or_null(job.user)}});
   return dump(json);
 }
 
@@ -139,7 +215,7 @@ Result<std::vector<GpuStatus>> gpu_list_from_json(std::string_view text) {
     Members members(item);
     status.host_cpus = members.number<std::uint32_t>("host_cpus").value_or(0);
     status.host_memory = members.number<std::uint32_t>("host_memory_mib").value_or(0) * kMiB;
-    if (!is_among(members.text("state"), "free allocated shared other-queue in-use") &&
+    if (!is_among(members.text("state"), "free allocated shared other-queue in-use drained") &&
         members.find("state") != nullptr)
       status.gpu.health = GpuHealth::kLost;
     TRY(members.verdict());
@@ -147,43 +223,12 @@ Result<std::vector<GpuStatus>> gpu_list_from_json(std::string_view text) {
   return cards;
 }
 
-Result<Record> record_from_json(std::string_view text) {
+Result<Record> record_from_json(std::string_view text) { return record_in(TRY(parse_object(text))); }
+
+Result<std::variant<Record, Fault>> entry_from_json(std::string_view text) {
   const Json json = TRY(parse_object(text));
-  Members members(json);
-  if (const int version = members.number<int>("version").value_or(1); version > kRecordVersion) {
-    return bad_input("the record has version {}, and this berth reads up to version {}", version, kRecordVersion);
-  }
-  const Json* const job = members.find("job");
-  Record record{.engine = members.text("engine"),
-                .cluster = members.text("cluster"),
-                .job = job != nullptr && job->is_number_unsigned() ? job->dump() : members.text("job"),
-                .attempt = members.number<std::uint32_t>("attempt").value_or(0),
-                .host = members.text("host"),
-                .user = members.text("user"),
-                .name = members.text("name"),
-                .outcome = {.state = members.parsed("state", parse_job_state).value_or(JobState::kUnknown),
-                            .exit_code = members.number<int>("exit_code"),
-                            .signal = members.number<int>("signal"),
-                            .reason = members.text("reason")},
-                .submitted = members.parsed("submit", parse_timestamp),
-                .started = members.parsed("start", parse_timestamp),
-                .ended = members.parsed("end", parse_timestamp),
-                .isolation = members.text("isolation"),
-                .raw_job = members.text("raw_job"),
-                .note = members.text("note")};
-  TRY(members.verdict());
-  if (record.engine.empty() || record.job.empty())
-    return bad_input("the record has no \"{}\"", record.job.empty() ? "job" : "engine");
-  if (const Json* const gpus = members.find("gpus")) {
-    if (!gpus->is_array()) return bad_input("\"gpus\" must be a list");
-    for (const Json& gpu : *gpus) record.gpus.push_back(TRY(in_context("\"gpus\"", gpu_from_json(gpu))));
-  }
-  // The host is part of the key, and tells apart the records that each node of one job has written.
-  const auto on_first_host = [&](const Gpu& gpu) { return gpu.host == record.gpus.front().host; };
-  if (record.host.empty() && !record.gpus.empty() && std::ranges::all_of(record.gpus, on_first_host)) {
-    record.host = record.gpus.front().host;
-  }
-  return record;
+  if (json.contains("fault")) return TRY(fault_from_json(json));
+  return TRY(record_in(json));
 }
 
 }  // namespace berth::formats

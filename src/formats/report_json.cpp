@@ -1,5 +1,7 @@
 #include "formats/report_json.h"
 
+#include <cmath>
+
 #include "formats/json_values.h"
 
 namespace berth::formats {
@@ -9,13 +11,17 @@ std::string gpu_status_to_json(const GpuStatus& status) {
   json["state"] = status.state();
   json["job"] = or_null(status.job);
   json["user"] = or_null(status.user);
-  json["share_left_mib"] = status.share_left ? Json(*status.share_left / kMiB) : Json();
+  json["share_left_mib"] = mebibytes(status.share_left);
+  json["drain_reason"] = or_null(status.drain_reason);
+  json["utilisation"] = or_null(status.use.utilisation);
+  json["memory_used_mib"] = mebibytes(status.use.memory);
+  json["idle_seconds"] = status.idle_for ? Json(status.idle_for->count()) : Json();
   json["outsiders"] = Json::array();
   for (const Outsider& each : status.outsiders)
     json["outsiders"].push_back({{"pid", each.pid},
                                  {"user", or_null(each.user)},
                                  {"name", or_null(each.name)},
-                                 {"memory_mib", each.memory ? Json(*each.memory / kMiB) : Json()}});
+                                 {"memory_mib", mebibytes(each.memory)}});
   json["host_cpus"] = status.host_cpus == 0 ? Json() : Json(status.host_cpus);
   json["host_memory_mib"] = status.host_memory == 0 ? Json() : Json(status.host_memory / kMiB);
   return dump(json);
@@ -93,6 +99,29 @@ std::string explanation_to_json(const Explanation& explanation) {
   json["help"] = or_null(explanation.help);
   return dump(json);
 }
+
+std::string suspicion_to_json(const Suspicion& suspicion) {
+  const auto rounded = [](double number) { return std::round(number * 1000) / 1000; };
+  Json json = gpu_json(suspicion.card);
+  json["verdict"] = to_string(suspicion.verdict);
+  json["jobs"] = suspicion.jobs;
+  json["failures"] = suspicion.failures;
+  json["expected"] = rounded(suspicion.expected);
+  json["extra_failure_rate"] = suspicion.extra ? Json(rounded(suspicion.extra->likeliest)) : Json();
+  json["interval"] =
+      suspicion.extra ? Json::array({rounded(suspicion.extra->least), rounded(suspicion.extra->most)}) : Json();
+  json["chance"] = suspicion.chance;
+  json["host_is_suspect"] = suspicion.host_is_suspect;
+  json["hosts"] = suspicion.hosts;
+  json["users"] = Json::array();
+  for (const Suspicion::Affected& each : suspicion.users)
+    json["users"].push_back({{"user", or_null(each.user)}, {"jobs", each.jobs}, {"failures", each.failures}});
+  json["faults"] = faults_json(suspicion.faults);
+  json["notes"] = suspicion.notes;
+  return dump(json);
+}
+
+std::string text_to_json(std::string_view text) { return dump(Json(text)); }
 
 std::string json_array(const Strings& items) { return items.empty() ? "[]" : "[\n" + join(items, ",\n") + "\n]"; }
 

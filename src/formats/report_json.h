@@ -10,6 +10,7 @@
 #include "model/gpu.h"
 #include "model/job.h"
 #include "model/status.h"
+#include "model/suspect.h"
 
 namespace berth::formats {
 
@@ -19,6 +20,8 @@ Strings queue_entry_to_json(const QueueEntry& entry);
 std::string status_to_json(const Status& status);
 std::string finding_to_json(const Finding& finding);
 std::string explanation_to_json(const Explanation& explanation);
+std::string suspicion_to_json(const Suspicion& suspicion);
+std::string text_to_json(std::string_view text);
 
 // An object for people to edit, without the members that are empty.
 std::string texts_to_json(const std::vector<std::pair<std::string, std::string>>& members);

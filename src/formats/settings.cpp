@@ -28,6 +28,8 @@ Result<> apply(std::string_view key, const std::string& value, Settings& setting
   if (key == "engine") settings.engine = TRY(one_of(value, {"local", "slurm", "sge"}));
   if (key == "memory") settings.memory = TRY(parse_size(value));
   if (key == "idle_memory") settings.idle_memory = TRY(parse_size(value));
+  if (key == "idle_after") settings.idle_after = TRY(duration_with_unit(value));
+  if (key == "kernel_log") settings.kernel_log = value;
   if (key == "half_life") settings.policy.half_life = TRY(duration_with_unit(value));
   if (key == "patience") settings.policy.patience = TRY(duration_with_unit(value));
   if (key == "kill_wait") settings.kill_wait = TRY(duration_with_unit(value));
@@ -70,10 +72,9 @@ Result<> read_policies(const toml::table& all, std::string_view file, Policy& po
 }
 
 Result<> read_setting(std::string_view key, const toml::node& node, Settings& settings) {
-  const std::vector<std::string_view> keys = {"engine",          "cpus",          "memory",      "kill_wait",
-                                              "probe_timeout",   "isolation",     "cgroup",      "database",
-                                              "database_writer", "admin_comment", "idle_memory", "half_life",
-                                              "patience",        "limits",        "users"};
+  const std::vector<std::string_view> keys = words(
+      "engine cpus memory kill_wait probe_timeout isolation cgroup database database_writer admin_comment idle_memory "
+      "idle_after kernel_log half_life patience limits users");
   if (std::ranges::count(keys, key) == 0) {
     const auto guess = closest(key, keys);
     return bad_input("unknown setting {}", quote(key)).help(guess ? fmt::format("did you mean {}?", *guess) : "");
@@ -122,6 +123,12 @@ std::string_view commented_settings() {
 # A card on which processes that no job started compute is not handed out, unless they are idle and hold no more
 # than this. Displays never count. With "0", any process at all keeps a card.
 #idle_memory = "1G"
+
+# A card that a job holds is pointed out once it has done nothing for this long.
+#idle_after = "15m"
+
+# Where the driver's Xid messages are read: /dev/kmsg, a file such as /var/log/kern.log, or "" for nowhere.
+#kernel_log = "/dev/kmsg"
 
 # What keeps jobs from each other's cards: "auto", "cgroup2", "cgroup1" or "none".
 # With "cgroup2" or "cgroup1", the daemon refuses to start if it cannot have it.

@@ -20,6 +20,8 @@ struct Settings {
   Seconds kill_wait{10};
   Seconds probe_timeout{10};
   Bytes idle_memory = kGiB;
+  Seconds idle_after{900};
+  std::optional<std::string> kernel_log;
   std::string isolation = "auto";
   std::string cgroup;
   std::string database;

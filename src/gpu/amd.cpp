@@ -41,9 +41,28 @@ std::string model_of(const std::string& device, std::uint64_t target) {
                      target / 10'000, target / 100 % 100, target % 100);
 }
 
+void read_sensors(const std::string& device, GpuUse& use) {
+  for (const std::string& name : sys::list_folder(device + "/hwmon")) {
+    const auto thousands = [&](const char* file) -> std::optional<std::uint32_t> {
+      const auto value = to_number<std::uint32_t>(sys::read_value(fmt::format("{}/hwmon/{}/{}", device, name, file)));
+      return value ? std::optional(*value / 1000) : std::nullopt;
+    };
+    use.milliwatts = std::max(thousands("power1_average"), thousands("power1_input"));
+    use.celsius = thousands("temp1_input");
+  }
+  // The memory controller's errors, as "ue: N" and "ce: N".
+  const std::string errors = sys::read_value(device + "/ras/umc_err_count");
+  for (const std::string_view line : split(errors, '\n')) {
+    const auto [kind, count] = cut(line, ':');
+    if (is_among(kind, "ue ce"))
+      (kind == "ue" ? use.wear.uncorrected : use.wear.corrected) = to_number<std::uint64_t>(trim(count));
+  }
+}
+
 GpuUse use_of(const std::string& kfd, const std::string& id, const std::string& device) {
   GpuUse use{.utilisation = to_number<std::uint32_t>(sys::read_value(device + "/gpu_busy_percent")),
              .memory = to_number<Bytes>(sys::read_value(device + "/mem_info_vram_used"))};
+  read_sensors(device, use);
   if (!sys::exists(kfd + "/proc")) return use;
   std::vector<GpuProcess>& processes = use.processes.emplace();
   for (const std::string& pid : sys::list_folder(kfd + "/proc")) {

@@ -76,8 +76,10 @@ Inventory combine(std::vector<Gpu> kernel, const NvmlReport& nvml, const std::st
 
 Strings cuda_names(const std::vector<Gpu>& chosen, const std::vector<Gpu>& all, bool confined) {
   // CUDA numbers the cards that it can open. Once one is out of order it may or may not count, so only UUIDs are sure.
-  const bool indices_hold = std::ranges::all_of(
-      all, [](const Gpu& card) { return card.usable() || card.simulated || !card.index || card.make == Make::kAmd; });
+  const bool indices_hold = std::ranges::all_of(all, [](const Gpu& card) {
+    return card.usable() || card.health == GpuHealth::kDrained || card.simulated || !card.index ||
+           card.make == Make::kAmd;
+  });
   Strings names;
   for (const Gpu& card : chosen) {
     if (!card.parent.empty() || (card.make == Make::kAmd && !confined)) {

@@ -74,7 +74,7 @@ Gpu read_card(const std::vector<std::string_view>& fields) {
 }  // namespace
 
 void write_nvml_report(int fd) {
-  void* const library = ::dlopen("libnvidia-ml.so.1", RTLD_LAZY);
+  void* const library = ::dlopen(kNvmlLibrary, RTLD_LAZY);
   if (library == nullptr) {
     const std::string_view why = ::dlerror();
     write_line(fd, {why.starts_with("libnvidia-ml.so.1: cannot open") ? "absent" : "problem", std::string(why)});

@@ -66,9 +66,44 @@ GpuUse read_use(const std::vector<std::string_view>& fields) {
   return use;
 }
 
+// "gauges", UUID, and then the numbers of GpuUse from `milliwatts` on. The ECC counts are those of the card's life,
+// since the others start again whenever its last user leaves.
+Strings describe_gauges(const Nvml& nvml, NvmlDevice device, const std::string& uuid) {
+  constexpr int kLifetime = 1;
+  Strings fields = {"gauges", uuid};
+  const auto ask = [&](auto value, const char* name, auto... arguments) {
+    fields.push_back(nvml.call(name, device, arguments..., &value) == kNvmlSuccess ? std::to_string(value) : "");
+  };
+  ask(0U, "nvmlDeviceGetPowerUsage");
+  ask(0ULL, "nvmlDeviceGetTotalEnergyConsumption");
+  ask(0U, "nvmlDeviceGetTemperature", 0);
+  for (const int type : {0, 1}) ask(0ULL, "nvmlDeviceGetTotalEccErrors", type, kLifetime);
+  unsigned corrected = 0;
+  unsigned uncorrected = 0;
+  unsigned pending = 0;
+  unsigned failed = 0;
+  const bool remaps =
+      nvml.call("nvmlDeviceGetRemappedRows", device, &corrected, &uncorrected, &pending, &failed) == kNvmlSuccess;
+  for (const unsigned count : {corrected + uncorrected, pending, failed})
+    fields.push_back(remaps ? std::to_string(count) : "");
+  return fields;
+}
+
+void read_gauges(const std::vector<std::string_view>& fields, GpuUse& use) {
+  const auto count = [&](std::size_t position) { return to_number<std::uint64_t>(fields[position]); };
+  use.milliwatts = to_number<std::uint32_t>(fields[2]);
+  use.millijoules = count(3);
+  use.celsius = to_number<std::uint32_t>(fields[4]);
+  use.wear = {.corrected = count(5),
+              .uncorrected = count(6),
+              .remapped = count(7),
+              .remap_pending = count(8),
+              .remap_failed = count(9)};
+}
+
 // "links", UUID, and the far end of each NVLink that is up.
 Strings describe_links(const Nvml& nvml, NvmlDevice device, const std::string& uuid) {
-  constexpr unsigned kMostLinks = 18;
+  constexpr unsigned kMostLinks = 36;
   constexpr int kNvSwitch = 2;
   Strings fields = {"links", uuid};
   for (unsigned link = 0; link < kMostLinks; ++link) {
@@ -117,7 +152,8 @@ void describe_instances(const Nvml& nvml, NvmlDevice device, const std::string& 
 }  // namespace
 
 std::vector<Strings> describe_details(const Nvml& nvml, NvmlDevice device, const std::string& uuid) {
-  std::vector<Strings> lines = {describe_use(nvml, device, uuid), describe_links(nvml, device, uuid)};
+  std::vector<Strings> lines = {describe_use(nvml, device, uuid), describe_gauges(nvml, device, uuid),
+                                describe_links(nvml, device, uuid)};
   describe_instances(nvml, device, uuid, lines);
   return lines;
 }
@@ -126,6 +162,7 @@ void read_detail(const std::vector<std::string_view>& fields, NvmlReport& report
   if (fields.size() < 2) return;
   const std::string uuid(fields[1]);
   if (fields[0] == "use" && fields.size() >= 4) report.use[uuid] = read_use(fields);
+  if (fields[0] == "gauges" && fields.size() >= 10) read_gauges(fields, report.use[uuid]);
   if (fields[0] == "links") report.links[uuid] = {fields.begin() + 2, fields.end()};
   if (fields[0] == "split") report.in_mig_mode.push_back(uuid);
   if (fields[0] == "instance" && fields.size() >= 7)

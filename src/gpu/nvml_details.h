@@ -5,7 +5,7 @@
 
 namespace berth::gpu {
 
-// The lines of the probe's report that say more of a card: its use, its links and its MIG instances.
+// The lines of the probe's report that say more of a card: its use, its gauges, its links and its MIG instances.
 
 std::vector<Strings> describe_details(const Nvml& nvml, NvmlDevice device, const std::string& uuid);
 // Does nothing for any other line.

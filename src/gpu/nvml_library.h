@@ -10,6 +10,7 @@ namespace berth::gpu {
 // Calling NVML. Only the probe process may.
 
 using NvmlDevice = void*;
+constexpr const char* kNvmlLibrary = "libnvidia-ml.so.1";
 constexpr int kNvmlSuccess = 0;
 
 class Nvml {

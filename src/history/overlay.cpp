@@ -17,6 +17,14 @@ class Overlay final : public Store {
   }
   Result<std::uint64_t> prune(Time before, bool dry_run) override { return store_->prune(before, dry_run); }
 
+  Result<std::uint64_t> add_faults(std::span<const Fault> faults) override { return store_->add_faults(faults); }
+
+  Result<std::vector<Fault>> faults(Time since, Time until) override {
+    std::vector<Fault> all = TRY(store_->faults(since, until));
+    append(all, TRY(pending_->faults(since, until)));
+    return all;
+  }
+
   Result<std::vector<Gpu>> cards(const GpuSelector& selector) override {
     std::vector<Gpu> all = TRY(store_->cards(selector));
     append(all, TRY(pending_->cards(selector)));

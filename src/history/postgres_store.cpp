@@ -98,7 +98,7 @@ class PostgresConnection final : public Connection {
   // Nodes that start together take turns.
   Result<> migrate() {
     return transaction([&]() -> Result<> {
-      TRY(exchange({"SELECT pg_advisory_xact_lock(hashtext('berth_schema'))"}));
+      TRY(exchange({"SELECT pg_catalog.pg_advisory_xact_lock(pg_catalog.hashtext('berth_schema')::bigint)"}));
       const std::size_t now = TRY(version());
       return exchange({steps_from(now)});
     });

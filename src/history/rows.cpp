@@ -6,7 +6,10 @@ namespace {
 using sys::SqlValue;
 
 SqlValue or_null(std::optional<Time> time) { return time ? sql(*time) : SqlValue(); }
-SqlValue or_null(std::optional<int> number) { return number ? SqlValue(std::int64_t{*number}) : SqlValue(); }
+template <std::integral T>
+SqlValue or_null(std::optional<T> number) {
+  return number ? SqlValue(static_cast<std::int64_t>(*number)) : SqlValue();
+}
 
 template <class T>
 SqlValue or_minus_one(std::optional<T> number) {
@@ -42,7 +45,10 @@ sys::SqlValues row_of(const Record& record) {
           or_null(record.started),
           or_null(record.ended),
           record.isolation,
-          std::int64_t{record.completeness()}};
+          std::int64_t{record.completeness()},
+          or_null(record.usage.utilisation),
+          or_null(record.usage.peak_memory),
+          or_null(record.usage.joules)};
 }
 
 sys::SqlValues row_of(const Gpu& card) {
@@ -77,7 +83,19 @@ Record record_from(Columns row) {
           .ended = time_in(row[16]),
           .isolation = text(17),
           .raw_job = row[6].empty() ? "" : text(0),
-          .note = text(13)};
+          .note = text(13),
+          .usage = {.utilisation = to_number<std::uint32_t>(row[19]),
+                    .peak_memory = to_number<Bytes>(row[20]),
+                    .joules = to_number<std::uint64_t>(row[21])}};
+}
+
+void read_brief(Columns row, Record& record) {
+  std::tie(record.job, record.engine, record.cluster, record.host, record.user, record.name) =
+      std::tie(row[0], row[1], row[2], row[5], row[6], row[7]);
+  record.attempt = to_number<std::uint32_t>(row[3]).value_or(0);
+  record.started = time_in(row[4]);
+  record.outcome.state = parse_job_state(row[8]).value_or(JobState::kUnknown);
+  record.ended = time_in(row[9]);
 }
 
 Gpu card_from(Columns row) {

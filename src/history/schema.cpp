@@ -15,7 +15,8 @@ CREATE TABLE records (
   alias {text}, "user" {text}, name {text},
   state {text}, exit_code INTEGER, signal INTEGER, reason {text}, note {text},
   submitted BIGINT, started BIGINT, ended BIGINT, isolation {text},
-  completeness INTEGER NOT NULL, revision INTEGER NOT NULL DEFAULT 0,
+  completeness INTEGER NOT NULL,
+  utilisation BIGINT, peak_memory BIGINT, joules BIGINT, revision INTEGER NOT NULL DEFAULT 0,
   UNIQUE (job, engine, cluster, attempt, moment, host));
 CREATE INDEX records_by_alias ON records (alias) WHERE alias != '';
 CREATE INDEX records_by_time ON records (moment, id);
@@ -33,6 +34,11 @@ CREATE TABLE uses (
   card BIGINT NOT NULL, moment BIGINT NOT NULL,
   PRIMARY KEY (record, place)){clustered};
 CREATE INDEX uses_by_card ON uses (card, moment, record);
+
+CREATE TABLE faults (
+  moment BIGINT NOT NULL, host {text}, pci {text}, kind {text}, code BIGINT NOT NULL,
+  since BIGINT NOT NULL, uuid {text}, cause INTEGER NOT NULL, detail {text},
+  PRIMARY KEY (moment, host, pci, kind, code)){clustered};
 )";
 
 }  // namespace

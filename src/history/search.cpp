@@ -1,5 +1,7 @@
 #include "history/search.h"
 
+#include <unordered_map>
+
 #include "history/rows.h"
 #include "history/schema.h"
 
@@ -82,6 +84,37 @@ Result<std::string> choice_of(Connection& database, const Query& query, std::str
                      *query.latest);
 }
 
+// The index of time gives this order, so nothing is sorted, and each card's columns are read only once.
+Result<> search_briefly(Connection& database, const std::string& choice, const sys::SqlValues& values,
+                        const std::function<void(const Record&)>& each) {
+  std::unordered_map<std::string, Gpu> cards;
+  for (auto& [id, card] : TRY(cards_matching(database, {}))) cards[id] = std::move(card);
+  std::string id;
+  Record record;
+  std::size_t count = 0;
+  const auto finish = [&] {
+    record.gpus.resize(std::exchange(count, 0));
+    if (!id.empty()) each(record);
+  };
+  TRY(database.run(
+      fmt::format(
+          "SELECT r.id, u.card, {} FROM records r LEFT JOIN uses u ON u.record = r.id WHERE {} ORDER BY r.moment, r.id",
+          qualified("r", kBriefColumns), choice),
+      values, [&](Columns row) {
+        if (row[0] != id) {
+          finish();
+          id = row[0];
+          read_brief(row.subspan(2), record);
+        }
+        const auto card = cards.find(std::string(row[1]));
+        if (card == cards.end()) return;
+        if (record.gpus.size() == count) record.gpus.emplace_back();
+        record.gpus[count++] = card->second;
+      }));
+  finish();
+  return {};
+}
+
 }  // namespace
 
 Result<std::vector<std::pair<std::string, Gpu>>> cards_matching(Connection& database, const GpuSelector& selector) {
@@ -102,6 +135,7 @@ Result<std::vector<std::pair<std::string, Gpu>>> cards_matching(Connection& data
 Result<> search(Connection& database, const Query& query, const std::function<void(const Record&)>& each) {
   const Conditions where = TRY(conditions_of(database, query));
   const std::string choice = TRY(choice_of(database, query, where.text));
+  if (query.in_brief) return search_briefly(database, choice, where.values, each);
   // Within one second, jobs are in the order of their ids.
   const std::string select = fmt::format(
       "SELECT {}, {}, r.id, c.id, {} FROM records r LEFT JOIN uses u ON u.record = r.id LEFT JOIN cards c ON c.id = "

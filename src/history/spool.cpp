@@ -52,6 +52,47 @@ Strings Spool::paths() const {
   return all;
 }
 
+std::vector<Record> Spool::running_here() const {
+  std::vector<Record> records;
+  for (const std::string& name : sys::list_folder(folder_ + "/open")) {
+    Result<Spooled> spooled = name.ends_with(kEnding) ? read(fmt::format("{}/open/{}", folder_, name)) : fail("");
+    if (spooled && spooled->is_from_here && spooled->record.outcome.state == JobState::kRunning)
+      records.push_back(std::move(spooled->record));
+  }
+  return records;
+}
+
+Result<> Spool::put(std::span<const Fault> faults) const {
+  if (faults.empty()) return {};
+  std::string lines;
+  for (const Fault& fault : faults) lines += formats::fault_to_json(fault) + "\n";
+  TRY(sys::make_folders(folder_ + "/faults", 0755));
+  return sys::replace_file(fmt::format("{}/faults/{:016x}{}", folder_, stable_hash(lines), kEnding), lines, 0644);
+}
+
+bool Spool::has_faults() const { return !sys::list_folder(folder_ + "/faults").empty(); }
+
+Result<std::uint64_t> Spool::forward_faults(Store& store, bool moving) const {
+  std::vector<Fault> faults;
+  Strings paths;
+  for (const std::string& name : sys::list_folder(folder_ + "/faults")) {
+    const std::string path = fmt::format("{}/faults/{}", folder_, name);
+    const Result<std::string> text = name.ends_with(kEnding) ? sys::read_file(path) : fail("");
+    if (!text) continue;
+    bool is_whole = true;
+    for (const std::string_view line : split(trim(*text), '\n')) {
+      Result<std::variant<Record, Fault>> entry = formats::entry_from_json(line);
+      Fault* const fault = entry ? std::get_if<Fault>(&*entry) : nullptr;
+      if (fault != nullptr) faults.push_back(std::move(*fault));
+      is_whole = is_whole && fault != nullptr;
+    }
+    if (is_whole) paths.push_back(path);
+  }
+  const std::uint64_t added = TRY(store.add_faults(faults));
+  for (const std::string& path : moving ? paths : Strings()) TRY(remove(path));
+  return added;
+}
+
 Result<Spooled> Spool::read(const std::string& path) {
   const std::string text = TRY(sys::read_file(path, kMiB));
   const auto [origin, line] = cut(text, '\n');
@@ -59,7 +100,7 @@ Result<Spooled> Spool::read(const std::string& path) {
   Record record = TRY(in_context(path, formats::record_from_json(line)));
   if (record.outcome.state == JobState::kRunning && machine == sys::host_name() && boot != sys::boot_id())
     record.outcome = {.state = JobState::kLost, .reason = "its node went down while it ran"};
-  return Spooled{.path = path, .record = std::move(record)};
+  return Spooled{.path = path, .record = std::move(record), .is_from_here = machine == sys::host_name()};
 }
 
 Result<> Spool::remove(const std::string& path) {

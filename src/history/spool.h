@@ -5,17 +5,22 @@
 // never changed, so hooks and `sync` need no lock, and the folder may be on a file system that nodes share.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/result.h"
+#include "history/store.h"
 #include "model/record.h"
 
 namespace berth::history {
 
+// spool/faults has files of faults, one a line as `history export --faults` writes them.
+
 struct Spooled {
   std::string path;
   Record record;  // LOST if it was running when this machine went down.
+  bool is_from_here = false;
 };
 
 class Spool {
@@ -27,6 +32,13 @@ class Spool {
   [[nodiscard]] std::vector<Spooled> open_records(std::string_view job, std::string_view host) const;
 
   [[nodiscard]] Strings paths() const;
+  // The jobs that are running on this machine, whatever its engine calls it.
+  [[nodiscard]] std::vector<Record> running_here() const;
+
+  [[nodiscard]] Result<> put(std::span<const Fault> faults) const;
+  // Adds them to the store, and then deletes their files if `moving`.
+  [[nodiscard]] Result<std::uint64_t> forward_faults(Store& store, bool moving) const;
+  [[nodiscard]] bool has_faults() const;
   // Fails with ENOENT if a hook or another `sync` has just removed it.
   static Result<Spooled> read(const std::string& path);
   static Result<> remove(const std::string& path);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "history/faults.h"
 #include "history/rows.h"
 #include "history/search.h"
 
@@ -53,12 +54,26 @@ class SqlStore final : public Store {
     return found;
   }
 
+  Result<std::uint64_t> add_faults(std::span<const Fault> faults) override {
+    Result<std::uint64_t> added = 0;
+    if (!faults.empty())
+      TRY(database_->transaction(
+          [&] { return (added = insert_faults(*database_, faults)).map([](auto /*count*/) {}); }));
+    return added;
+  }
+
+  Result<std::vector<Fault>> faults(Time since, Time until) override { return select_faults(*database_, since, until); }
+
   Result<std::uint64_t> prune(Time before, bool dry_run) override {
     const std::string old = "FROM records WHERE state != 'RUNNING' AND moment < ?1 AND coalesce(ended, moment) < ?1";
     std::uint64_t count = 0;
     TRY(database_->run("SELECT count(*) " + old, {sql(before)},
                        [&](Columns row) { count = to_number<std::uint64_t>(row[0]).value_or(0); }));
-    if (!dry_run) TRY(database_->run("DELETE " + old, {sql(before)}, {}));
+    if (dry_run) return count;
+    TRY(database_->run("DELETE " + old, {sql(before)}, {}));
+    TRY(database_->run(
+        "DELETE FROM faults WHERE moment < ?1 AND moment < coalesce((SELECT min(moment) FROM records), ?1)",
+        {sql(before)}, {}));
     return count;
   }
 

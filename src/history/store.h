@@ -26,6 +26,8 @@ struct Query {
   std::vector<JobState> states;
   bool only_incomplete = false;       // Those that lack an outcome or a name.
   std::optional<std::size_t> latest;  // Only this many, the most recent.
+  // Only each record's key, user, name, state, end and cards, which is several times as fast.
+  bool in_brief = false;
 };
 
 struct Changes {
@@ -53,7 +55,12 @@ class Store {
   virtual Result<> find(const Query& query, const std::function<void(const Record&)>& each) = 0;
   // Every card on record that the selector matches, once for each way that it has been numbered.
   virtual Result<std::vector<Gpu>> cards(const GpuSelector& selector) = 0;
-  // Removes the records that had ended before then, or only counts them.
+  // Returns how many were not there yet.
+  virtual Result<std::uint64_t> add_faults(std::span<const Fault> faults) = 0;
+  // In no order, and with any echoes.
+  virtual Result<std::vector<Fault>> faults(Time since, Time until) = 0;
+
+  // Removes the records that had ended before then, or only counts them. Faults go once no record is older.
   virtual Result<std::uint64_t> prune(Time before, bool dry_run) = 0;
 };
 

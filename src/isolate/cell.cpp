@@ -140,8 +140,12 @@ void Cell::kill() const {
 bool Cell::ran_out_of_memory() const {
   if (mechanism != Mechanism::kCgroup2) return false;
   const std::string events = sys::read_value(path + "/memory.events");
-  return std::ranges::any_of(
-      split(events, '\n'), [](std::string_view line) { return line.starts_with("oom_kill ") && line != "oom_kill 0"; });
+  const auto has = [&](std::string_view event) {
+    return contains(events, fmt::format("\n{} ", event)) && !contains(events + "\n", fmt::format("\n{} 0\n", event));
+  };
+  // oom_kill also counts kills for the whole machine's lack of memory, and oom only the times that the limit was
+  // reached.
+  return has("oom_kill") && has("oom");
 }
 
 bool Cell::remove() const {

@@ -1,6 +1,7 @@
 #include "isolate/device_filter.h"
 
 #include <linux/bpf.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
@@ -78,8 +79,15 @@ Result<> deny_devices(const sys::Fd& cgroup, const std::vector<dev_t>& devices) 
   load.insns = reinterpret_cast<std::uintptr_t>(instructions.data());
   load.insn_cnt = static_cast<std::uint32_t>(instructions.size());
   load.license = reinterpret_cast<std::uintptr_t>("");
+  // Before Linux 5.11, all of root's programs count against this process's limit on locked memory, which a job
+  // inherits.
+  rlimit usual{};
+  constexpr rlimit kUnlimited{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
+  const bool is_lifted = ::prlimit(0, RLIMIT_MEMLOCK, &kUnlimited, &usual) == 0;
   const sys::Fd program(bpf(BPF_PROG_LOAD, load));
-  if (!program) return os_error(errno, "load", "the BPF device filter");
+  const int why = errno;
+  if (is_lifted) ::setrlimit(RLIMIT_MEMLOCK, &usual);
+  if (!program) return os_error(why, "load", "the BPF device filter");
 
   bpf_attr attach = blank_attributes();
   attach.target_fd = static_cast<std::uint32_t>(cgroup.get());

@@ -35,6 +35,7 @@ std::string_view to_string(GpuHealth health) {
     case GpuHealth::kNoDevice: return "no-device";
     case GpuHealth::kExcluded: return "excluded";
     case GpuHealth::kUnidentified: return "unidentified";
+    case GpuHealth::kDrained: return "drained";
     case GpuHealth::kSplit: return "split";
     case GpuHealth::kNodeDown: return "node-down";
   }
@@ -57,6 +58,11 @@ std::string name_cards(const std::vector<Gpu>& cards) {
                      join(names, ", "));
 }
 
+void GpuStatus::add_holder(const std::string& its_job, const std::string& its_user) {
+  job += (job.empty() ? "" : ",") + its_job;
+  if (std::ranges::count(split(user, ','), its_user) == 0) user += (user.empty() ? "" : ",") + its_user;
+}
+
 std::string_view GpuStatus::state() const {
   if (!gpu.usable()) return to_string(gpu.health);
   if (!job.empty()) return share_left ? "shared" : "allocated";
@@ -66,6 +72,7 @@ std::string_view GpuStatus::state() const {
 
 std::string GpuStatus::describe_state() const {
   if (state() == "in-use") return fmt::format("in use by {}, outside the queue", holder());
+  if (!drain_reason.empty()) return fmt::format("{}: {}", state(), drain_reason);
   if (!gpu.usable() || user.empty()) return std::string(state());
   if (share_left) return fmt::format("shared by job {}, with {} left", job, format_size(*share_left));
   return job.empty() ? fmt::format("held by {}, through another queue", user)

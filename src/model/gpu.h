@@ -8,6 +8,8 @@
 #include "base/codec.h"
 #include "base/size.h"
 #include "base/text.h"
+#include "base/time.h"
+#include "model/gpu_use.h"
 
 namespace berth {
 
@@ -21,6 +23,7 @@ enum class GpuHealth : std::uint8_t {
   kUnidentified,  // Its UUID is not known, so its jobs could not be remembered.
   kNodeDown,      // Its cluster has taken the whole node out of service.
   kSplit,         // It is in MIG mode, and its instances stand in for it.
+  kDrained,       // An administrator or a hardware fault has taken it out of service.
 };
 std::string_view to_string(GpuHealth health);
 
@@ -71,7 +74,15 @@ struct GpuStatus {
   Bytes host_memory = 0;
   std::vector<Outsider> outsiders;
   std::optional<Bytes> share_left;  // Of a card that jobs share. `job` and `user` are then lists, with commas.
-  BERTH_FIELDS(gpu, job, user, host_cpus, host_memory, outsiders, share_left)
+  GpuUse use;
+  std::optional<Seconds> idle_for;  // Only if its job has left it idle for long.
+  std::string drain_reason;
+  BERTH_FIELDS(gpu, job, user, host_cpus, host_memory, outsiders, share_left, use, idle_for, drain_reason)
+
+  void add_holder(const std::string& its_job, const std::string& its_user);
+  void note_idleness(Seconds idle, Seconds enough) {
+    if (!job.empty() && idle > Seconds(0) && idle >= enough) idle_for = idle;
+  }
 
   // "free", "allocated", "shared", "other-queue", "in-use", or what is wrong with it.
   [[nodiscard]] std::string_view state() const;

@@ -18,11 +18,25 @@ struct GpuProcess {
   BERTH_FIELDS(pid, memory, only_draws)
 };
 
+// The counts that a card keeps of its memory's troubles.
+struct Wear {
+  std::optional<std::uint64_t> corrected;
+  std::optional<std::uint64_t> uncorrected;
+  std::optional<std::uint64_t> remapped;
+  std::optional<std::uint64_t> remap_pending;
+  std::optional<std::uint64_t> remap_failed;
+  BERTH_FIELDS(corrected, uncorrected, remapped, remap_pending, remap_failed)
+};
+
 struct GpuUse {
   std::optional<std::vector<GpuProcess>> processes;
   std::optional<std::uint32_t> utilisation;  // Percent.
   std::optional<Bytes> memory;
-  BERTH_FIELDS(processes, utilisation, memory)
+  std::optional<std::uint32_t> milliwatts;
+  std::optional<std::uint64_t> millijoules;  // Since the driver was loaded.
+  std::optional<std::uint32_t> celsius;
+  Wear wear;
+  BERTH_FIELDS(processes, utilisation, memory, milliwatts, millijoules, celsius, wear)
 };
 
 // Whether these processes are more than a desktop, or contexts that sit idle and hold no more than `idle_memory`

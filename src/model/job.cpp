@@ -51,9 +51,8 @@ std::string_view to_string(JobState state) {
 }
 
 Result<JobState> parse_job_state(std::string_view text) {
-  const std::string plain = lower(text);
   for (std::size_t i = 0; i < kStateNames.size(); ++i) {
-    if (lower(kStateNames.at(i)) == plain) return static_cast<JobState>(i);
+    if (same_but_for_case(kStateNames.at(i), text)) return static_cast<JobState>(i);
   }
   const auto guess = closest(text, {kStateNames.begin(), kStateNames.end()});
   return bad_input("{} is not a job state", quote(text))

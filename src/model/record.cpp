@@ -17,6 +17,17 @@ bool is_other_node_of(const Record& first, const Record& other) {
          std::ranges::none_of(first.gpus, has_host);
 }
 
+// Of two nodes' cards together.
+GpuUsage joint_usage(const Record& a, const Record& b) {
+  if (a.gpus.empty() || b.gpus.empty()) return a.gpus.empty() ? b.usage : a.usage;
+  GpuUsage both{.peak_memory = std::max(a.usage.peak_memory, b.usage.peak_memory)};
+  if (a.usage.joules && b.usage.joules) both.joules = *a.usage.joules + *b.usage.joules;
+  if (a.usage.utilisation && b.usage.utilisation)
+    both.utilisation =
+        (*a.usage.utilisation * a.gpus.size() + *b.usage.utilisation * b.gpus.size()) / (a.gpus.size() + b.gpus.size());
+  return both;
+}
+
 }  // namespace
 
 int Record::completeness() const {
@@ -42,6 +53,7 @@ std::vector<Record> join_nodes(std::vector<Record> records) {
     if (record.completeness() / 2 > whole.completeness() / 2)
       std::tie(whole.job, whole.raw_job, whole.name, whole.outcome, whole.submitted) =
           std::tie(record.job, record.raw_job, record.name, record.outcome, record.submitted);
+    whole.usage = joint_usage(whole, record);
     whole.host.clear();
     whole.ended = std::max(whole.ended, record.ended);
     if (!record.note.empty() && whole.note != record.note) whole.note += (whole.note.empty() ? "" : "; ") + record.note;

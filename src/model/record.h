@@ -8,8 +8,10 @@
 
 #include "base/codec.h"
 #include "base/time.h"
+#include "model/fault.h"
 #include "model/gpu.h"
 #include "model/job.h"
+#include "model/meter.h"
 
 namespace berth {
 
@@ -30,8 +32,10 @@ struct Record {
   std::vector<Gpu> gpus;
   std::string raw_job;  // Slurm's own number for a task whose `job` is "12_3".
   std::string note;     // What a reader must know about its cards.
+  GpuUsage usage;
+  std::vector<Fault> faults;  // Of its cards. They are stored apart, and joined to it for whoever reads.
   BERTH_FIELDS(engine, cluster, job, attempt, host, user, name, outcome, submitted, started, ended, isolation, gpus,
-               raw_job, note)
+               raw_job, note, usage)
 
   // It points into the record.
   using Key = std::tuple<std::string_view, std::string_view, std::string_view, std::uint32_t, Time, std::string_view>;

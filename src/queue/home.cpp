@@ -27,7 +27,7 @@ bool can_hold_state(const std::string& path) {
 
 bool is_set_up_for_cluster() {
   const formats::Settings settings = Home::system().settings().value_or(formats::Settings());
-  return is_among(settings.engine, "slurm sge") || sys::exists(Home::system().spool_folder());
+  return is_among(settings.engine, "slurm sge") || sys::exists(Home::system().spool_folder() + "/open");
 }
 
 std::string personal_folder(std::string_view name) {
@@ -102,6 +102,10 @@ Result<formats::Settings> Home::settings() const {
   if (!sys::exists(path)) return formats::Settings();
   const std::string text = TRY(as_input(sys::read_file(path, kMiB)));
   return formats::parse_settings(text, path);
+}
+
+health::Monitor Home::monitor(const formats::Settings& settings, bool simulated) const {
+  return {health_folder(), history::Spool(spool_folder()), settings.kernel_log.value_or(simulated ? "" : "/dev/kmsg")};
 }
 
 Result<std::unique_ptr<history::Store>> Home::read_history() const {

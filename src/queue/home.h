@@ -6,6 +6,7 @@
 
 #include "base/result.h"
 #include "formats/settings.h"
+#include "health/monitor.h"
 #include "history/store.h"
 #include "model/job.h"
 
@@ -33,6 +34,7 @@ class Home {
   [[nodiscard]] std::string queue_file() const { return folder_ + "/queue.db"; }
   [[nodiscard]] std::string history_file() const { return folder_ + "/history.db"; }
   [[nodiscard]] std::string spool_folder() const { return folder_ + "/spool"; }
+  [[nodiscard]] std::string health_folder() const { return folder_ + "/health"; }
   [[nodiscard]] std::string hook_log() const { return folder_ + "/hook.log"; }
   [[nodiscard]] std::string run_folder() const { return folder_ + "/run"; }
   [[nodiscard]] std::string logs_folder() const { return folder_ + "/logs"; }
@@ -42,6 +44,8 @@ class Home {
   [[nodiscard]] std::string log_file(const JobId& id) const { return job_file("logs", id, "out"); }
 
   [[nodiscard]] Result<formats::Settings> settings() const;
+  // The machine's own log says nothing of simulated cards.
+  [[nodiscard]] health::Monitor monitor(const formats::Settings& settings, bool simulated) const;
   [[nodiscard]] Result<std::unique_ptr<history::Store>> read_history() const;
   [[nodiscard]] Result<std::unique_ptr<history::Store>> write_history(Millis patience) const;
 

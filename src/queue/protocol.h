@@ -99,9 +99,16 @@ struct Describe {
   BERTH_FIELDS(job, of_ended, since, after)
 };
 
+// Takes a card out of service or, with no reason, puts it back.
+struct SetService {
+  std::string uuid;
+  std::optional<std::string> reason;
+  BERTH_FIELDS(uuid, reason)
+};
+
 struct Call {
   std::variant<Submit, Change, Await, CheckJobs, Locate, ListQueue, ListOutstanding, ListGpus, GetStatus, Publish,
-               Forget, Explain, Describe>
+               Forget, Explain, Describe, SetService>
       body;
   std::string simulate;  // The caller's BERTH_SIMULATE.
   BERTH_FIELDS(body, simulate)

@@ -24,6 +24,8 @@ std::string describe_gpus_wanted(const Resources& request) {
 
 std::string advice_on_gpus(const Resources& request, const Node& node, std::size_t suitable) {
   const auto size_unknown = [](const Gpu& card) { return card.usable() && !card.memory; };
+  if (std::ranges::count(node.cards, GpuHealth::kDrained, &Gpu::health) > 0)
+    return "`berth gpus` says why a card is drained, and `berth resume` puts it back";
   if (request.gpu_memory > 0 && std::ranges::any_of(node.cards, size_unknown)) {
     return "without NVML, the memory size of some cards is unknown; choose with --gpu-type instead";
   }

@@ -21,6 +21,8 @@ Bytes memory_size();
 std::uint64_t random_number();
 
 Time now();
+// The same clock, from 1970.
+inline Millis wall_clock() { return std::chrono::floor<Millis>(std::chrono::system_clock::now().time_since_epoch()); }
 
 // For deadlines, which must not move when the time of day is set.
 using Instant = std::chrono::steady_clock::time_point;

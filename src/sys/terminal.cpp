@@ -17,7 +17,16 @@ std::optional<termios> modes_of(int fd) {
   return modes;
 }
 
+std::string*& told_into() {
+  static std::string* text = nullptr;
+  return text;
+}
+
 void write_line(std::string_view prefix, std::string_view text) {
+  if (std::string* const kept = told_into()) {
+    kept->append(kept->empty() ? "" : "; ").append(text);
+    return;
+  }
   static_cast<void>(write_all(STDERR_FILENO, fmt::format("{}{}\n", prefix, printable(text)), "standard error"));
 }
 
@@ -35,6 +44,22 @@ void tell(std::string_view text) { write_line("berth: ", text); }
 void tell(const Error& error) {
   tell(error.message);
   if (!error.help.empty()) write_line("  help: ", error.help);
+}
+
+ToldInto::ToldInto(std::string& text) { told_into() = &text; }
+
+ToldInto::~ToldInto() { told_into() = nullptr; }
+
+void Progress::show(std::uint64_t count, std::string_view noun) {
+  if (steady_now() < due_ || ::isatty(STDERR_FILENO) == 0) return;
+  due_ = deadline_in(Millis(250));
+  is_shown_ = true;
+  static_cast<void>(
+      write_all(STDERR_FILENO, fmt::format("\rberth: {} so far", count_of(count, noun)), "standard error"));
+}
+
+void Progress::clear() {
+  if (std::exchange(is_shown_, false)) static_cast<void>(write_all(STDERR_FILENO, "\r\033[K", "standard error"));
 }
 
 Result<Pty> open_pty(int like) {

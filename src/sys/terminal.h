@@ -7,6 +7,7 @@
 
 #include "base/result.h"
 #include "sys/fd.h"
+#include "sys/host.h"
 
 namespace berth::sys {
 
@@ -18,6 +19,29 @@ bool in_background_of(int fd);
 void tell(std::string_view text);
 // Tells the message, and then the help if there is any.
 void tell(const Error& error);
+
+// While it lives, what is told goes into `text`, where it cannot spoil a screen.
+class ToldInto {
+ public:
+  explicit ToldInto(std::string& text);
+  ~ToldInto();
+  ToldInto(const ToldInto&) = delete;
+  ToldInto& operator=(const ToldInto&) = delete;
+  ToldInto(ToldInto&&) = delete;
+  ToldInto& operator=(ToldInto&&) = delete;
+};
+
+// "berth: 120000 records" on a line that rewrites itself, once the work has taken a second. Only on a terminal.
+class Progress {
+ public:
+  void show(std::uint64_t count, std::string_view noun);
+  // Before anything else is printed.
+  void clear();
+
+ private:
+  Instant due_ = deadline_in(Seconds(1));
+  bool is_shown_ = false;
+};
 
 struct Pty {
   Fd master;  // Does not block.

@@ -53,6 +53,14 @@ std::string elapsed(const Record& record, Time now) {
 
 std::string local_time(std::optional<Time> time) { return time ? format_local(*time) : ""; }
 
+std::string usage_text(const GpuUsage& usage) {
+  if (usage == GpuUsage()) return "";
+  return fmt::format("load {}, peak memory {}, energy {}",
+                     usage.utilisation ? fmt::format("{}%", *usage.utilisation) : "unknown",
+                     usage.peak_memory ? format_size(*usage.peak_memory / kMiB * kMiB) : "unknown",
+                     usage.joules ? fmt::format("{:.1f} Wh", static_cast<double>(*usage.joules) / 3600) : "unknown");
+}
+
 void add_line(std::string& text, std::string_view label, std::string_view value) {
   if (!value.empty()) text += fmt::format("{:10} {}\n", label, printable(value));
 }
@@ -65,22 +73,36 @@ std::string describe_isolation(const Status& status) {
 
 }  // namespace
 
+std::string place_of(const Gpu& card, bool with_host) {
+  return with_host ? card.host + ":" + number(card.slurm_index ? card.slurm_index : card.index) : number(card.index);
+}
+
+Table::Cell card_state_cell(const GpuStatus& status) {
+  Colour colour = status.state() == "free" ? Colour::kGreen : Colour::kYellow;
+  if (!status.gpu.usable() && status.gpu.health != GpuHealth::kSplit) colour = Colour::kRed;
+  return {.text = std::string(status.state()), .colour = colour};
+}
+
+std::string holder_cell(const GpuStatus& status) {
+  Strings parts = {status.holder(), status.idle_for ? "idle for " + format_duration(*status.idle_for) : "",
+                   status.drain_reason};
+  std::erase(parts, "");
+  return join(parts, ", ");
+}
+
 Table gpu_table(const std::vector<GpuStatus>& cards) {
   const bool of_cluster = std::ranges::any_of(cards, [](const GpuStatus& each) { return each.host_cpus == 0; });
   Table table({of_cluster ? "HOST:IDX" : "INDEX", "UUID", "MINOR", "PCI", "MODEL", "MEMORY", "STATE", "HOLDER"});
   for (const GpuStatus& status : cards) {
     const Gpu& card = status.gpu;
-    Colour colour = status.state() == "free" ? Colour::kGreen : Colour::kYellow;
-    if (!card.usable() && card.health != GpuHealth::kSplit) colour = Colour::kRed;
-    table.add(
-        {{of_cluster ? card.host + ":" + number(card.slurm_index ? card.slurm_index : card.index) : number(card.index)},
-         {card.uuid},
-         {number(card.minor)},
-         {card.pci},
-         {model_of(card)},
-         {card.memory ? format_size(*card.memory) : ""},
-         {std::string(status.state()), colour},
-         {status.holder()}});
+    table.add({{place_of(card, of_cluster)},
+               {card.uuid},
+               {number(card.minor)},
+               {card.pci},
+               {model_of(card)},
+               {card.memory ? format_size(*card.memory) : ""},
+               card_state_cell(status),
+               {holder_cell(status)}});
   }
   return table;
 }
@@ -107,17 +129,31 @@ Table queue_table(const std::vector<QueueEntry>& entries, Time now) {
 Table history_table(const std::vector<Record>& records, Time now) {
   Table table({"JOB", "USER", "NAME", "STATE", "EXIT", "START", "TIME", "HOST", "CARDS"});
   for (const Record& record : records) {
-    table.add({{record.attempt == 0 ? record.job : fmt::format("{} ({})", record.job, record.attempt)},
-               {record.user},
-               {shorten(record.name, kWidestName)},
-               state_cell(record.outcome.state),
-               {number(record.outcome.exit_code)},
-               {local_time(record.started)},
-               {elapsed(record, now)},
-               {host_of(record)},
-               {cards_cell(record.gpus, host_of(record))}});
+    table.add(
+        {{record.attempt == 0 ? record.job : fmt::format("{} ({})", record.job, record.attempt)},
+         {record.user},
+         {shorten(record.name, kWidestName)},
+         state_cell(record.outcome.state),
+         {number(record.outcome.exit_code)},
+         {local_time(record.started)},
+         {elapsed(record, now)},
+         {host_of(record)},
+         {cards_cell(record.gpus, host_of(record)) +
+          (record.faults.empty() ? "" : " [" + label_of(std::ranges::max(record.faults, {}, &Fault::cause)) + "]")}});
   }
   return table;
+}
+
+Strings faults_in_words(const Record& record) {
+  constexpr std::size_t kMostLines = 8;
+  std::vector<Fault> faults = record.faults;
+  std::ranges::stable_sort(faults, std::greater(), &Fault::cause);
+  Strings lines;
+  for (auto at = faults.begin(); at != faults.end() && lines.size() < kMostLines; ++at) {
+    if (std::none_of(faults.begin(), at, [&](const Fault& earlier) { return earlier.is_like(*at); }))
+      lines.push_back(describe_for_job(*at, record.ended));
+  }
+  return lines;
 }
 
 std::string record_details(const Record& record, bool coloured) {
@@ -126,12 +162,14 @@ std::string record_details(const Record& record, bool coloured) {
   add_line(text, "name", record.name);
   add_line(text, "user", record.user);
   add_line(text, "state", describe(record.outcome));
+  for (const std::string& fault : faults_in_words(record)) add_line(text, "fault", fault);
   add_line(text, "submitted", local_time(record.submitted));
   add_line(text, "started", local_time(record.started));
   add_line(text, "ended", local_time(record.ended));
   add_line(text, "engine",
            record.cluster.empty() ? record.engine : fmt::format("{} ({})", record.engine, record.cluster));
   add_line(text, "host", host_of(record));
+  add_line(text, "GPU use", usage_text(record.usage));
   add_line(text, "note", record.note);
   add_line(text, "isolation", record.isolation);
   for (const Gpu& card : record.gpus) add_line(text, "parent", card.parent);

@@ -10,10 +10,15 @@
 
 namespace berth::views {
 
+std::string place_of(const Gpu& card, bool with_host);
+Table::Cell card_state_cell(const GpuStatus& status);
+std::string holder_cell(const GpuStatus& status);
 Table gpu_table(const std::vector<GpuStatus>& cards);
 Table queue_table(const std::vector<QueueEntry>& entries, Time now);
 // A row for each attempt.
 Table history_table(const std::vector<Record>& records, Time now);
+// The gravest first, and each sort once.
+Strings faults_in_words(const Record& record);
 // One attempt in full, with every numbering of its cards.
 std::string record_details(const Record& record, bool coloured);
 std::string status_text(const Status& status);

@@ -4,6 +4,9 @@
 //   card BEHAVIOUR UUID MINOR PCI MEBIBYTES MODEL...
 //   process UUID PID MEBIBYTES computes|draws
 //   load UUID PERCENT
+//   power UUID WATTS
+//   wear UUID CORRECTED UNCORRECTED REMAPPED PENDING FAILED
+//   events      (lines of "PCI XID" in the file "events" are then delivered, also those that come later)
 //   link UUID PCI|switch
 //   instance UUID OWN_UUID GPU_INSTANCE MEBIBYTES MODEL...
 //
@@ -12,11 +15,14 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <array>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <sstream>
 #include <string>
+#include <tuple>
 #include <vector>
 
 namespace {
@@ -28,6 +34,7 @@ constexpr int kNotSupported = 3;
 constexpr int kNoPermission = 4;
 constexpr int kNotFound = 6;
 constexpr int kInsufficientSize = 7;
+constexpr int kTimeout = 10;
 constexpr int kGpuIsLost = 15;
 constexpr int kOperatingSystem = 17;
 constexpr int kVersionMismatch = 18;
@@ -47,6 +54,9 @@ struct Card {
   std::string model;
   std::vector<Process> processes;
   unsigned load = 0;
+  unsigned watts = 0;
+  std::vector<unsigned> wear;
+  bool is_listened_to = false;
   std::vector<std::string> links;
   std::string parent;  // Of a MIG instance, whose `minor` is its id.
 };
@@ -54,6 +64,8 @@ struct Card {
 struct Library {
   bool started = false;
   bool hangs_at_shutdown = false;
+  bool has_events = false;
+  int events_delivered = 0;
   std::vector<Card> cards;
   std::vector<Card> instances;
 };
@@ -67,11 +79,11 @@ Library& library() {
   for (;;) ::pause();
 }
 
-std::string script_path() {
+std::string script_path(const char* name) {
   Dl_info self{};
   ::dladdr(reinterpret_cast<void*>(&script_path), &self);
   const std::string file = self.dli_fname;
-  return file.substr(0, file.rfind('/')) + "/cards";
+  return file.substr(0, file.rfind('/')) + "/" + name;
 }
 
 int answer(const Card* card, bool always_supported) {
@@ -89,6 +101,8 @@ int copy_text(int code, const std::string& text, char* out, unsigned size) {
 // What a line that starts with a card's UUID says of it.
 void describe(Card& card, const std::string& kind, std::istream& words) {
   if (kind == "load") words >> card.load;
+  if (kind == "power") words >> card.watts;
+  for (unsigned count = 0; kind == "wear" && words >> count;) card.wear.push_back(count);
   if (kind == "link") words >> card.links.emplace_back();
   if (kind == "instance") {
     Card& instance = library().instances.emplace_back(Card{.parent = card.uuid});
@@ -118,7 +132,7 @@ int list_processes(const Card* card, const std::string& kind, unsigned* count, c
 extern "C" {
 
 int nvmlInit_v2() {
-  std::ifstream script(script_path());
+  std::ifstream script(script_path("cards"));
   for (std::string line; std::getline(script, line);) {
     std::istringstream words(line);
     std::string kind;
@@ -127,6 +141,7 @@ int nvmlInit_v2() {
     if (kind == "init" && card.behaviour == "hang") hang();
     if (kind == "init" && card.behaviour == "crash") std::abort();
     if (kind == "init") return std::stoi(card.behaviour);
+    if (kind == "events") library().has_events = true;
     if (kind == "shutdown") library().hangs_at_shutdown = true;
     for (Card& earlier : library().cards) {
       if (earlier.uuid == card.behaviour) describe(earlier, kind, words);
@@ -193,6 +208,66 @@ int nvmlDeviceGetGraphicsRunningProcesses_v2(const Card* card, unsigned* count, 
 int nvmlDeviceGetUtilizationRates(const Card* card, unsigned* rates) {
   *rates = card->load;
   return answer(card, false);
+}
+
+int nvmlDeviceGetPowerUsage(const Card* card, unsigned* milliwatts) {
+  *milliwatts = 1000 * card->watts;
+  return card->watts > 0 ? kSuccess : kNotSupported;
+}
+
+int nvmlDeviceGetTotalEnergyConsumption(const Card* card, unsigned long long* millijoules) {
+  const auto uptime =
+      std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now().time_since_epoch());
+  *millijoules = card->watts * static_cast<unsigned long long>(uptime.count());
+  return card->watts > 0 ? kSuccess : kNotSupported;
+}
+
+int nvmlDeviceGetTotalEccErrors(const Card* card, unsigned type, int counter, unsigned long long* count) {
+  if (card->wear.empty()) return kNotSupported;
+  *count = counter == 1 ? card->wear.at(type) : 0;
+  return kSuccess;
+}
+
+int nvmlDeviceGetRemappedRows(const Card* card, unsigned* corrected, unsigned* uncorrected, unsigned* pending,
+                              unsigned* failed) {
+  if (card->wear.empty()) return kNotSupported;
+  std::tie(*corrected, *uncorrected, *pending, *failed) =
+      std::tuple(0, card->wear.at(2), card->wear.at(3), card->wear.at(4));
+  return kSuccess;
+}
+
+int nvmlDeviceGetHandleByPciBusId_v2(const char* address, const Card** handle) {
+  for (const Card& card : library().cards) {
+    *handle = &card;
+    if (card.pci == address) return kSuccess;
+  }
+  return kNotFound;
+}
+
+int nvmlEventSetCreate(void** set) {
+  *set = &library();
+  return kSuccess;
+}
+
+int nvmlDeviceRegisterEvents(Card* card, unsigned long long types, void* /*set*/) {
+  card->is_listened_to = library().has_events && types == 8;
+  return card->is_listened_to ? kSuccess : kNotSupported;
+}
+
+int nvmlEventSetWait_v2(void* /*set*/, char* event, unsigned /*milliseconds*/) {
+  std::ifstream events(script_path("events"));
+  std::string address;
+  unsigned long long xid = 0;
+  for (int i = 0; i <= library().events_delivered; ++i) events >> address >> xid;
+  const Card* card = nullptr;
+  if (!events || nvmlDeviceGetHandleByPciBusId_v2(address.c_str(), &card) != kSuccess || !card->is_listened_to) {
+    ::usleep(20'000);
+    return kTimeout;
+  }
+  ++library().events_delivered;
+  const std::array<unsigned long long, 4> fields = {reinterpret_cast<unsigned long long>(card), 8, xid, ~0ULL};
+  std::memcpy(event, fields.data(), sizeof fields);
+  return kSuccess;
 }
 
 int nvmlDeviceGetNvLinkState(const Card* card, unsigned link, int* is_up) {

@@ -39,6 +39,10 @@ TEST(GridEngine, SixteenCardsFitExecdsBufferAndComeBack) {
   EXPECT_EQ(cards_in(host).at(15).job, cards[15].job);
 }
 
+TEST(GridEngine, ATagThatItNamesAfterATaskIsRead) {
+  EXPECT_TRUE(read_job_details("<detailed_job_info><JATASK:  12.><a/></JATASK:  12.></detailed_job_info>"));
+}
+
 TEST(GridEngine, DamagedAnswersAreRefusedOrReadInPart) {
   const std::string whole =
       R"(<job_info><job_list><JB_job_number>6</JB_job_number><state>hqw</state><tasks>2-8:2</tasks>

@@ -37,6 +37,7 @@ const shell::Part* unquoted_in_test(const shell::Command& command) {
 Trace trace_script(const shell::Script& script, std::size_t size, const KnownVariable& known) {
   Tracer tracer(size, known);
   tracer.walk(script.commands);
+  if (script.too_deep) tracer.trace.reads_other_scripts = tracer.trace.is_cut_short = true;
   return std::move(tracer.trace);
 }
 

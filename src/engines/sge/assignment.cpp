@@ -119,11 +119,11 @@ const Claim* sibling_of(const ActiveJob& job, const std::vector<Claim>& claims) 
   return job.parallel_task.empty() ? nullptr : latest;
 }
 
-Result<Assignment> try_to_assign(const formats::Settings& settings, const ActiveJob& job, const Need& need,
-                                 const gpu::NvmlReport& nvml, std::vector<Record>& swept) {
+Result<Assignment> try_to_assign(const queue::Home& home, const formats::Settings& settings, const ActiveJob& job,
+                                 const Need& need, const gpu::NvmlReport& nvml, std::vector<Record>& swept) {
   Claims claims = TRY(Claims::lock(Seconds(60)));
   swept = claims.sweep();
-  const std::vector<GpuStatus> cards = card_states(nvml, claims.all(), settings.idle_memory);
+  const std::vector<GpuStatus> cards = card_states(home, nvml, claims.all(), settings.idle_memory);
   const isolate::Cell top = TRY(place_for_cells(settings));
   Assignment assignment;
   Claim& claim = assignment.claim;
@@ -169,7 +169,7 @@ Result<Assignment> assign(const queue::Home& home, const std::string& folder, co
     gpu::NvmlReport nvml{.installed = false};
     if (need.count > 0 && sibling_of(job, Claims::peek()) == nullptr) nvml = gpu::ask_nvml(settings.probe_timeout);
     std::vector<Record> swept;
-    Result<Assignment> assignment = try_to_assign(settings, job, need, nvml, swept);
+    Result<Assignment> assignment = try_to_assign(home, settings, job, need, nvml, swept);
     for (const Record& record : swept) spool_record(home, record);
     if (assignment || assignment.error().code != EBUSY || sys::steady_now() > deadline) return assignment;
   }

@@ -10,6 +10,7 @@
 #include "gpu/card_lock.h"
 #include "gpu/kernel.h"
 #include "gpu/outsiders.h"
+#include "health/readings.h"
 #include "history/spool.h"
 #include "sys/files.h"
 #include "sys/host.h"
@@ -91,7 +92,9 @@ bool empty_out(const isolate::Cell& cell, Millis patience) {
   return true;
 }
 
-std::vector<GpuStatus> card_states(const gpu::NvmlReport& nvml, const std::vector<Claim>& claims, Bytes idle_memory) {
+std::vector<GpuStatus> card_states(const queue::Home& home, const gpu::NvmlReport& nvml,
+                                   const std::vector<Claim>& claims, Bytes idle_memory) {
+  const health::Drains drains = health::read_drains(home.health_folder());
   std::vector<GpuStatus> cards;
   for (const Gpu& card : gpu::combine(gpu::kernel_cards(), nvml, sys::host_name()).cards) {
     GpuStatus& status = cards.emplace_back(GpuStatus{.gpu = card});
@@ -99,7 +102,8 @@ std::vector<GpuStatus> card_states(const gpu::NvmlReport& nvml, const std::vecto
       if (std::ranges::count(claim.record.gpus, card.uuid, &Gpu::uuid) > 0)
         std::tie(status.job, status.user) = std::tie(claim.record.job, claim.record.user);
     }
-    if (!status.job.empty() || !card.usable()) continue;
+    health::apply_drains(drains, status);
+    if (!status.job.empty() || !status.gpu.usable()) continue;
     if (const std::optional<gpu::LockHolder> holder = gpu::find_holder(gpu::lock_address(card, "")))
       status.user = sys::user_name(holder->uid);
     status.outsiders = gpu::outsiders_in(nvml.use, card, idle_memory);
@@ -110,7 +114,9 @@ std::vector<GpuStatus> card_states(const gpu::NvmlReport& nvml, const std::vecto
 void spool_record(const queue::Home& home, const Record& record) {
   const Result<std::string> done = sys::within(Seconds(5), [&]() -> Result<std::string> {
     const history::Spool spool(home.spool_folder());
-    TRY(spool.put(record));
+    Record metered = record;
+    if (record.ended) metered.usage = health::usage_of(home.health_folder(), record);
+    TRY(spool.put(metered));
     for (const history::Spooled& open : spool.open_records(record.job, record.host)) {
       if (record.ended && open.record.key() == record.key()) TRY(history::Spool::remove(open.path));
     }

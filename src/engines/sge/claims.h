@@ -52,7 +52,8 @@ class Claims {
 bool empty_out(const isolate::Cell& cell, Millis patience);
 
 // Each card with its holder: a job that has claimed it, a queue of berth's, or the user of a process that is on it.
-std::vector<GpuStatus> card_states(const gpu::NvmlReport& nvml, const std::vector<Claim>& claims, Bytes idle_memory);
+std::vector<GpuStatus> card_states(const queue::Home& home, const gpu::NvmlReport& nvml,
+                                   const std::vector<Claim>& claims, Bytes idle_memory);
 
 // Writes a running or ended job to the spool. A failure is logged, and stops nothing.
 void spool_record(const queue::Home& home, const Record& record);

@@ -137,13 +137,27 @@ class SgeEngine final : public ClusterEngine {
     return all_done;
   }
 
-  Result<std::vector<GpuStatus>> gpus() override { return list_gpus(home()); }
+  Result<> set_service(const Gpu& card, const std::optional<std::string>& reason) override {
+    // Hosts need not share a home, and each one's sensor and wrapper read their own.
+    if (card.host != sys::host_name() || !home().is_mine())
+      return fail("only root on {} may drain and resume its cards", card.host);
+    if (!reason) return health::remove_drain(home().health_folder(), card.uuid);
+    return health::put_drain(home().health_folder(), card.uuid,
+                             {.time = sys::now(), .user = own_name(), .reason = *reason});
+  }
 
   Result<Explanation> explain_request(const Request& request, const std::string& script) override {
     return sge::explain_request(request, script);
   }
 
  private:
+  Result<std::vector<GpuStatus>> cards() override {
+    std::vector<GpuStatus> all = TRY(list_gpus(home()));
+    const health::Drains drains = health::read_drains(home().health_folder());
+    for (GpuStatus& status : all) health::apply_drains(drains, status);
+    return all;
+  }
+
   static std::string own_name() { return sys::user_name(::geteuid()); }
 
   // Grid Engine's own verdict also fails a request whose hosts are only down, or that rests on a sensor's value.
@@ -230,7 +244,7 @@ class SgeEngine final : public ClusterEngine {
     return id.task ? to_string(id) == sys::variable("BERTH_JOB_ID") : to_string(id) == sys::variable("JOB_ID");
   }
 
-  std::string isolation() override { return gpus().value_or(std::vector<GpuStatus>()).empty() ? "none" : "cgroup"; }
+  std::string isolation() override { return cards().value_or(std::vector<GpuStatus>()).empty() ? "none" : "cgroup"; }
   Result<Explanation> explain_pending(const Record& task) override { return explain_waiting(home(), task); }
 
   std::map<JobNumber, JobDetails> seen_;

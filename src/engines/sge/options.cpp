@@ -5,6 +5,7 @@
 #include "base/host_list.h"
 #include "check/cluster_of.h"
 #include "engines/sge/cell_place.h"
+#include "engines/sge/hooks.h"
 #include "engines/sge/qconf.h"
 #include "formats/sge/load_values.h"
 #include "sys/terminal.h"
@@ -150,6 +151,8 @@ Result<Strings> job_options(const Request& request) {
   if (request.warning || request.exclusive || request.priority != 0 || request.resources.gpu_share > 0)
     return fail("--signal, --exclusive, --priority, --nice and --gpu-share are not supported on Grid Engine");
   if (request.requeue != Requeue::kOnRequest) append(options, {"-r", request.requeue == Requeue::kNever ? "n" : "y"});
+  // The wrapper is not told of -r.
+  if (request.requeue == Requeue::kAlsoAfterFaults) append(options, {"-v", fmt::format("{}=1", kRequeueVariable)});
   if (request.begin) {
     std::string digits = format_local(*request.begin);
     std::erase_if(digits, [](char c) { return c < '0' || c > '9'; });

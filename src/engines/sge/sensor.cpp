@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "engines/hook_log.h"
+#include "engines/node_watch.h"
 #include "engines/sge/applied.h"
 #include "engines/sge/claims.h"
 #include "engines/sge/hooks.h"
@@ -58,12 +59,18 @@ Result<> run_sensor(const std::string& folder) {
   const queue::Home home = TRY(queue::Home::locate());
   const formats::Settings settings = TRY(home.settings());
   Watcher watcher(settings.probe_timeout);
+  NodeWatch node(home, settings);
+  std::string trouble;
   sys::LineReader polls = TRY(sys::LineReader::open("-"));
   while (const std::optional<std::string_view> line = TRY(polls.next())) {
     if (trim(*line) == "quit") break;
     const gpu::NvmlReport& nvml = watcher.latest();
     sweep_claims(home);
-    TRY(sys::write_all(STDOUT_FILENO, answer_poll(folder, card_states(nvml, Claims::peek(), settings.idle_memory)),
+    const Result<std::vector<Gpu>> looked = node.look(nvml);
+    if (!looked && std::exchange(trouble, looked.error().message) != trouble)
+      log_hook_failure("the cards' health was not recorded: " + trouble);
+    TRY(sys::write_all(STDOUT_FILENO,
+                       answer_poll(folder, card_states(home, nvml, Claims::peek(), settings.idle_memory)),
                        "standard output"));
     while (::waitpid(-1, nullptr, WNOHANG) > 0) {
     }

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "engines/hook_log.h"
+#include "engines/node_watch.h"
 #include "engines/sge/applied.h"
 #include "engines/sge/assignment.h"
 #include "engines/sge/cell_place.h"
@@ -18,6 +19,7 @@
 #include "sys/terminal.h"
 #include "sys/users.h"
 #include "sys/waiting.h"
+#include "sys/worker.h"
 
 namespace berth::engines::sge {
 namespace {
@@ -36,8 +38,8 @@ Result<> write_in_job_folder(const std::string& name, std::string_view text) {
   return sys::write_all(file.get(), text, name);
 }
 
-int refuse(int code, const std::string& subject, const Error& error) {
-  log_hook_failure(fmt::format("{} was not started: {}", subject, error.message));
+int refuse(int code, const std::string& subject, const Error& error, std::string_view fate = "was not started") {
+  log_hook_failure(fmt::format("{} {}: {}", subject, fate, error.message));
   static_cast<void>(write_in_job_folder("error", fmt::format("berth: {}\n", printable(error.message))));
   static_cast<void>(write_in_job_folder("exit_status", fmt::format("{}\n", code)));
   return code;
@@ -126,6 +128,22 @@ void release(const queue::Home& home, Assignment assignment, const Outcome& outc
   if (records) spool_record(home, claim.record);
 }
 
+// In words, if the job asked to run again after one. It is over by now, so the look at the cards keeps nobody waiting.
+std::string fault_behind(const queue::Home& home, const formats::sge::ActiveJob& job, const Claim& claim,
+                         const Outcome& outcome) {
+  if (outcome.state != JobState::kFailed || claim.is_task || claim.record.gpus.empty() ||
+      sys::find_variable(job.environment, kRequeueVariable).empty())
+    return "";
+  static_cast<void>(sys::within(
+      Seconds(30), [&] { return look_at_node(home).map([](const auto& /*cards*/) { return std::string(); }); }));
+  const health::Drains drains = health::read_drains(home.health_folder());
+  for (const Gpu& card : claim.record.gpus) {
+    const health::Drain* const drain = health::drain_of(drains, card);
+    if (drain != nullptr && drain->user.empty()) return fmt::format("{} {}", name_cards({card}), drain->reason);
+  }
+  return "";
+}
+
 int run_job(const queue::Home& home, const std::string& folder, formats::sge::ActiveJob job, const sys::Fd& signals) {
   const std::string subject = "job " + job.record.job;
   job.record.cluster = cluster_name();
@@ -142,8 +160,11 @@ int run_job(const queue::Home& home, const std::string& folder, formats::sge::Ac
   const Result<ShepherdEnd> end = set_job_variables(job.environment, assignment->variables).and_then([&] {
     return escort(*shepherd, assignment->claim.cell, signals);
   });
-  release(home, *std::move(assignment),
-          end ? outcome_after(*end) : Outcome{.state = JobState::kRequeued, .reason = end.error().message});
+  Outcome outcome = end ? outcome_after(*end) : Outcome{.state = JobState::kRequeued, .reason = end.error().message};
+  const std::string fault = fault_behind(home, job, assignment->claim, outcome);
+  if (!fault.empty()) std::tie(outcome.state, outcome.reason) = std::pair(JobState::kRequeued, fault);
+  release(home, *std::move(assignment), outcome);
+  if (!fault.empty()) return refuse(kRequeue, subject, {.message = fault}, "runs again");
   if (!end) return refuse(kQueueError, subject, end.error());
   // execd treats a shepherd that died in another way than one that failed.
   if (WIFSIGNALED(end->status)) static_cast<void>(::raise(SIGKILL));

@@ -11,8 +11,7 @@ namespace {
 
 // "1:0", or in some releases a wait status.
 Outcome outcome_of(std::string_view state, std::string_view exit) {
-  // COMPLETING, CONFIGURING and the like have not ended.
-  Outcome outcome{.state = parse_job_state(cut(state, ' ').first).value_or(JobState::kRunning)};
+  Outcome outcome{.state = state_in(state)};
   const int first = to_number<int>(cut(exit, ':').first).value_or(0);
   const int code = contains(exit, ":") ? first : first / 256;
   const int signal = contains(exit, ":") ? to_number<int>(cut(exit, ':').second).value_or(0) : first % 128;
@@ -57,7 +56,11 @@ Record completed_by(Record record, const Record& theirs) {
   record.name = theirs.name.empty() ? theirs.job : theirs.name;
   record.submitted = theirs.submitted;
   if (record.user.empty()) record.user = theirs.user;
-  record.outcome = theirs.outcome;
+  // Before 25.11, sacct takes 128 off an exit code that has as much.
+  const std::optional<int> own = std::exchange(record.outcome, theirs.outcome).exit_code;
+  if (!theirs.outcome.signal && own == theirs.outcome.exit_code.value_or(0) + 128 &&
+      theirs.outcome.state == JobState::kFailed)
+    record.outcome.exit_code = own;
   // The end is part of the key of a record that has no start.
   if (!record.ended) record.ended = theirs.ended;
   return record;
@@ -92,15 +95,11 @@ Result<std::vector<Record>> jobs_in_controller(const std::string& selection) {
 }
 
 std::vector<Record> jobs_in_accounting(const Strings& ids) {
-  const Strings argv = {"sacct",
-                        "--allocations",
-                        "--duplicates",
-                        "--noheader",
-                        "--parsable2",
-                        "--jobs=" + join(ids, ","),
-                        "--format=JobIDRaw,JobID,State,ExitCode,Submit,Start,End,Cluster,User,JobName"};
   std::vector<Record> records;
-  for (const Strings& row : ask_table(argv, 10).value_or(std::vector<Strings>())) records.push_back(record_of(row));
+  for (const Strings& row : ask_sacct("JobIDRaw JobID State ExitCode Submit Start End Cluster User JobName",
+                                      join(ids, ","), {"--duplicates"})
+                                .value_or(std::vector<Strings>()))
+    records.push_back(record_of(row));
   // If a short job's end reaches slurmdbd before its start, it has this name and no array id for a while.
   std::erase_if(records, [](const Record& each) {
     return each.name == "allocation" && sys::now() - each.moment() < Seconds(300);
@@ -136,8 +135,7 @@ std::vector<Record> complete(const std::vector<Record>& records) {
 
 Result<> write_admin_comment(const Record& record) {
   const std::string& id = record.own_number();
-  const std::vector<Strings> rows = TRY(ask_table(
-      {"sacct", "--allocations", "--noheader", "--parsable2", "--jobs=" + id, "--format=JobIDRaw,AdminComment"}, 2));
+  const std::vector<Strings> rows = TRY(ask_sacct("JobIDRaw AdminComment", id));
   const auto row = std::ranges::find(rows, id, [](const Strings& each) { return each[0]; });
   if (row == rows.end()) return fail("job {} is not in Slurm's accounting, so its AdminComment was not set", id);
   Strings parts;
@@ -152,8 +150,9 @@ Result<> write_admin_comment(const Record& record) {
   for (const Gpu& card : record.gpus)
     cards.push_back(fmt::format("{}:{}", card.host, card.uuid.empty() ? "unknown" : card.uuid));
   parts.push_back("gpus=" + join(cards, ","));
-  TRY(ask(
-      {"sacctmgr", "--immediate", "modify", "job", "where", "jobid=" + id, "set", "AdminComment=" + join(parts, " ")}));
+  // One task's own number is also its array's, by which all of them would be changed.
+  TRY(ask({"sacctmgr", "--immediate", "modify", "job", "where", "jobid=" + record.job, "set",
+           "AdminComment=" + join(parts, " ")}));
   return {};
 }
 

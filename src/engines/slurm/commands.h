@@ -7,6 +7,7 @@
 #include "base/result.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "model/job.h"
 #include "sys/capture.h"
 
 namespace berth::engines::slurm {
@@ -15,11 +16,12 @@ constexpr Seconds kPatience{120};
 
 // Without the variables by which a user changes what the command prints, and with times as Unix seconds.
 Result<std::string> ask(const Strings& argv);
-// A row for each line of `width` fields with "|" between them. The last field may itself hold "|".
-Result<std::vector<Strings>> ask_table(const Strings& argv, std::size_t width);
-// Likewise, for those of squeue's --Format fields.
+// A row of those fields, which have spaces between them, for each of the jobs, which have commas.
+Result<std::vector<Strings>> ask_sacct(std::string_view fields, const std::string& jobs, const Strings& options = {});
+// Likewise, for squeue's --Format fields.
 Result<std::vector<Strings>> ask_squeue(std::string_view fields, const Strings& options);
 
+JobState state_in(std::string_view field);
 std::optional<Time> time_in(std::string_view field);
 // The value of "Key=value" in what scontrol shows, to the end of its line.
 std::string_view line_value(std::string_view text, std::string_view key);

@@ -4,6 +4,7 @@
 #include "engines/cluster_engine.h"
 #include "engines/slurm/accounting.h"
 #include "engines/slurm/commands.h"
+#include "engines/slurm/node_health.h"
 #include "engines/slurm/options.h"
 #include "engines/slurm/reports.h"
 #include "sys/environment.h"
@@ -59,7 +60,9 @@ class SlurmEngine final : public ClusterEngine {
     argv.insert(argv.end(), work.argv.begin() + (is_command ? 0 : 1), work.argv.end());
     const bool is_parallel =
         request.nodes > 1 || has_option(request, "--ntasks") || has_option(request, "--ntasks-per-node");
-    const std::string wrapper = fmt::format("#!/bin/sh\nexec {}\"$@\"\n", is_parallel ? "srun " : "");
+    // In Slurm 22.05 and 23.02, a step does not inherit --cpus-per-task.
+    const std::string wrapper = fmt::format("#!/bin/sh\nexec {}\"$@\"\n",
+                                            is_parallel ? "srun ${SLURM_CPUS_PER_TASK:+-c $SLURM_CPUS_PER_TASK} " : "");
     const sys::Captured result = TRY(sys::capture(argv, kPatience, {.input = is_command ? wrapper : work.script}));
     if (result.exit_code != 0)
       return refusal({.message = std::string(trim(cut(trim(result.errors), '\n').first))}, request, work.script);
@@ -101,13 +104,16 @@ class SlurmEngine final : public ClusterEngine {
     return all_done;
   }
 
-  Result<std::vector<GpuStatus>> gpus() override { return list_gpus(home()); }
+  Result<> set_service(const Gpu& card, const std::optional<std::string>& reason) override {
+    return set_node_service(card, reason);
+  }
 
   Result<Explanation> explain_request(const Request& request, const std::string& script) override {
     return slurm::explain_request(request, script);
   }
 
  private:
+  Result<std::vector<GpuStatus>> cards() override { return list_gpus(home()); }
   Result<std::vector<Record>> tasks_of(const JobId& id) override { return slurm::tasks_of(id); }
   Result<std::vector<QueueEntry>> entries_of(const std::string& user) override { return list_queue(home(), user); }
   Result<Tally> wait_for_all_mine() override { return wait_for_own_jobs(); }

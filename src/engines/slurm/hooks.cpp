@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "engines/slurm/node.h"
+#include "health/readings.h"
 #include "history/spool.h"
 #include "sys/environment.h"
 #include "sys/host.h"
@@ -99,6 +100,7 @@ Result<std::string> epilog(const queue::Home& home) {
   if (!has_prolog && !add_cards(record)) return "";
   record.ended = sys::now();
   record.outcome = outcome_in_epilog();
+  record.usage = health::usage_of(home.health_folder(), record);
   TRY(spool.put(record));
   if (has_prolog) TRY(Spool::remove(open.back().path));
   return "";

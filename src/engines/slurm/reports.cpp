@@ -38,9 +38,11 @@ void hold(const Strings& nodes, std::uint32_t index, const std::string& job, con
 }
 
 void read_granted(std::string_view gres, const std::function<void(std::uint32_t)>& each) {
-  for (const std::string_view part : split(gres, '(')) {
-    const auto indices =
-        part.starts_with("IDX:") ? formats::slurm::parse_indices(cut(part.substr(4), ')').first) : std::nullopt;
+  for (std::string_view item : split(gres, ')')) {
+    if (item.starts_with(',')) item.remove_prefix(1);
+    // Any GRES that has files has indices.
+    const bool is_gpu = is_among(cut(cut(item, '(').first, ':').first, "gpu shard mps") && contains(item, "(IDX:");
+    const auto indices = is_gpu ? formats::slurm::parse_indices(item.substr(item.find("(IDX:") + 5)) : std::nullopt;
     for (const std::uint32_t index : indices.value_or(std::vector<std::uint32_t>())) each(index);
   }
 }
@@ -99,7 +101,7 @@ Result<std::vector<QueueEntry>> list_queue(const queue::Home& home, const std::s
                        JobId{.number = to_number<JobNumber>(tasks.empty() ? row[0] : number).value_or(0)}),
                    .user = row[4],
                    .name = row.back(),
-                   .state = parse_job_state(row[2]).value_or(JobState::kRunning),
+                   .state = state_in(row[2]),
                    .submitted = time_in(row[8]).value_or(Time()),
                    .time_limit = parse_time_limit(row[10]).value_or(std::nullopt)});
     if (tasks.starts_with('[')) entry.tasks = parse_array(cut(tasks.substr(1), ']').first).value_or(Array()).ranges;
@@ -109,6 +111,9 @@ Result<std::vector<QueueEntry>> list_queue(const queue::Home& home, const std::s
     } else {
       entry.started = time_in(row[9]);
       entry.gpus = recorded[row[0]].gpus;
+      // --gpus-per-task is in neither field.
+      if (entry.gpu_count == 0 && !entry.gpus.empty())
+        entry.gpu_count = static_cast<std::uint32_t>(std::ranges::count(entry.gpus, entry.gpus[0].host, &Gpu::host));
     }
   }
   std::ranges::stable_partition(entries, [](const QueueEntry& entry) { return entry.state != JobState::kPending; });
@@ -159,8 +164,7 @@ sys::Credentials credentials_of(const Record& job) {
   constexpr std::uint32_t kNobody = 65534;
   const std::vector<Strings> rows =
       ask_squeue("UserId GroupId", {"--states=all", "--jobs=" + job.job}).value_or(std::vector<Strings>());
-  const Strings argv = {"sacct", "--allocations", "--noheader", "--parsable2", "--jobs=" + job.job, "--format=UID,GID"};
-  for (const Strings& row : rows.empty() ? ask_table(argv, 2).value_or(rows) : rows)
+  for (const Strings& row : rows.empty() ? ask_sacct("UID GID", job.job).value_or(rows) : rows)
     return {.uid = to_number<uid_t>(trim(row[0])).value_or(kNobody),
             .gid = to_number<gid_t>(trim(row[1])).value_or(kNobody)};
   return {.uid = kNobody, .gid = kNobody};
@@ -171,10 +175,13 @@ Result<std::string> output_file_of(const Record& job) {
   if (const Result<std::string> shown = ask({"scontrol", "show", "job", job.job})) {
     const std::string_view path = line_value(*shown, "StdOut");
     if (path.empty()) return fail("job {} ran attached, so its output went to that command and was not kept", job.job);
-    return formats::expand_file_pattern(path, {.job = id, .name = job.name, .user = job.user});
+    return formats::expand_file_pattern(path, {.job = id,
+                                               .name = job.name,
+                                               .user = job.user,
+                                               .host = std::string(line_value(*shown, "BatchHost")),
+                                               .own_number = to_number<JobNumber>(job.raw_job).value_or(0)});
   }
-  const std::vector<Strings> rows = TRY(
-      ask_table({"sacct", "--allocations", "--noheader", "--parsable2", "--jobs=" + job.job, "--format=WorkDir"}, 1));
+  const std::vector<Strings> rows = TRY(ask_sacct("WorkDir", job.job));
   std::string usual = fmt::format("{}/slurm-{}.out", rows.empty() ? "." : rows[0][0], job.job);
   if (sys::exists(usual)) return usual;
   return fail("Slurm has forgotten where the output of job {} went, and it is not in {}", job.job, usual);

@@ -37,6 +37,13 @@ std::map<std::string, std::string> existing_settings(const std::string& folder) 
   return settings;
 }
 
+std::string hook_script(const queue::Home& home, std::string_view key, std::string_view name,
+                        std::string_view purpose) {
+  return fmt::format(
+      kHookScript, fmt::arg("purpose", purpose), fmt::arg("key", key), fmt::arg("home", shell_word(home.folder())),
+      fmt::arg("program", shell_word(sys::own_program_path())), fmt::arg("hook", fmt::format("slurm-{}", name)));
+}
+
 void add_hooks(const std::string& folder, const queue::Home& home, Setup& setup) {
   std::map<std::string, std::string> existing = existing_settings(folder);
   std::string conf = "# Include this in slurm.conf, and berth records which cards each job had.\n";
@@ -44,12 +51,7 @@ void add_hooks(const std::string& folder, const queue::Home& home, Setup& setup)
        {std::tuple("Prolog", "prolog", "Records the cards that the job was given."),
         std::tuple("Epilog", "epilog", "Records the job's end."),
         std::tuple("TaskProlog", "task-prolog", "Sets BERTH_JOB_ID and BERTH_GPU_UUIDS.")}) {
-    setup.files.push_back({name,
-                           fmt::format(kHookScript, fmt::arg("purpose", purpose), fmt::arg("key", key),
-                                       fmt::arg("home", shell_word(home.folder())),
-                                       fmt::arg("program", shell_word(sys::own_program_path())),
-                                       fmt::arg("hook", fmt::format("slurm-{}", name))),
-                           true});
+    setup.files.push_back({name, hook_script(home, key, name, purpose), true});
     const std::string& own = existing[lower(key)];
     conf += fmt::format("{}{}={}/{}\n", own.empty() ? "" : "#", key, folder, name);
     if (!own.empty())
@@ -60,6 +62,14 @@ void add_hooks(const std::string& folder, const queue::Home& home, Setup& setup)
   conf += "# Without this, a node that runs no step of a job gets no Prolog.\n";
   conf += fmt::format("{}PrologFlags={}Alloc\n", contains_any(lower(flags), "alloc contain x11") ? "#" : "",
                       flags.empty() ? "" : flags + ",");
+  setup.files.push_back(
+      {"health-check",
+       hook_script(home, "HealthCheckProgram", "health-check", "Drains the node after a hardware fault of a GPU."),
+       true});
+  conf += fmt::format(
+      "\n# To have a node drained after a hardware fault of one of its cards, remove the next two "
+      "#.\n#HealthCheckProgram={}/health-check\n#HealthCheckInterval=60\n",
+      folder);
   setup.files.push_back({"hooks.conf", conf});
 }
 

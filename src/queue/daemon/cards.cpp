@@ -35,7 +35,9 @@ void Cards::adopt(gpu::Inventory inventory) {
       if (!card.memory && !card.uuid.empty() && before.uuid == card.uuid) card.memory = before.memory;
     }
   }
-  node_.cards = std::move(inventory.cards);
+  found_ = std::move(inventory.cards);
+  set_drains(drains_);
+  last_look_began_ = probe_began_;
   node_.closeness = closeness_of(node_.cards, inventory.wirings);
   wirings_ = std::move(inventory.wirings);
   use_ = std::move(inventory.use);
@@ -49,6 +51,12 @@ void Cards::adopt(gpu::Inventory inventory) {
   if (std::ranges::count(node_.cards, GpuHealth::kUnresponsive, &Gpu::health) > 0) {
     second_look_ = loop_.after(rest, [this] { refresh(); });
   }
+}
+
+void Cards::set_drains(health::Drains drains) {
+  drains_ = std::move(drains);
+  node_.cards = found_;
+  for (Gpu& card : node_.cards) health::apply_drains(drains_, card);
 }
 
 void Cards::refresh() {

@@ -31,6 +31,10 @@ class Cards {
   [[nodiscard]] bool is_refreshing() const { return probe_ && !probe_->done(); }
 
   [[nodiscard]] const sched::Node& node() const { return node_; }
+  // Without regard to drains.
+  [[nodiscard]] const std::vector<Gpu>& as_found() const { return found_; }
+  void set_drains(health::Drains drains);
+  [[nodiscard]] sys::Instant last_look_began() const { return last_look_began_; }
   // How many looks there have been, and how long ago the last one ended.
   [[nodiscard]] std::uint64_t looks() const { return looks_; }
   [[nodiscard]] Millis age() const { return std::chrono::floor<Millis>(sys::steady_now() - looked_); }
@@ -67,6 +71,9 @@ class Cards {
   const Home& home_;
   const formats::Settings& settings_;
   sched::Node node_;
+  std::vector<Gpu> found_;
+  health::Drains drains_;
+  sys::Instant last_look_began_;
   std::map<std::string, GpuUse> use_;
   Wirings wirings_;
   std::uint64_t looks_ = 0;

@@ -195,4 +195,13 @@ Result<> forget(State& state, const Caller& caller, const Forget& call) {
   return {};
 }
 
+Result<> set_service(State& state, const Caller& caller, const SetService& call) {
+  if (caller.uid() != ::geteuid())
+    return fail("permission denied: only {} may drain and resume this queue's cards", state.name_of(::geteuid()));
+  if (call.uuid.empty() || std::ranges::count(state.cards.node().cards, call.uuid, &Gpu::uuid) == 0)
+    return fail("this queue knows no card by the UUID {}", quote(call.uuid));
+  if (!call.reason) return state.care.resume(call.uuid);
+  return state.care.drain(call.uuid, {.time = sys::now(), .user = state.name_of(caller.uid()), .reason = *call.reason});
+}
+
 }  // namespace berth::queue

@@ -14,4 +14,6 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call);
 Changed change(State& state, const Caller& caller, const Change& call);
 Result<> forget(State& state, const Caller& caller, const Forget& call);
 
+Result<> set_service(State& state, const Caller& caller, const SetService& call);
+
 }  // namespace berth::queue

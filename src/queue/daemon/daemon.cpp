@@ -54,6 +54,8 @@ void Daemon::hear(const Caller& caller, Call call, std::vector<sys::Fd> descript
   } else if (const auto* const pruning = std::get_if<Forget>(&call.body)) {
     pending_.push_back(
         {.session = caller.session, .reply = as_reply(forget(state_, caller, *pruning).map([] { return Done(); }))});
+  } else if (const auto* const service = std::get_if<SetService>(&call.body)) {
+    server_.reply(caller.session, as_reply(set_service(state_, caller, *service).map([] { return Done(); })));
   } else {
     if (looks_at_cards(call)) state_.cards.refresh();
     questions_.push_back({.caller = caller, .call = std::move(call)});
@@ -88,21 +90,22 @@ void Daemon::pause(Millis delay, const std::string& obstacle) {
 // Returns the tasks that it has found to be over.
 std::vector<JobId> Daemon::decide(std::vector<Placed>& placed) {
   std::vector<JobId> concluded;
+  state_.care.tend();
   note_use(state_);
   for (const auto& [id, over] : state_.runner.over()) {
-    concluded.push_back(id);
-    // Its files must go before it is placed again.
-    if (over.ending && over.ending->outcome.state == JobState::kRequeued) pause(Millis(1), state_.obstacle);
     if (!over.ending) {
+      concluded.push_back(id);
       state_.ledger.put_back(id);
       pause(over.obstacle.empty() ? kRetryAfterFalseStart : kRetryAfterShortage, over.obstacle);
       continue;
     }
-    // The card may be why it failed.
-    if (is_failure(over.ending->outcome.state) && !state_.ledger.running().at(id).record.gpus.empty())
-      state_.cards.refresh();
-    state_.ledger.finish(id, *over.ending,
-                         sched::weight_of(state_.ledger.running().at(id).resources, state_.cards.node()));
+    const Task& task = state_.ledger.running().at(id);
+    const std::optional<Ending> ending = state_.care.judge(task, *over.ending);
+    if (!ending) continue;
+    concluded.push_back(id);
+    // Its files must go before it is placed again.
+    if (ending->outcome.state == JobState::kRequeued) pause(Millis(1), state_.obstacle);
+    state_.ledger.finish(id, *ending, sched::weight_of(task.resources, state_.cards.node()));
   }
   attachments_.cancel_abandoned();
   state_.ledger.settle();
@@ -204,7 +207,7 @@ void Daemon::answer(Question question) {
     awaiting_.emplace(key, std::move(question));
   } else {
     const auto ask = [&]<class Body>(const Body& body) {
-      if constexpr (!kIsOneOf<Body, Submit, Change, Forget, Await>) {
+      if constexpr (!kIsOneOf<Body, Submit, Change, Forget, SetService, Await>) {
         server_.reply(session, as_reply(report(state_, question.caller, body)));
       }
     };

@@ -20,7 +20,7 @@ std::string describe_resources(const Resources& resources) {
 }
 
 std::string obstacle_of_card(const GpuStatus& status, const Resources& wanted) {
-  if (!status.gpu.usable()) return fmt::format("is {}", to_string(status.gpu.health));
+  if (!status.gpu.usable()) return "is " + status.describe_state();
   if (!is_of_type(status.gpu.model, wanted.gpu_type)) return "is not of type " + wanted.gpu_type;
   const Bytes size = std::max(wanted.gpu_memory, wanted.gpu_share);
   if (nominal_memory(status.gpu).value_or(0) < size) return "is not known to have " + format_size(size);

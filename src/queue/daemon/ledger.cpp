@@ -169,6 +169,20 @@ bool Ledger::add_note(const JobId& id, const std::string& note) {
   return true;
 }
 
+void Ledger::meter(const JobId& id, const std::string& uuid, const GpuUse& use) {
+  Task& task = running_.at(id);
+  task.meter.add(uuid, use, sys::wall_clock());
+  task.record.usage = task.meter.total(task.record.gpus.size(), sys::now() - task.record.moment());
+}
+
+void Ledger::store_meters() {
+  for (const auto& [id, task] : running_) {
+    if (task.record.usage == GpuUsage()) continue;
+    store_.put_task(task, false);
+    changed_.insert(id.number);
+  }
+}
+
 void Ledger::requeue(LiveJob& live, const Task& task) {
   const std::uint32_t index = task.id.task.value_or(0);
   std::erase_if(live.job.restarts, [&](const Restart& each) { return each.task == index; });
@@ -187,6 +201,7 @@ void Ledger::finish(const JobId& id, const Ending& ending, double weight) {
   --live.running;
   task.record.outcome = ending.outcome;
   task.record.ended = std::max(ending.time, task.record.moment());
+  task.record.usage = std::exchange(task.meter, {}).total(task.record.gpus.size(), ending.time - task.record.moment());
   if (ending.time > task.record.moment()) {
     scheduler_.usage().charge(task.uid, weight, task.record.moment(), ending.time);
     store_.set("usage", scheduler_.usage().to_text());

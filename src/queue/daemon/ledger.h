@@ -57,6 +57,9 @@ class Ledger {
   void finish(const JobId& id, const Ending& ending, double weight);
   // To a running task's record. False if it has that note already.
   bool add_note(const JobId& id, const std::string& note);
+  // A look at one of a running task's cards. Only store_meters() and the task's end write it.
+  void meter(const JobId& id, const std::string& uuid, const GpuUse& use);
+  void store_meters();
   // For a task that was placed, and never started.
   void put_back(const JobId& id);
   // What should start now. Afterwards, each of those must be given to start() or to reconsider().

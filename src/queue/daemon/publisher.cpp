@@ -55,6 +55,8 @@ Result<bool> Publisher::copy_batch() {
   for (Task& task : requeued) records.push_back(std::move(task.record));
   for (const auto& [id, task] : ledger_.running()) records.push_back(task.record);
   TRY(history_->publish(ledger_.cluster(), records));
+  // With a server, `sync` takes them there.
+  if (settings_.database.empty()) TRY(history::Spool(home_.spool_folder()).forward_faults(*history_, true));
   for (const Task& task : ended) store_.mark_published(task.id);
   if (!requeued.empty()) store_.drop_earlier_attempts();
   TRY(store_.commit());

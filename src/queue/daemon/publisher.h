@@ -12,8 +12,9 @@ namespace berth::queue {
 
 class Publisher {
  public:
-  Publisher(sys::EventLoop& loop, const Home& home, Store& store, const Ledger& ledger)
-      : loop_(loop), home_(home), store_(store), ledger_(ledger) {}
+  Publisher(sys::EventLoop& loop, const Home& home, const formats::Settings& settings, Store& store,
+            const Ledger& ledger)
+      : loop_(loop), home_(home), settings_(settings), store_(store), ledger_(ledger) {}
 
   // There is something new, which can wait a moment for company.
   void note_change();
@@ -30,6 +31,7 @@ class Publisher {
 
   sys::EventLoop& loop_;
   const Home& home_;
+  const formats::Settings& settings_;
   Store& store_;
   const Ledger& ledger_;
   std::unique_ptr<history::Store> history_;

@@ -28,9 +28,7 @@ void add_waiting(const Job& job, const Indices& indices, std::string_view reason
 }
 
 void add_holder(const Task& task, GpuStatus& status) {
-  status.job += (status.job.empty() ? "" : ",") + task.record.job;
-  if (std::ranges::count(split(status.user, ','), task.record.user) == 0)
-    status.user += (status.user.empty() ? "" : ",") + task.record.user;
+  status.add_holder(task.record.job, task.record.user);
   const Bytes left = status.share_left.value_or(nominal_memory(status.gpu).value_or(0));
   if (task.resources.gpu_share > 0) status.share_left = left - std::min(left, task.resources.gpu_share);
 }
@@ -50,8 +48,12 @@ std::vector<GpuStatus> card_states(State& state) {
   for (const Gpu& card : state.cards.node().cards) {
     GpuStatus& status = cards.emplace_back(GpuStatus{.gpu = card, .outsiders = outsiders_on(state, card)});
     for (const auto& [id, task] : state.ledger.running()) {
-      if (std::ranges::count(task.record.gpus, card.uuid, &Gpu::uuid) > 0) add_holder(task, status);
+      if (std::ranges::count(task.record.gpus, card.uuid, &Gpu::uuid) == 0) continue;
+      add_holder(task, status);
+      status.note_idleness(task.meter.idle_time(card.uuid), state.settings.idle_after);
     }
+    if (const auto use = state.cards.use().find(card.uuid); use != state.cards.use().end()) status.use = use->second;
+    health::apply_drains(state.care.drains(), status);
     if (!status.job.empty() || !card.usable()) continue;
     if (const std::optional<uid_t> holder = state.cards.other_holder(card)) status.user = state.name_of(*holder);
   }

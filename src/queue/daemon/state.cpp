@@ -65,6 +65,7 @@ Result<> State::recover() {
   TRY(store.commit());
   remove_stale_attempts(home, ledger);
   for (const auto& [id, task] : ledger.running()) runner.adopt(task);
+  care.start(home.monitor(settings, !simulate.empty()), home.health_folder());
   publisher.note_change();
   return {};
 }
@@ -78,11 +79,16 @@ Uuids State::cards_in_use() const {
 }
 
 Strings State::warnings() const {
-  Strings all = {obstacle.empty() ? "" : "no job can start: " + obstacle, publisher.warning()};
+  Strings all = {obstacle.empty() ? "" : "no job can start: " + obstacle, publisher.warning(), care.warning()};
   for (const JobNumber number : ledger.set_aside())
     all.push_back(fmt::format("job {} is damaged in {}, and was set aside", number, home.queue_file()));
   for (const auto& [id, task] : ledger.running()) {
     if (!task.record.note.empty()) all.push_back(fmt::format("job {}: {}", to_string(id), task.record.note));
+    for (const Gpu& card : task.record.gpus) {
+      if (const Seconds idle = task.meter.idle_time(card.uuid); idle > Seconds(0) && idle >= settings.idle_after)
+        all.push_back(fmt::format("job {} of {} has left {} idle for {}", to_string(id), task.record.user,
+                                  name_cards({card}), format_duration(idle)));
+    }
   }
   std::erase(all, "");
   return all;

@@ -5,6 +5,7 @@
 
 #include "isolate/confinement.h"
 #include "queue/daemon/cards.h"
+#include "queue/daemon/care.h"
 #include "queue/daemon/ledger.h"
 #include "queue/daemon/publisher.h"
 #include "queue/daemon/runner.h"
@@ -16,6 +17,7 @@ struct Watch {
   std::map<std::string, std::vector<Outsider>> outsiders;
   Uuids used_lately;  // By a job, at some time since the last look.
   std::uint64_t looks_seen = 0;
+  sys::Instant next_storing;
   sys::EventLoop::Watch timer;
   sys::EventLoop::Watch delay;
 };
@@ -43,7 +45,8 @@ struct State {
   Ledger ledger{store, host, settings};
   Cards cards{loop, home, settings};
   Runner runner{loop, home};
-  Publisher publisher{loop, home, store, ledger};
+  Publisher publisher{loop, home, settings, store, ledger};
+  Care care{loop, cards, ledger, runner, publisher};
   Watch watch;
   isolate::Confinement confinement;
   std::string simulate;

@@ -78,7 +78,8 @@ struct Task {
   std::optional<Seconds> time_limit;
   std::string labels;
   std::string cpus;  // Those that it is kept to.
-  BERTH_FIELDS(id, token, uid, gid, record, output, boot, cell, own_number, resources, time_limit, labels, cpus)
+  Meter meter;
+  BERTH_FIELDS(id, token, uid, gid, record, output, boot, cell, own_number, resources, time_limit, labels, cpus, meter)
 };
 
 class Store {

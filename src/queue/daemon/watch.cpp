@@ -10,6 +10,7 @@ namespace {
 
 constexpr Millis kFresh{2000};
 constexpr Millis kLookEvery{5000};
+constexpr Millis kStoreMetersEvery{60'000};
 constexpr Millis kLongestDelay{5000};
 
 // A supervisor adopts its job's orphans, so all of a job's processes descend from it.
@@ -26,6 +27,19 @@ void report_once(State& state, const JobId& id, const std::string& remark) {
     sys::tell(fmt::format("{} job {}: {}", format_utc(sys::now()), to_string(id), remark));
 }
 
+// The load and the power of a shared card are nobody's own.
+void meter_holders(State& state, const Gpu& card, const GpuUse& use, const std::map<JobId, Bytes>& held) {
+  const auto look_took = std::chrono::floor<Seconds>(sys::steady_now() - state.cards.last_look_began());
+  for (const auto& [id, task] : state.ledger.running()) {
+    // A look that began as the task did shows the job before it.
+    const bool was_running =
+        task.record.moment() + look_took + Seconds(1) < sys::now() && !state.runner.over().contains(id);
+    if (!was_running || std::ranges::count(task.record.gpus, card.uuid, &Gpu::uuid) == 0) continue;
+    const std::optional<Bytes> own = held.contains(id) && held.at(id) > 0 ? std::optional(held.at(id)) : std::nullopt;
+    state.ledger.meter(id, card.uuid, task.resources.gpu_share > 0 ? GpuUse{.memory = own} : use);
+  }
+}
+
 void check_shares(State& state, const Gpu& card, const std::map<JobId, Bytes>& held) {
   for (const auto& [id, memory] : held) {
     const Bytes share = state.ledger.running().at(id).resources.gpu_share;
@@ -35,11 +49,11 @@ void check_shares(State& state, const Gpu& card, const std::map<JobId, Bytes>& h
   }
 }
 
-std::vector<GpuProcess> strangers_on(State& state, const Gpu& card, const std::vector<GpuProcess>& processes,
+std::vector<GpuProcess> strangers_on(State& state, const Gpu& card, const GpuUse& use,
                                      const std::map<pid_t, JobId>& supervisors) {
   std::vector<GpuProcess> strangers;
   std::map<JobId, Bytes> held;
-  for (const GpuProcess& process : processes) {
+  for (const GpuProcess& process : use.processes.value_or(std::vector<GpuProcess>())) {
     const std::optional<JobId> job = job_of(process.pid, supervisors);
     if (job && std::ranges::count(state.ledger.running().at(*job).record.gpus, card.uuid, &Gpu::uuid) > 0) {
       held[*job] += process.memory.value_or(0);
@@ -51,6 +65,7 @@ std::vector<GpuProcess> strangers_on(State& state, const Gpu& card, const std::v
     if (sys::inspect(process.pid) || !state.watch.used_lately.contains(card.uuid)) strangers.push_back(process);
   }
   check_shares(state, card, held);
+  meter_holders(state, card, use, held);
   return strangers;
 }
 
@@ -64,14 +79,17 @@ void note_use(State& state) {
   watch.outsiders.clear();
   for (const Gpu& card : state.cards.node().cards) {
     const auto use = state.cards.use().find(card.uuid);
-    if (!card.usable() || use == state.cards.use().end()) continue;
-    const std::vector<GpuProcess> strangers =
-        strangers_on(state, card, use->second.processes.value_or(std::vector<GpuProcess>()), supervisors);
+    if (use == state.cards.use().end()) continue;
+    const std::vector<GpuProcess> strangers = strangers_on(state, card, use->second, supervisors);
+    if (!card.usable()) continue;
     // The load on a card that a job has is the job's.
     const auto load = watch.used_lately.contains(card.uuid) ? std::nullopt : use->second.utilisation;
     watch.outsiders[card.uuid] = gpu::outsiders_among(strangers, load, state.settings.idle_memory);
   }
   watch.used_lately = state.cards_in_use();
+  if (sys::steady_now() < watch.next_storing) return;
+  watch.next_storing = sys::deadline_in(kStoreMetersEvery);
+  state.ledger.store_meters();
 }
 
 bool keep_watch(State& state) {

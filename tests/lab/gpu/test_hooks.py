@@ -133,3 +133,27 @@ def test_a_hook_that_hangs_or_lacks_its_program_still_ends_well(machine, node):
     assert "did not finish in time" in (machine.home / "hook.log").read_text()
     with machine.mounted("-t", "tmpfs", "none", "/run/bin"):
         node("epilog")
+
+
+def test_sync_meters_a_nodes_jobs_and_metrics_needs_no_controller(machine, node):
+    nvml = FakeNvml(machine.top / "nvml")
+    cards = machine.root.json("gpus")
+    (own,) = [card["uuid"] for card in cards if card["minor"] == 1]
+    lines = [f"card ok {card['uuid']} {card['minor']} {card['pci']} 40960 A100" for card in cards]
+    nvml.say(*lines, f"load {own} 70", f"power {own} 300")
+    env = {"LD_LIBRARY_PATH": str(nvml.folder), "BERTH_ENGINE": "slurm", "PATH": "/nowhere"}
+    node("prolog", SLURM_JOB_USER="alice")
+    for _ in range(2):
+        machine.root("history", "sync", env=env)
+    (line,) = [line for line in machine.bob("metrics", env=env).stdout.splitlines() if line.startswith("berth_gpu_job")]
+    assert all(part in line for part in (own, 'job_id="7"', 'user="alice"'))
+    node("epilog")
+    record = machine.root.record(7)
+    assert (record["gpu_utilisation"], record["gpu_energy_joules"] is None) == (70, False)
+
+
+def test_a_sites_own_prolog_can_run_the_hook(machine, node):
+    (node.folder / "ours").write_text(f"#!/bin/sh\nset -e\ntrue\n{node.folder}/prolog\n")
+    (node.folder / "ours").chmod(0o755)
+    node("ours")
+    assert minors(machine.root.record(7)) == [1]

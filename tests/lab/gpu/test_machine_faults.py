@@ -22,6 +22,8 @@ def test_a_full_disk_is_named_and_loses_nothing(machine):
         pid = int(alice.read("pid"))
         fill(machine.home / "filler")
 
+        # The database's log may have room left.
+        until(lambda: alice("submit", "--hold", "--", "true", code=None).returncode)
         result = alice("submit", "--", "touch", "refused", code=1)
         assert "the disk is full" in result.stderr
         assert result.stdout == ""

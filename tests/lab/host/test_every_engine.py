@@ -29,15 +29,17 @@ def engines():
         local = copy.copy(sge)
         local.host = "node2"
         local.variables = {**sge.variables, "BERTH_HOME": "/run/queue", "BERTH_ENGINE": "local"}
-        local.admin("mkdir /run/queue; echo cpus = 8 >/run/queue/berth.toml; berth status")
+        local.admin("mkdir /run/queue; cd /run/queue; install -m 666 /dev/null kmsg")
+        local.admin("printf 'cpus = 8\\nkernel_log = \"/run/queue/kmsg\"' >/run/queue/berth.toml; berth status")
 
         slurm = labs.enter_context(cluster())
         nodes = "NodeName=n1 Port=17001 CPUs=8 RealMemory=2000 Gres=gpu:a100:4\n"
         confined = (
             "GresTypes=gpu\nSelectType=select/cons_tres\nProctrackType=proctrack/cgroup\nTaskPlugin=task/cgroup\n"
         )
+        hooks = (slurm.top / "berth-slurm/hooks.conf").read_text().replace("#Health", "Health").replace("=60", "=2")
         files = {
-            "slurm.conf": f"{OWN_SETTINGS}{confined}{nodes}Include {slurm.top}/berth-slurm/hooks.conf\n",
+            "slurm.conf": f"{OWN_SETTINGS}{confined}{nodes}{hooks}",
             "gres.conf": "Name=gpu Type=a100 File=/dev/nvidia[0-3]\n",
             "cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainDevices=yes\n",
         }
@@ -212,3 +214,49 @@ def test_story_1_a_cryosparc_lane(lab):
     faulty = STORY_1[STORY_1.index("idle=\n") :].replace("nvidia-smi", f"{lab.top}/nvidia-smi")
     _, log = lane.submit(template[: template.index("{{ run_cmd }}")] + faulty, 4)
     assert (len(opened(log)), "invalid device ordinal" in log) == (3, True)
+
+
+# The job stands in for the driver, and writes to what stands in for the kernel's log.
+FALLS_OFF = """#!/bin/sh
+mkdir "$1/first" || exit 0
+card=$(grep -l "$BERTH_GPU_UUIDS" /proc/driver/nvidia/gpus/*/information | cut -d/ -f6)
+sleep 1
+echo "3,1,$(cut -d. -f1 /proc/uptime)999999,-;NVRM: Xid (PCI:${card%.0}): 79, GPU has fallen off the bus." >>"$2"
+sleep 1
+exit 1
+"""
+
+
+def test_a_card_that_falls_off_the_bus_is_named_and_taken_out_of_service(lab):
+    def as_root(host, *words):
+        return lab.run(*words, node=host) if lab.name == "slurm" else lab.run(*words, host=host, user="root")
+
+    def states():
+        return {card["uuid"]: card["state"] for card in lab.json("gpus") if card["state"] != "free"}
+
+    for host in {"slurm": ["n1"], "sge": ["node1", "node2"], "local": []}[lab.name]:
+        as_root(host, "install", "-m", "666", "/dev/null", "/dev/kmsg")
+    folder = Path(tempfile.mkdtemp(dir=lab.top))
+    folder.chmod(0o777)
+    (folder / "job.sh").write_text(FALLS_OFF)
+    log = "/run/queue/kmsg" if lab.name == "local" else "/dev/kmsg"
+    job = lab.submit("--gpus", 1, "--requeue", "--output", "/dev/null", folder / "job.sh", folder, log)
+    lab.berth("wait", job, code=int(lab.name == "slurm"))
+    until(lambda: "fell off the bus during this job" in lab.berth("why", job).stdout)
+    first, *later = final(lab, job)
+    (card,) = first["gpus"]
+    assert [(each["code"], each["uuid"]) for each in first["faults"]] == [(79, card["uuid"])]
+    if lab.name == "slurm":
+        until(lambda: f"berth: {card['uuid'][:12]} fell off the bus" in lab.run("sinfo", "-ho", "%E").stdout)
+    else:
+        assert [each["state"] for each in (first, *later)] == ["REQUEUED", "COMPLETED"]
+        assert cards(later[0]) != cards(first)
+        until(lambda: states() == {card["uuid"]: "drained"})
+
+    as_root(card["host"], "berth", "resume", card["uuid"])
+    until(lambda: not states())
+    as_root(card["host"], "berth", "drain", card["uuid"], "--reason", "bent pin")
+    until(lambda: card["uuid"] in states())
+    assert "bent pin" in (lab.run("sinfo", "-ho", "%E") if lab.name == "slurm" else lab.berth("gpus")).stdout
+    as_root(card["host"], "berth", "resume", card["uuid"])
+    until(lambda: not states())

@@ -151,3 +151,17 @@ def test_a_node_that_dies_before_its_epilog(lab):
     assert (record["state"], uuids(record)) == ("NODE_FAIL", cards)
     assert [card["state"] for card in lab.json("gpus")] == ["free", "free", "node-down", "node-down"]
     assert not (lab.top / "home/hook.log").exists()
+
+
+def test_a_name_with_line_breaks_forges_no_row(lab):
+    name = "x\n" + "|".join(["999", "999", "RUNNING", "None", "bob", "N/A", "N/A", "1", "1", "1", "1", "forged"])
+    job = lab.submit("--hold", "--name", name, "--", "true")
+    assert [(row["job"], row["name"]) for row in lab.json("queue")] == [(job, name)]
+
+
+def test_each_task_of_an_array_gets_its_own_admin_comment(lab):
+    job = lab.submit("--gpus", 1, "--array", "1-2", "--output", "/dev/null", "--", "sleep", 2)
+    lab.berth("wait", job)
+    for record in until(lambda: len(found := lab.settled(job)) == 2 and found):
+        comment = lab.run("sacct", "-XnP", "-j", record["job"], "-o", "AdminComment").stdout
+        assert comment.strip().lower() == f"gpus={record['host']}:{uuids(record)[0]}".lower()

@@ -1,0 +1,15 @@
+# berth_embed(LAYER FILE...) builds text files of src/LAYER into it, behind the function that LAYER/embedded.h declares.
+function(berth_embed layer)
+  set(code "#include \"${layer}/embedded.h\"\n\nstd::string_view berth::${layer}::embedded(std::string_view name) {\n")
+  foreach(name IN LISTS ARGN)
+    set(path "${PROJECT_SOURCE_DIR}/src/${layer}/${name}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
+    file(READ "${path}" text)
+    string(APPEND code "  if (name == \"${name}\") return R\"embedded(${text})embedded\";\n")
+  endforeach()
+  set(source "${CMAKE_CURRENT_BINARY_DIR}/${layer}_embedded.cpp")
+  # By way of a copy, so that the source is built again only when it changes.
+  file(WRITE "${source}.new" "${code}  return {};\n}\n")
+  file(COPY_FILE "${source}.new" "${source}" ONLY_IF_DIFFERENT)
+  target_sources(berth_${layer} PRIVATE "${source}")
+endfunction()

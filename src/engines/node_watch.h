@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "gpu/nvml.h"
+#include "health/monitor.h"
+#include "queue/home.h"
+
+namespace berth::engines {
+
+// What berth does for the health of a cluster's node, and never while a job waits to start.
+class NodeWatch {
+ public:
+  NodeWatch(queue::Home home, const formats::Settings& settings)
+      : home_(std::move(home)), monitor_(home_.monitor(settings, false)) {}
+
+  // Records the cards' faults, and meters the running jobs. Returns the cards.
+  Result<std::vector<Gpu>> look(const gpu::NvmlReport& nvml);
+
+ private:
+  queue::Home home_;
+  health::Monitor monitor_;
+};
+
+// One such look, with its own question to NVML. It does nothing on a host without cards.
+Result<std::vector<Gpu>> look_at_node(const queue::Home& home);
+
+// This node's own cards and their holders, without a question to its engine.
+Result<std::vector<GpuStatus>> cards_of_node(const queue::Home& home);
+
+}  // namespace berth::engines

@@ -1,0 +1,74 @@
+#include "health/drains.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "sys/files.h"
+
+namespace berth::health {
+namespace {
+
+std::string drains_in(const std::string& folder) { return folder + "/drained"; }
+
+// Older drivers' names for MIG instances have slashes.
+std::string drain_file(const std::string& folder, std::string uuid) {
+  std::ranges::replace(uuid, '/', '+');
+  return fmt::format("{}/{}", drains_in(folder), uuid);
+}
+
+}  // namespace
+
+Drains read_drains(const std::string& folder) {
+  Drains drains;
+  for (std::string uuid : sys::list_folder(drains_in(folder))) {
+    if (contains(uuid, ".")) continue;  // It is being written.
+    const std::string line = sys::read_value(drain_file(folder, uuid));
+    const auto [time, rest] = cut(line, ' ');
+    const auto [user, reason] = cut(rest, ' ');
+    std::ranges::replace(uuid, '+', '/');
+    drains[uuid] = {.time = Time(Seconds(to_number<std::uint32_t>(time).value_or(0))),
+                    .user = std::string(user == "-" ? "" : user),
+                    .reason = std::string(reason)};
+  }
+  return drains;
+}
+
+Result<> put_drain(const std::string& folder, const std::string& uuid, const Drain& drain) {
+  if (uuid.empty() || uuid.size() > 100 || contains(uuid, "."))
+    return bad_input("{} is not a card's UUID", quote(uuid));
+  TRY(sys::make_folders(drains_in(folder), 0755));
+  const std::string line = fmt::format("{} {} {}", drain.time.time_since_epoch().count(),
+                                       drain.user.empty() ? "-" : drain.user, drain.reason);
+  TRY(sys::replace_file(drain_file(folder, uuid), shorten(printable(line), 1000) + "\n", 0644));
+  // A card that brings its machine down must still be drained afterwards.
+  if (const Result<sys::Fd> names = sys::open_file(drains_in(folder), O_RDONLY | O_DIRECTORY)) ::fsync(names->get());
+  return {};
+}
+
+Result<> remove_drain(const std::string& folder, const std::string& uuid) {
+  const std::string path = drain_file(folder, uuid);
+  if (::unlink(path.c_str()) != 0 && errno != ENOENT) return os_error(errno, "delete", path);
+  return {};
+}
+
+const Drain* drain_of(const Drains& drains, const Gpu& card) {
+  auto found = drains.find(card.parent);
+  if (found == drains.end()) found = drains.find(card.uuid);
+  return found == drains.end() ? nullptr : &found->second;
+}
+
+void apply_drains(const Drains& drains, Gpu& card) {
+  if (card.usable() && drain_of(drains, card) != nullptr) card.health = GpuHealth::kDrained;
+}
+
+void apply_drains(const Drains& drains, GpuStatus& status) {
+  const Drain* const drain = drain_of(drains, status.gpu);
+  if (drain == nullptr) return;
+  apply_drains(drains, status.gpu);
+  status.drain_reason =
+      fmt::format("{} ({}{})", drain->reason, drain->user.empty() ? "" : drain->user + ", ", format_local(drain->time));
+}
+
+}  // namespace berth::health

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "health/drains.h"
+#include "health/log_tail.h"
+#include "history/spool.h"
+#include "model/fault.h"
+#include "model/gpu_use.h"
+
+namespace berth::health {
+
+// Turns what the driver says into faults, spools each one once, and drains a card for a hardware fault. The queue's
+// daemon keeps one; on a cluster's node the sensor, `sync` and the health check each have their own, and they agree
+// through the file health/HOST.seen. That file is only a memory of the last look, and may be deleted.
+class Monitor {
+ public:
+  Monitor(std::string folder, history::Spool spool, std::string kernel_log)
+      : folder_(std::move(folder)), spool_(std::move(spool)), log_(std::move(kernel_log)) {}
+
+  [[nodiscard]] int log_fd() const { return log_.fd(); }
+
+  // These two only collect. `at_once` says that the log has only just grown. True if there is something to record.
+  bool hear_log(bool at_once);
+  void hear(std::vector<Fault> faults);
+
+  // Compares the cards with the last look, and records all that is new, which it returns. What could not be written
+  // is tried again by the next call.
+  Result<std::vector<Fault>> record(const std::vector<Gpu>& cards, const std::map<std::string, GpuUse>& use);
+
+  // With those that could not be written yet.
+  [[nodiscard]] Drains drains() const;
+  Result<> resume(const std::string& uuid);
+
+ private:
+  std::string folder_;
+  history::Spool spool_;
+  LogTail log_;
+  std::vector<formats::LoggedFault> heard_;
+  Drains unwritten_;
+  Time looked_;
+};
+
+// What has changed for the worse between two looks at a card. Its counters may be unknown in either.
+std::vector<Fault> faults_between(const Wear& before, const Wear& after);
+
+}  // namespace berth::health

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/fault.h"
+#include "model/gpu.h"
+#include "model/job.h"
+#include "model/status.h"
+
+namespace berth::views {
+
+struct Measures {
+  std::vector<GpuStatus> cards;
+  std::vector<QueueEntry> running;  // For the jobs' names and owners.
+  std::vector<Fault> faults;
+  std::optional<Status> queue;  // A cluster has its own exporters for that.
+};
+
+// In Prometheus's text format. What is not known has no sample.
+std::string metrics_text(const Measures& measures);
+
+}  // namespace berth::views

@@ -1,0 +1,103 @@
+#include "views/report/report.h"
+
+#include <algorithm>
+
+#include "formats/report_json.h"
+#include "views/embedded.h"
+#include "views/health.h"
+
+namespace berth::views {
+namespace {
+
+// Inside a script element, "<" could start "</script" or a comment.
+std::string script_text(std::string_view text) {
+  const std::string json = formats::text_to_json(printable(text));
+  const std::vector<std::string_view> parts = split(json, '<');
+  return join({parts.begin(), parts.end()}, "\\u003c");
+}
+
+std::string list_of(const Strings& items) { return "[" + join(items, ",") + "]"; }
+
+template <class T>
+std::string number_or_null(std::optional<T> number, T unit = 1) {
+  return number ? std::to_string(*number / unit) : "null";
+}
+
+std::string findings_of(const Suspects& suspects) {
+  Strings findings;
+  for (const std::vector<Suspicion>* const all : {&suspects.hosts, &suspects.cards}) {
+    const bool is_host = all == &suspects.hosts;
+    for (const Suspicion& each : *all) {
+      if (!is_noteworthy(each, is_host)) continue;
+      Strings lines = evidence_against(each, is_host);
+      std::ranges::transform(lines, lines.begin(), script_text);
+      findings.push_back(fmt::format(R"({{"suspect":{},"host":{},"uuid":{},"lines":{}}})",
+                                     each.verdict == Suspicion::Verdict::kSuspect, script_text(each.card.host),
+                                     script_text(each.card.uuid), list_of(lines)));
+    }
+  }
+  return list_of(findings);
+}
+
+}  // namespace
+
+std::size_t Report::text_number(const std::string& text) {
+  const auto [found, is_new] = numbers_.try_emplace(text, texts_.size());
+  if (is_new) texts_.push_back(script_text(text));
+  return found->second;
+}
+
+std::size_t Report::lane_of(const Gpu& card) {
+  const std::string key = card.uuid.empty() ? fmt::format("{} {} {}", card.host, card.minor.value_or(UINT32_MAX),
+                                                          card.minor ? 0 : card.slurm_index.value_or(0))
+                                            : card.uuid;
+  const auto [found, is_new] = lanes_.try_emplace(key, cards_.size());
+  if (is_new) cards_.emplace_back();
+  cards_[found->second] = card;
+  return found->second;
+}
+
+void Report::add(const Record& record, Time now) {
+  if (record.gpus.empty() || !record.started) return;
+  Strings lanes;
+  for (const Gpu& card : record.gpus) lanes.push_back(std::to_string(lane_of(card)));
+  const Time end = record.ended.value_or(record.outcome.state == JobState::kRunning ? now : *record.started);
+  const GpuUsage& usage = record.usage;
+  // page.js reads these by position.
+  jobs_.push_back(fmt::format(
+      "[{},{},{},{},{},{},{},{},{},{},{},{}]", script_text(record.job), record.attempt, text_number(record.user),
+      text_number(record.name), text_number(std::string(to_string(record.outcome.state))),
+      text_number(describe(record.outcome)), record.started->time_since_epoch().count(),
+      std::max(end - *record.started, Seconds(0)).count(), list_of(lanes), number_or_null(usage.utilisation),
+      number_or_null(usage.peak_memory, kMiB), number_or_null(usage.joules)));
+}
+
+std::string Report::render(const std::vector<Fault>& faults, const Suspects& suspects, const std::string& scope,
+                           Time now) && {
+  Strings marks;
+  for (const Fault& fault : faults) {
+    for (std::size_t lane = 0; lane < cards_.size(); ++lane) {
+      if (fault.is_of(cards_[lane]))
+        marks.push_back(fmt::format(R"([{},{},"{}",{}])", lane, fault.time.time_since_epoch().count(),
+                                    to_string(fault.cause),
+                                    text_number(fmt::format("{}: {}", label_of(fault), what_happened(fault)))));
+    }
+  }
+  Strings cards;
+  for (const Gpu& card : cards_) {
+    cards.push_back(fmt::format(
+        R"({{"uuid":{},"host":{},"index":{},"pci":{},"model":{}}})", script_text(card.uuid), script_text(card.host),
+        number_or_null(card.index ? card.index : std::max(card.slurm_index, card.minor)), script_text(card.pci),
+        script_text(card.model + (card.simulated ? " (simulated)" : ""))));
+  }
+  const std::string data =
+      fmt::format(R"({{"made":{},"scope":{},"verdict":{},"findings":{},"texts":{},"cards":{},"faults":{},"jobs":{}}})",
+                  now.time_since_epoch().count(), script_text(scope), script_text(summary_of(suspects)),
+                  findings_of(suspects), list_of(texts_), list_of(cards), list_of(marks), list_of(jobs_));
+  return fmt::format(
+      fmt::runtime(embedded("report/page.html")), fmt::arg("style", embedded("report/page.css")),
+      fmt::arg("data", data),
+      fmt::arg("script", fmt::format("{}\n{}", embedded("report/timeline.js"), embedded("report/page.js"))));
+}
+
+}  // namespace berth::views

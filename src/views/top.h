@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+#include "model/gpu.h"
+#include "model/job.h"
+
+namespace berth::views {
+
+struct Snapshot {
+  std::string engine;
+  Time time;
+  std::vector<GpuStatus> cards;
+  std::vector<QueueEntry> entries;
+  bool has_more = false;  // More jobs wait than `entries` has.
+  std::string trouble;
+};
+
+struct Viewport {
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  bool coloured = false;
+  // The first card and the first job that are shown. Drawing brings them back into range.
+  std::size_t first_card = 0;
+  std::size_t first_job = 0;
+  bool scrolls_jobs = false;
+};
+
+// The lines of `berth top`. None is wider than the viewport, and there are no more than fit.
+Strings draw_top(const Snapshot& snapshot, Viewport& viewport);
+
+}  // namespace berth::views
