@@ -18,7 +18,7 @@ include(cmake/Embed.cmake)
 include(GNUInstallDirs)
 
 add_subdirectory(src)
-install(TARGETS berth)
+include(cmake/Install.cmake)
 
 add_subdirectory(bench)
 

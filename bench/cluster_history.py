@@ -21,8 +21,8 @@ CARDS = 512
 SPOOLED = 50_000
 # Each job has one card. `n` counts from 1, and the ids that the database gives follow it.
 FILL = f"""
-INSERT INTO cards (uuid, host, gpu_index, minor, pci, model, memory, simulated, slurm_index)
-  SELECT 'GPU-' || (10000000 + n), 'n' || (n / 8), n % 8, n % 8, '', 'A100', -1, 0, n % 8 FROM numbers
+INSERT INTO cards (uuid, host, gpu_index, minor, pci, model, memory, simulated, slurm_index, make, parent)
+  SELECT 'GPU-' || (10000000 + n), 'n' || (n / 8), n % 8, n % 8, '', 'A100', -1, 0, n % 8, 0, '' FROM numbers
   WHERE n <= {CARDS};
 INSERT INTO records (job, engine, cluster, attempt, moment, host, alias, "user", name, state, reason, note, started,
     ended, isolation, completeness)

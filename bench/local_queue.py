@@ -1,133 +1,156 @@
 #!/usr/bin/env python3
-"""Measures the local queue beside task-spooler and xargs, on trivial one-GPU jobs and four slots.
+"""Measures the local queue beside its peers, on trivial one-GPU jobs and four slots.
 
 bench/local_queue.py                                  simulated cards, so no confinement
 sudo tests/labs/gpu-lab bench/local_queue.py --real   the lab's cards, with each job confined
+
+It needs Debian's task-spooler. It also runs pueue if that is on PATH (conda-forge has it), and with --slurm a real
+Slurm in tests/labs/slurm-lab, which needs root.
 """
 
 import argparse
 import json
 import os
+import pty
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
-BERTH = Path(__file__).resolve().parent.parent / "build/release/berth"
+from queues import BERTH, Queue, berth, pueue, shell, slurm, task_spooler
+
 TRUE = "/bin/true"
-
-
-def shell(script: str) -> float:
-    """Returns the seconds that it took."""
-    began = time.perf_counter()
-    subprocess.run(["sh", "-ec", script], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - began
+Measure = Callable[[Queue], float]
 
 
 def repeat(count: int, command: str) -> str:
     return f"i=0; while [ $i -lt {count} ]; do {command}; i=$((i + 1)); done"
 
 
-@contextmanager
-def fresh_queues() -> Iterator[Path]:
-    # /var/tmp is on a disk, where a sync costs something; /tmp may be in memory.
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
-        os.environ.update(BERTH_HOME=f"{name}/berth", TS_SOCKET=f"{name}/tsp", TMPDIR=name)
-        shell("berth status; tsp -S 4")
-        try:
-            yield Path(name)
-        finally:
-            shell("berth cancel --all; berth stop; tsp -K")
-
-
-def start_latency(submit: str) -> float:
+def start_latency(queue: Queue) -> float:
     """Milliseconds from running the submit command to the job's first output, on an idle queue."""
-    with fresh_queues() as folder:
-        fifo = folder / "fifo"
-        os.mkfifo(fifo)
-        reader = os.open(fifo, os.O_RDWR)
-        samples = []
-        for _ in range(100):
-            began = time.perf_counter()
-            process = subprocess.Popen([*submit.split(), "sh", "-c", f"echo >{fifo}"], stdout=subprocess.DEVNULL)
-            os.read(reader, 1)
-            samples.append(time.perf_counter() - began)
-            process.wait()
-            time.sleep(0.01)
-        os.close(reader)
-    return 1000 * statistics.median(samples)
+    fifo, job = queue.folder / "fifo", queue.folder / "job"
+    os.mkfifo(fifo)
+    job.write_text(f"#!/bin/sh\necho >{fifo}\n")
+    job.chmod(0o755)
+    # A shell does the timing, so that it can run where the queue's commands do.
+    sample = (
+        f"a=$EPOCHREALTIME; {queue.submit} {job} >/dev/null & read -r <&3; echo $a $EPOCHREALTIME; wait; sleep 0.02"
+    )
+    script = f"exec 3<>{fifo}; {repeat(queue.jobs // 5, sample)}"
+    lines = subprocess.check_output([*queue.enter, "bash", "-c", script], text=True).splitlines()
+    return 1000 * statistics.median(float(end) - float(start) for start, end in map(str.split, lines))
 
 
-def rate(count: int, script: str) -> float:
-    with fresh_queues():
-        return count / shell(script)
+def rate_with(submitters: int) -> Measure:
+    def measure(queue: Queue) -> float:
+        loop = repeat(queue.jobs // submitters, f"{queue.submit} {TRUE}")
+        return queue.jobs / shell(f"({loop}) & " * submitters + f"wait; {queue.wait}", queue.enter)
+
+    return measure
 
 
-def compare(rounds: int, title: str, ours: Callable[[], float], peer: str, theirs: Callable[[], float]) -> None:
-    """The two take turns, so that a change in the machine's load hits both."""
-    pairs = [(ours(), theirs()) for _ in range(rounds)]
-    ratios = sorted(a / b for a, b in pairs)
-    berth, other = (statistics.median(side) for side in zip(*pairs, strict=True))
-    spread = f"{ratios[0]:.2f} to {ratios[-1]:.2f}"
-    print(f"{title:34} berth {berth:7.1f}   {peer:5} {other:7.1f}   ratio {statistics.median(ratios):.2f} ({spread})")
+def array_rate(queue: Queue) -> float:
+    if queue.name == "xargs":
+        return 10_000 / shell(f"seq 10000 | xargs -P4 -n1 {TRUE}")
+    return 10_000 / shell(f"berth submit --gpus 1 --array 1-10000 -- {TRUE}; berth wait")
 
 
-def daemon_megabytes() -> float:
+def report(title: str, results: dict[str, list[float]]) -> None:
+    ours = results.pop("berth")
+    print(f"{title}\n  {'berth':13}{statistics.median(ours):8.1f}")
+    for peer, theirs in results.items():
+        ratios = sorted(a / b for a, b in zip(ours, theirs, strict=True))
+        spread = f"{statistics.median(ratios):.3g} ({ratios[0]:.3g} to {ratios[-1]:.3g})"
+        print(f"  {peer:13}{statistics.median(theirs):8.1f}   berth's ratio to it {spread}", flush=True)
+
+
+def daemon_figure(file: str, key: str) -> float:
     pid = json.loads(subprocess.check_output(["berth", "status", "--json"]))["pid"]
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmRSS")) / 1024
+    text = Path(f"/proc/{pid}/{file}").read_text()
+    return float(text.partition(key)[2].split()[0] if key else text.split()[0])
 
 
-def with_jobs_waiting(count: int) -> None:
-    submit = f"berth submit --gpus 1 -- {TRUE}"
-    with fresh_queues():
-        idle = daemon_megabytes()
-        shell("berth submit --gpus 4 -- sleep 86400")
-        shell(f"seq {count} | xargs -P4 -I{{}} {submit}")
-        submitting = shell(repeat(200, submit)) / 200
-        loaded = daemon_megabytes()
-        restart = shell("berth stop; berth status")
+def first_screen_ms() -> float:
+    terminal, its_end = pty.openpty()
+    reader = subprocess.Popen(["cat"], stdin=terminal, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    began = time.perf_counter()
+    for _ in range(20):
+        subprocess.run(["berth", "queue"], stdout=its_end, stderr=its_end, check=True)
+    taken = time.perf_counter() - began
+    os.close(its_end)
+    reader.wait()
+    os.close(terminal)
+    return 1000 * taken / 20
+
+
+def when_idle(queue: Queue) -> None:
+    shell(f"{queue.submit} {TRUE}; berth wait; sleep 7")
+    before = daemon_figure("schedstat", "")
+    time.sleep(10)
+    used = (daemon_figure("schedstat", "") - before) / 1e6
+    print(f"idle: {daemon_figure('status', 'VmRSS:') / 1024:.1f} MB; {used:.2f} ms of CPU in 10 s, with that question")
+
+
+def with_jobs_waiting(queue: Queue, count: int) -> None:
+    shell(f"berth submit --gpus 4 -- sleep 86400; seq {count} | xargs -P4 -I{{}} {queue.submit} {TRUE}")
+    submitting = shell(repeat(200, f"{queue.submit} {TRUE}")) / 200
     print(
-        f"{count} jobs waiting: submit {1000 * submitting:.1f} ms, restart {1000 * restart:.0f} ms, "
-        f"daemon {loaded:.0f} MB ({idle:.0f} MB when empty)"
+        f"{count} jobs waiting: submit {1000 * submitting:.1f} ms, first screen {first_screen_ms():.1f} ms, "
+        f"daemon {daemon_figure('status', 'VmRSS:') / 1024:.0f} MB, restart {shell('berth stop; berth status'):.2f} s"
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--real", action="store_true", help="use this machine's cards, of which there must be four")
+    parser.add_argument("--slurm", action="store_true")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--waiting", type=int, nargs="*", default=[10_000], help="lengths of queue to measure")
     options = parser.parse_args()
     if not BERTH.exists() or not shutil.which("tsp"):
         sys.exit("this needs the release build and Debian's task-spooler")
     os.environ["PATH"] = f"{BERTH.parent}:{os.environ['PATH']}"
+    os.environ["LC_ALL"] = "C"
     if not options.real:
         os.environ["BERTH_SIMULATE"] = "4"
+    queues = [berth, task_spooler, *([pueue] if shutil.which("pueued") else []), *([slurm] if options.slurm else [])]
 
-    submit = "berth submit --gpus 1 --"
-    compare(options.rounds, "start latency, ms", lambda: start_latency(submit), "tsp", lambda: start_latency("tsp"))
-    compare(
-        options.rounds,
-        "500 jobs, one submit each, jobs/s",
-        lambda: rate(500, repeat(500, f"{submit} {TRUE}") + "; berth wait"),
-        "tsp",
-        lambda: rate(500, repeat(500, f"tsp {TRUE}") + "; tsp -w"),
-    )
-    compare(
-        options.rounds,
-        "array of 10,000, tasks/s",
-        lambda: rate(10_000, f"berth submit --gpus 1 --array 1-10000 -- {TRUE}; berth wait"),
-        "xargs",
-        lambda: rate(10_000, f"seq 10000 | xargs -P4 -n1 {TRUE}"),
-    )
-    for count in options.waiting:
-        with_jobs_waiting(count)
+    # /var/tmp is on a disk, where a sync costs something. Nothing is deleted until the end, since that slows the
+    # making of files for whichever queue comes next.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as top:
+
+        def fresh() -> Path:
+            return Path(tempfile.mkdtemp(dir=top))
+
+        measures = {
+            "start latency, ms": start_latency,
+            "one submit a job, jobs/s": rate_with(1),
+            "the same from four shells at once, jobs/s": rate_with(4),
+        }
+        results: dict[str, dict[str, list[float]]] = {}
+        # They take turns, so that a change in the machine's load hits all.
+        for _ in range(options.rounds):
+            for title, measure in measures.items():
+                for make in queues:
+                    with make(fresh()) as queue:
+                        results.setdefault(title, {}).setdefault(queue.name, []).append(measure(queue))
+            with berth(fresh()) as queue:
+                for each in queue, queue._replace(name="xargs"):
+                    results.setdefault("array of 10,000, tasks/s", {}).setdefault(each.name, []).append(
+                        array_rate(each)
+                    )
+        for title, figures in results.items():
+            report(title, figures)
+        with berth(fresh()) as queue:
+            when_idle(queue)
+        for count in options.waiting:
+            with berth(fresh()) as queue:
+                with_jobs_waiting(queue, count)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 # Designated initialisers leave out members on purpose, so that one warning of -Wextra is off.
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers)
 add_compile_options(-fstack-protector-strong -ffunction-sections -fdata-sections)
-add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:-z,relro)
+# Symbols are bound at the start, and not again in each job's first process.
+add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:-z,relro LINKER:-z,now)
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 if(BERTH_WERROR)

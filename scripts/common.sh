@@ -7,7 +7,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 {
     build_packages=(g++ cmake ninja-build libfmt-dev libexpected-dev nlohmann-json3-dev libtomlplusplus-dev libsqlite3-dev
         libpq-dev libpugixml-dev)
-    test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-pytest-xdist postgresql)
+    test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-pytest-xdist postgresql
+        tmux chromium fonts-dejavu-core prometheus)
     # The distribution's own, which is the one that finds python3-pytest.
     python=/usr/bin/python3
     tools=$PWD/build/tools

@@ -9,8 +9,7 @@ target_precompile_headers(unit-tests PRIVATE <gmock/gmock.h> <fmt/core.h> <tl/ex
 
 # Only scripts/fuzz links it, but every build keeps it compiling.
 add_library(fuzz-target OBJECT fuzz/target.cpp)
-target_compile_definitions(fuzz-target PRIVATE BERTH_READER="script")
-target_link_libraries(fuzz-target PRIVATE berth_check berth_views)
+target_link_libraries(fuzz-target PRIVATE berth_check berth_queue berth_views)
 
 # Found as libnvidia-ml.so.1 through LD_LIBRARY_PATH. It must also load into a berth without sanitizers.
 add_library(fake-nvml SHARED doubles/fake_nvml.cpp)

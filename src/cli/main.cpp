@@ -1,9 +1,10 @@
 #include "cli/main.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/version.h"
+#include "cli/catalogue.h"
+#include "cli/manuals.h"
 #include "cli/verb.h"
 #include "gpu/probe.h"
 #include "gpu/xid_listener.h"
@@ -18,50 +19,9 @@
 namespace berth::cli {
 namespace {
 
-struct Entry {
-  std::string_view name;
-  std::string_view summary;
-  Verb (*make)();
-};
-
-constexpr std::array kVerbs = {
-    Entry{"run", "Run a command on GPUs when its turn comes, and exit as it does", run_verb},
-    Entry{"submit", "Queue a script or a command, and print its job id", submit_verb},
-    Entry{"shell", "Open an interactive shell that holds GPUs", shell_verb},
-    Entry{"queue", "Show the jobs that are running or waiting", queue_verb},
-    Entry{"logs", "Print a job's output", logs_verb},
-    Entry{"wait", "Wait for jobs to end", wait_verb},
-    Entry{"cancel", "Cancel jobs", cancel_verb},
-    Entry{"hold", "Keep waiting jobs from starting", hold_verb},
-    Entry{"release", "Let held jobs start", release_verb},
-    Entry{"gpus", "Show each card under all its numberings, with its state and holder", gpus_verb},
-    Entry{"history", "Show which job had which physical card", history_verb},
-    Entry{"history export", "Write records, one JSON object a line", history_export_verb},
-    Entry{"history import", "Read exported records, slurmd's logs or the kernel's", history_import_verb},
-    Entry{"history sync", "Forward this node's records, and complete them from the engine", history_sync_verb},
-    Entry{"history prune", "Delete old records", history_prune_verb},
-    Entry{"suspects", "Name the cards on which jobs fail more than elsewhere", suspects_verb},
-    Entry{"drain", "Take cards out of service", drain_verb},
-    Entry{"resume", "Put cards back into service", resume_verb},
-    Entry{"top", "Show the cards, their load and the queue, live", top_verb},
-    Entry{"report", "Write history as one HTML page", report_verb},
-    Entry{"metrics", "Print this host's cards and their jobs for Prometheus", metrics_verb},
-    Entry{"check", "Find GPU faults in configurations, job scripts and logs", check_verb},
-    Entry{"why", "Say why a job waits or failed, or why a request cannot run", why_verb},
-    Entry{"doctor", "Find faults of this host or, inside a job, of its view of its GPUs", doctor_verb},
-    Entry{"status", "Show the queue's daemon, and what it enforces", status_verb},
-    Entry{"serve", "Run the queue's daemon in the foreground", serve_verb},
-    Entry{"stop", "Stop the queue's daemon, and leave jobs running", stop_verb},
-    Entry{"setup", "Write the files for a shared service, a cluster or a client", setup_verb},
-    Entry{"slurm", "Run one of Slurm's commands on this machine's own queue", slurm_verb},
-    Entry{"hook", "Do berth's part in a cluster's job; the engine runs this", hook_verb},
-};
-
 std::string overview() {
-  std::string text =
-      "berth gives each job the right GPUs, confines it to them, and remembers which cards it had.\n\n"
-      "usage: berth COMMAND [OPTIONS]\n\n";
-  for (const Entry& entry : kVerbs) text += fmt::format("  {:15} {}\n", entry.name, entry.summary);
+  std::string text = fmt::format("berth {}.\n\nusage: berth COMMAND [OPTIONS]\n\n", kPurpose);
+  for (const Entry& entry : catalogue()) text += fmt::format("  {:15} {}\n", entry.name, entry.summary);
   return text + "\nTry `berth run --gpus 1 -- nvidia-smi`. `berth COMMAND --help` says more.\n";
 }
 
@@ -69,21 +29,21 @@ std::string overview() {
 Result<const Entry*> take_verb(Strings& arguments) {
   for (std::size_t count = std::min<std::size_t>(2, arguments.size()); count > 0; --count) {
     const auto end = arguments.begin() + static_cast<std::ptrdiff_t>(count);
-    const auto* const found = std::ranges::find(kVerbs, join({arguments.begin(), end}, " "), &Entry::name);
-    if (found == kVerbs.end()) continue;
+    const auto found = std::ranges::find(catalogue(), join({arguments.begin(), end}, " "), &Entry::name);
+    if (found == catalogue().end()) continue;
     arguments.erase(arguments.begin(), end);
-    return found;
+    return &*found;
   }
   std::vector<std::string_view> names;
-  names.reserve(kVerbs.size());
-  for (const Entry& entry : kVerbs) names.push_back(entry.name);
+  names.reserve(catalogue().size());
+  for (const Entry& entry : catalogue()) names.push_back(entry.name);
   const auto guess = closest(arguments.front(), names);
   return bad_input("unknown command {}", quote(arguments.front()))
       .help(guess ? fmt::format("did you mean `berth {}`?", *guess) : "`berth --help` lists the commands");
 }
 
 Result<int> run_verb_with(const Entry& entry, const Verb& verb, Strings words) {
-  const Options options = verb.options + Options{{"help", 'h', "", "show this text"}};
+  const Options options = options_of(verb);
   Result<Arguments> arguments = parse_arguments(options, std::move(words), verb.operands);
   if (arguments && arguments->has("help")) {
     return print(fmt::format("{}.\n\nusage: berth {} {}\n\n{}\n{}", entry.summary, entry.name, verb.usage,
@@ -105,12 +65,25 @@ int exit_code(const Result<int>& result, bool exits_as_command) {
   return result.error().blame == Blame::kInput ? 2 : 1;
 }
 
+Result<> write_installables(const std::string& folder) {
+  std::vector<engines::SetupFile> files = manual_pages();
+  append(files, completions());
+  append(files, engines::packaged_files());
+  for (const engines::SetupFile& file : files) {
+    const std::string path = sys::resolve_path(folder, file.name);
+    TRY(sys::make_folders(sys::parent_of(path), 0755));
+    TRY(sys::replace_file(path, file.text, 0644));
+  }
+  return {};
+}
+
 // The processes that berth starts from its own program. Nothing for any other command line.
 std::optional<Result<>> run_helper(const Strings& arguments) {
   if (arguments.size() == 2 && arguments[0] == queue::kSupervisorVerb)
     return queue::supervise(queue::Home(arguments[1]));
   if (arguments.size() == 2 && arguments[0] == queue::kDaemonVerb)
     return queue::serve_in_background(queue::Home(arguments[1]));
+  if (arguments.size() == 2 && arguments[0] == kInstallablesVerb) return write_installables(arguments[1]);
   if (!arguments.empty() && arguments[0] == gpu::kListenerVerb) {
     sys::set_process_name("berth-events");
     gpu::write_xid_events(sys::kLinkFd, {arguments.begin() + 1, arguments.end()});

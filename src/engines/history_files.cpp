@@ -50,17 +50,23 @@ GRANT INSERT, DELETE ON uses TO berth_node;
 
 }  // namespace
 
+std::vector<SetupFile> sync_units(const std::string& program, const queue::Home& home, const Strings& variables) {
+  std::string environment = fmt::format("\"BERTH_HOME={}\"", home.folder());
+  for (const std::string& variable : variables) environment += " " + variable;
+  return {{"berth-sync.service",
+           fmt::format(kSyncService, fmt::arg("environment", environment), fmt::arg("program", program))},
+          {"berth-sync.timer", std::string(kSyncTimer)}};
+}
+
 std::vector<SetupFile> history_files(const queue::Home& home, std::string_view engine, const Strings& variables) {
   const std::string_view usual = "#engine = \"local\"";
   const std::string_view all = formats::commented_settings();
   const std::size_t at = all.find(usual);
-  std::string environment = fmt::format("\"BERTH_HOME={}\"", home.folder());
-  for (const std::string& variable : variables) environment += " " + variable;
-  return {{"berth.toml", fmt::format("{}engine = \"{}\"{}", all.substr(0, at), engine, all.substr(at + usual.size()))},
-          {"berth-sync.service", fmt::format(kSyncService, fmt::arg("environment", environment),
-                                             fmt::arg("program", sys::own_program_path()))},
-          {"berth-sync.timer", std::string(kSyncTimer)},
-          {"history.sql", fmt::format(kRoles, history::postgres_schema())}};
+  std::vector<SetupFile> files = sync_units(sys::own_program_path(), home, variables);
+  files.push_back(
+      {"berth.toml", fmt::format("{}engine = \"{}\"{}", all.substr(0, at), engine, all.substr(at + usual.size()))});
+  files.push_back({"history.sql", fmt::format(kRoles, history::postgres_schema())});
+  return files;
 }
 
 }  // namespace berth::engines

@@ -41,17 +41,29 @@ TasksMax=infinity
 WantedBy=multi-user.target
 )";
 
+std::vector<SetupFile> service_units(const std::string& program, const queue::Home& home) {
+  return {{"berth.socket", fmt::format(kSocketUnit, fmt::arg("socket", home.socket()))},
+          {"berth.service", fmt::format(kServiceUnit, fmt::arg("program", program), fmt::arg("home", home.folder()))}};
+}
+
 }  // namespace
+
+std::vector<SetupFile> packaged_files() {
+  // systemd looks for a bare name in /usr/local/bin and /usr/bin.
+  std::vector<SetupFile> files = service_units("berth", queue::Home::system());
+  append(files, sync_units("berth", queue::Home::system(), {}));
+  for (SetupFile& file : files) file.name.insert(0, "systemd/system/");
+  files.push_back({"berth.toml", std::string(formats::commented_settings())});
+  return files;
+}
 
 Result<Setup> service_setup(const std::string& folder) {
   const queue::Home home = TRY(home_to_set_up());
   const std::string program = sys::own_program_path();
   TRY(home.check_socket_length());
 
-  Setup setup{.files = {{"berth.socket", fmt::format(kSocketUnit, fmt::arg("socket", home.socket()))},
-                        {"berth.service",
-                         fmt::format(kServiceUnit, fmt::arg("program", program), fmt::arg("home", home.folder()))},
-                        {"berth.toml", std::string(formats::commented_settings())}}};
+  Setup setup{.files = service_units(program, home)};
+  setup.files.push_back({"berth.toml", std::string(formats::commented_settings())});
   setup.next_steps = fmt::format(R"(Wrote berth.service, berth.socket and berth.toml. To start the queue for every user:
 
   cd {}

@@ -40,6 +40,10 @@ Result<Setup> cryosparc_setup(const std::string& folder, const LaneChoices& choi
 // From --host, --resource and --per.
 Result<sge::Wanted> read_wanted(const Arguments& arguments);
 
+// The units that are installed with berth, which find it wherever that is, and a berth.toml to start from.
+std::vector<SetupFile> packaged_files();
+
+std::vector<SetupFile> sync_units(const std::string& program, const queue::Home& home, const Strings& variables);
 // What every node of a cluster needs for `history sync`, which is run with these variables.
 std::vector<SetupFile> history_files(const queue::Home& home, std::string_view engine, const Strings& variables);
 // What a grid gateway adds to a job that asks for GPUs.

@@ -28,6 +28,7 @@ Result<> apply(std::string_view key, const std::string& value, Settings& setting
   if (key == "engine") settings.engine = TRY(one_of(value, {"local", "slurm", "sge"}));
   if (key == "memory") settings.memory = TRY(parse_size(value));
   if (key == "idle_memory") settings.idle_memory = TRY(parse_size(value));
+  if (key == "room_per_user") settings.room_per_user = TRY(parse_size(value));
   if (key == "idle_after") settings.idle_after = TRY(duration_with_unit(value));
   if (key == "kernel_log") settings.kernel_log = value;
   if (key == "half_life") settings.policy.half_life = TRY(duration_with_unit(value));
@@ -74,7 +75,7 @@ Result<> read_policies(const toml::table& all, std::string_view file, Policy& po
 Result<> read_setting(std::string_view key, const toml::node& node, Settings& settings) {
   const std::vector<std::string_view> keys = words(
       "engine cpus memory kill_wait probe_timeout isolation cgroup database database_writer admin_comment idle_memory "
-      "idle_after kernel_log half_life patience limits users");
+      "idle_after kernel_log room_per_user half_life patience limits users");
   if (std::ranges::count(keys, key) == 0) {
     const auto guess = closest(key, keys);
     return bad_input("unknown setting {}", quote(key)).help(guess ? fmt::format("did you mean {}?", *guess) : "");
@@ -113,6 +114,9 @@ std::string_view commented_settings() {
 # The CPUs and memory that jobs may ask for in all. The default is what the machine has.
 #cpus = 32
 #memory = "240G"
+
+# What one user's jobs may take up in the queue, with their scripts and environments.
+#room_per_user = "4G"
 
 # How long a job has between TERM and KILL, when it is cancelled or reaches its time limit.
 #kill_wait = "10s"

@@ -20,6 +20,7 @@ struct Settings {
   Seconds kill_wait{10};
   Seconds probe_timeout{10};
   Bytes idle_memory = kGiB;
+  Bytes room_per_user = 4 * kGiB;
   Seconds idle_after{900};
   std::optional<std::string> kernel_log;
   std::string isolation = "auto";

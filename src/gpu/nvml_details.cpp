@@ -35,8 +35,9 @@ Strings describe_use(const Nvml& nvml, NvmlDevice device, const std::string& uui
   Strings fields = {"use", uuid};
   fields.push_back(
       nvml.call("nvmlDeviceGetUtilizationRates", device, load.data()) == kNvmlSuccess ? std::to_string(load[0]) : "");
-  fields.push_back(nvml.call("nvmlDeviceGetMemoryInfo", device, &memory) == kNvmlSuccess ? std::to_string(memory.used)
-                                                                                         : "");
+  const bool knows_memory =
+      nvml.call("nvmlDeviceGetMemoryInfo", device, &memory) == kNvmlSuccess && memory.used <= memory.total;
+  fields.push_back(knows_memory ? std::to_string(memory.used) : "");
   const auto computing = processes_on(nvml, device, "nvmlDeviceGetComputeRunningProcesses_v2");
   if (!computing) return fields;
   fields.emplace_back("processes");

@@ -14,6 +14,12 @@ Count count_in(const std::vector<Part>& parts, std::uint32_t group) {
 
 }  // namespace
 
+JobSet together(const JobSet& jobs, const JobSet& others) {
+  JobSet all;
+  std::ranges::set_union(jobs, others, std::back_inserter(all));
+  return all;
+}
+
 JobSet without(const JobSet& jobs, const JobSet& others) {
   JobSet rest;
   std::ranges::set_difference(jobs, others, std::back_inserter(rest));

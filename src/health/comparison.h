@@ -11,6 +11,7 @@ namespace berth::health {
 // Positions in Trials::jobs, in order.
 using JobSet = std::vector<std::uint32_t>;
 
+JobSet together(const JobSet& jobs, const JobSet& others);
 JobSet without(const JobSet& jobs, const JobSet& others);
 
 // Sets jobs against the same work elsewhere, among those that nothing has explained yet.

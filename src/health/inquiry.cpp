@@ -90,18 +90,33 @@ class Inquiry {
     constexpr double kClearLead = 3;  // A likelihood ratio of 20.
     std::vector<std::uint32_t> rivals;
     for (std::uint32_t other = 0; other < scores_.size(); ++other) {
-      const double lead = ((scores_[card] * scores_[card]) - (scores_[other] * scores_[other])) / 2;
+      const double lead = lead_of(scores_[card], scores_[other]);
       if (other == card || trials_.units[other].is_host || scores_[other] <= 0 || lead > kClearLead) continue;
       if (chance_of(comparison_.score_without(jobs_of(card), jobs_of(other))) > 0.01) rivals.push_back(other);
     }
     return rivals;
   }
 
+  // The logarithm of how much better one score accounts for the failures than another.
+  static double lead_of(double score, double other) { return ((score * score) - (other * other)) / 2; }
+
+  // Whether its worst one, two or three cards account for the failures clearly better than the whole host does.
+  [[nodiscard]] bool few_cards_explain(std::uint32_t host) const {
+    std::vector<std::uint32_t> cards = trials_.units[host].related;
+    std::ranges::sort(cards, std::greater(), [&](std::uint32_t each) { return scores_[each]; });
+    JobSet jobs;
+    for (std::size_t count = 1; count <= std::min<std::size_t>(3, cards.size() / 2); ++count) {
+      jobs = together(jobs, jobs_of(cards[count - 1]));
+      // Each further card is a further choice, which chance can favour.
+      if (lead_of(comparison_.score(jobs), scores_[host]) > 2.0 * static_cast<double>(count)) return true;
+    }
+    return false;
+  }
+
   [[nodiscard]] bool is_more_than_its_host(std::uint32_t card, std::uint32_t host) const {
+    if (few_cards_explain(host)) return true;
     JobSet around;
-    for (const std::uint32_t each : trials_.units[card].related) append(around, jobs_of(each));
-    std::ranges::sort(around);
-    around.erase(std::ranges::unique(around).begin(), around.end());
+    for (const std::uint32_t each : trials_.units[card].related) around = together(around, jobs_of(each));
     const auto cards = static_cast<double>(trials_.units[host].related.size());
     if (chance_of(comparison_.score_within(jobs_of(card), around)) * cards < 0.005) return true;
     return scores_[card] >= scores_[host] && chance_of(comparison_.score_without(around, jobs_of(card))) > 0.05;

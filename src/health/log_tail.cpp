@@ -16,7 +16,7 @@ LogTail::LogTail(std::string path) : path_(std::move(path)), log_(sys::now()) {
   if (path_.empty()) return;
   open();
   // The folder is watched, since the file is replaced when logs are rotated.
-  if (!path_.starts_with("/dev/"))
+  if (path_ != "/dev/kmsg")
     changes_ = sys::watch_path(sys::parent_of(path_), IN_MODIFY | IN_CREATE | IN_MOVED_TO).value_or(sys::Fd());
 }
 

@@ -62,7 +62,7 @@ std::vector<Fault> changes_since(Seen& seen, const std::vector<Gpu>& cards, cons
   std::erase_if(seen.cards, [&](SeenCard& before) {
     const auto now = std::ranges::find_if(cards, [&](const Gpu& card) {
       if (!card.uuid.empty()) return card.uuid == before.card.uuid;
- return card.pci.empty() ? card.index == before.card.index : card.pci == before.card.pci;
+      return card.pci.empty() ? card.index == before.card.index : card.pci == before.card.pci;
     });
     const bool worked = before.card.health != GpuHealth::kLost;
     // An administrator may have taken it away on purpose.

@@ -79,7 +79,9 @@ double saddlepoint_score(double seen, double step, const std::vector<Draw>& draw
     (cumulants_at((low + high) / 2, draws).mean < seen ? low : high) = (low + high) / 2;
   const Cumulants at = cumulants_at(high, draws);
   const double root = std::sqrt(std::max(1e-9, 2 * ((high * seen) - at.value + cumulants_at(0, draws).value)));
-  return std::min(root + 1, root + (std::log(2 / step * std::sinh(high * step / 2) * std::sqrt(std::max(at.variance, 1e-9)) / root) / root));
+  return std::min(
+      root + 1,
+      root + (std::log(2 / step * std::sinh(high * step / 2) * std::sqrt(std::max(at.variance, 1e-9)) / root) / root));
 }
 
 }  // namespace

@@ -47,7 +47,9 @@ Result<std::unique_ptr<Store>> open_sqlite_store(const std::string& path, sys::D
   scripts.reserve(steps.size());
   for (const std::string& step : steps) scripts.push_back(step.c_str());
   TRY(database.migrate(scripts));
-  TRY(database.script("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 4194304"));
+  TRY(
+      database.script("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY; PRAGMA "
+                      "journal_size_limit = 4194304"));
   return store_in(std::make_unique<SqliteConnection>(std::move(database)));
 }
 

@@ -30,6 +30,7 @@ Result<> validate(const Request& request, const Work& work) {
        {&streams.output, &streams.error, &streams.input, &request.folder, &work.submit_folder}) {
     TRY(within("a path", path->size(), kLongestPath));
   }
+  if (work.limits.size() > 64) return bad_input("the job has more resource limits than there are");
   if (request.after.size() > kMostDependencies) {
     return fail("the job has {} dependencies, and the limit is {}", request.after.size(), kMostDependencies);
   }

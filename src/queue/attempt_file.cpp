@@ -44,6 +44,7 @@ Attempt parse_attempt(std::string_view text) {
   for (std::string_view line : split(text.substr(0, text.rfind('\n') + 1), '\n')) {
     if (line == kFirstLine) attempt.recognised = true;
     const std::string_view kind = take_word(line);
+    if (kind == "task") attempt.task = line;
     if (kind == "supervisor") attempt.supervisor = parse_process(line);
     if (kind == "start") attempt.started = true;
     if (kind == "process") attempt.process = parse_process(line);
@@ -64,12 +65,22 @@ Outcome requeued_by(std::string_view user) {
 
 Outcome client_gone() { return {.state = JobState::kCancelled, .reason = "the command attached to it was stopped"}; }
 
-Result<AttemptFile> AttemptFile::create(const std::string& path) {
+Result<AttemptFile> AttemptFile::create(const std::string& path, const JobId& id) {
   AttemptFile file(TRY(sys::open_file(path, O_RDWR | O_APPEND | O_CREAT)));
   if (!file.try_lock()) return fail("{} is still in use", path);
   // One that is there already is from an attempt that never started.
   if (::lseek(file.fd(), 0, SEEK_END) > 0 && ::ftruncate(file.fd(), 0) != 0) return os_error(errno, "write", path);
-  TRY(sys::write_all(file.fd(), fmt::format("{}\n", kFirstLine), path));
+  TRY(sys::write_all(file.fd(), fmt::format("{}\ntask {}\n", kFirstLine, to_string(id)), path));
+  return file;
+}
+
+Result<AttemptFile> AttemptFile::reuse(const std::string& old_path, const std::string& path, const JobId& id) {
+  AttemptFile file = TRY(open(old_path));
+  if (!file.try_lock() || !file.read().recognised) return fail("{} cannot be used again", old_path);
+  // Not to nothing, which would make ext4 write the file out when it is closed.
+  if (::ftruncate(file.fd(), kFirstLine.size() + 1) != 0) return os_error(errno, "write", old_path);
+  TRY(file.append("task " + to_string(id)));
+  TRY(sys::rename_to_new(old_path, path));
   return file;
 }
 

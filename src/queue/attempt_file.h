@@ -2,6 +2,7 @@
 // one file for each running task, to which they append lines:
 //
 //   berth-attempt 1
+//   task ID                                  by the daemon, with the first line
 //   supervisor PID TICKS                     by the daemon, before it hands the task over
 //   start                                    by the supervisor, before the job's process exists
 //   process PID TICKS                        by that process, before it runs anything of the user's
@@ -17,7 +18,8 @@
 //   unlocked, no start      nothing of the user's ran, and the task may wait again
 //   unlocked, started       LOST
 //
-// Nothing here is synced, so after a reboot only an end line is believed.
+// Nothing here is synced, so after a reboot only an end line is believed, and only in a file that names no
+// other task.
 //
 // A result renamed into place would need a new file, which a full disk refuses at the worst moment. These lines stay
 // under 1 KiB, within the block that the first one took, and cost no inode.
@@ -41,6 +43,7 @@ struct Ending {
 
 struct Attempt {
   bool recognised = false;  // It has a first line of this version.
+  std::string task;
   std::optional<sys::ProcessId> supervisor;
   bool started = false;
   std::optional<sys::ProcessId> process;
@@ -59,7 +62,10 @@ Outcome client_gone();
 class AttemptFile {
  public:
   // A new file, locked.
-  static Result<AttemptFile> create(const std::string& path);
+  static Result<AttemptFile> create(const std::string& path, const JobId& id);
+  // The same, out of the file of a task that is over. On some file systems, making a file costs more with each one that
+  // was deleted in the last seconds.
+  static Result<AttemptFile> reuse(const std::string& old_path, const std::string& path, const JobId& id);
   static Result<AttemptFile> open(const std::string& path);
   explicit AttemptFile(sys::Fd file) : file_(std::move(file)) {}
 

@@ -92,6 +92,12 @@ Result<> replace_file(const std::string& path, std::string_view bytes, mode_t mo
   return result;
 }
 
+Result<> rename_to_new(const std::string& from, const std::string& to) {
+  if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) != 0)
+    return os_error(errno, "rename", from);
+  return {};
+}
+
 std::optional<struct stat> status_of(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0) return std::nullopt;

@@ -31,6 +31,9 @@ Result<> write_value(const std::string& path, std::string_view value);
 // The file appears whole or not at all.
 Result<> replace_file(const std::string& path, std::string_view bytes, mode_t mode);
 
+// Fails if the new name is taken.
+Result<> rename_to_new(const std::string& from, const std::string& to);
+
 std::optional<struct stat> status_of(const std::string& path);
 bool exists(const std::string& path);
 // Makes missing parents too. `mode` is given to the folders that are made, whatever the umask.

@@ -193,3 +193,12 @@ def test_replacing_the_program_disturbs_no_job(berth):
     assert berth.queue() == {running: "RUNNING"}
     berth.write("go")
     assert berth.ended(running)["exit_code"] == 3
+
+
+def test_an_attempt_file_that_still_has_an_earlier_tasks_end_is_not_believed(berth):
+    job = berth.submit("--", "sh", "-c", "echo $$ >pid; exec sleep 600")
+    pid = int(berth.read("pid"))
+    for victim in berth.daemon(), parent_of(pid), pid:
+        kill(victim)
+    (berth.home / f"run/{job}.attempt").write_text("berth-attempt 1\ntask 77\nstart\nend 1 COMPLETED 0 - \n")
+    assert berth.ended(job)["state"] == "LOST"

@@ -1,6 +1,7 @@
 // Seeded, so that a failure repeats.
 #include <rapidcheck.h>
 
+#include "../fuzz/decoders.h"
 #include "../fuzz/readers.h"
 #include "base/host_list.h"
 #include "formats/job_script.h"
@@ -53,6 +54,25 @@ TEST(Property, EveryReaderSurvivesDamagedFiles) {
       }
       RC_ASSERT(survives(reader, reader.name == "lane" ? "," + text.substr(1) : text));
     });
+  }
+}
+
+TEST(Property, EveryDecoderSurvivesDamagedBytes) {
+  for (const std::string_view name : kFuzzedDecoders) {
+    const std::string folder =
+        fmt::format("{}/../{}{}", BERTH_CASES, name == "wire" ? "stored/1/" : "fuzz/seeds/", name);
+    ASSERT_FALSE(sys::list_folder(folder).empty());
+    for (const std::string& file : sys::list_folder(folder)) {
+      const std::string sample = must(sys::read_file(sys::resolve_path(folder, file)));
+      EXPECT_TRUE(decoder_survives(name, sample)) << file;
+      expect_property([&] {
+        std::string bytes = sample;
+        for (std::uint32_t edits = 1 + below(4); edits > 0 && !bytes.empty(); --edits)
+          bytes.replace(below(static_cast<std::uint32_t>(bytes.size())), below(8) == 0 ? below(20) : 1, 1,
+                        static_cast<char>(below(256)));
+        RC_ASSERT(decoder_survives(name, bytes));
+      });
+    }
   }
 }
 

@@ -23,7 +23,7 @@ TEST(AttemptFile, ALineCountsOnlyWhenItIsWhole) {
 TEST(AttemptFile, TextCannotForgeALineOrOutgrowTheFirstBlock) {
   const Scratch folder;
   const std::string path = folder.path() + "/1.attempt";
-  const AttemptFile file = must(AttemptFile::create(path));
+  const AttemptFile file = must(AttemptFile::create(path, {.number = 1}));
   EXPECT_FALSE(must(AttemptFile::open(path)).try_lock());
   must(file.mark_end(
       {.outcome = {.state = JobState::kFailed, .reason = "x\nend 1 COMPLETED 0 - \n" + std::string(5000, '\1')}}));

@@ -67,7 +67,7 @@ void add_hooks(const std::string& folder, const queue::Home& home, Setup& setup)
        hook_script(home, "HealthCheckProgram", "health-check", "Drains the node after a hardware fault of a GPU."),
        true});
   conf += fmt::format(
-      "\n# To have a node drained after a hardware fault of one of its cards, remove the next two "
+      "# To have a node drained after a hardware fault of one of its cards, remove the next two "
       "#.\n#HealthCheckProgram={}/health-check\n#HealthCheckInterval=60\n",
       folder);
   setup.files.push_back({"hooks.conf", conf});

@@ -7,7 +7,13 @@ namespace berth::formats::sge {
 namespace {
 
 // Grid Engine does not escape all that users can write, so this takes a parser that is not strict.
-Result<> load(std::string_view xml, pugi::xml_document& document) {
+Result<> load(std::string_view answer, pugi::xml_document& document) {
+  // While a job is being requeued, one of its lists can come under a name such as <JATASK:  12.>.
+  std::string xml(answer);
+  for (const std::string_view tag : {"<JATASK:", "</JATASK:"}) {
+    for (std::size_t at = xml.find(tag); at != std::string::npos; at = xml.find(tag, at + 1))
+      xml.erase(at + tag.size() - 1, xml.find('>', at) - (at + tag.size() - 1));
+  }
   const pugi::xml_parse_result parsed =
       document.load_buffer(xml.data(), xml.size(), pugi::parse_default, pugi::encoding_utf8);
   if (parsed) return {};

@@ -30,6 +30,7 @@ void Care::tend() {
 
 void Care::record() {
   if (!monitor_) return;
+  monitor_->hear_log(false);
   const Result<std::vector<Fault>> faults = monitor_->record(cards_.as_found(), cards_.use());
   has_news_ = !faults;
   warning_ = faults ? "" : "the cards' faults cannot be recorded: " + faults.error().message;

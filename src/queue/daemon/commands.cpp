@@ -163,13 +163,22 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
   }
   const std::string folder =
       request.folder.empty() ? call.work.submit_folder : sys::resolve_path(call.work.submit_folder, request.folder);
-  return state.ledger.add(std::move(job), {.owner = caller.peer.credentials,
-                                           .work = std::move(call.work),
-                                           .streams = std::move(request.streams),
-                                           .folder = folder,
-                                           .cpus_per_task = request.cpus_per_task,
-                                           .attachment = call.attachment,
-                                           .warning = request.warning});
+  const Payload payload{.owner = caller.peer.credentials,
+                        .work = std::move(call.work),
+                        .streams = std::move(request.streams),
+                        .folder = folder,
+                        .cpus_per_task = request.cpus_per_task,
+                        .attachment = call.attachment,
+                        .warning = request.warning};
+  // The payload stays on disk. The rest is in memory, which is scarcer, and there a dependency takes several tree
+  // nodes.
+  job.weight = encode(payload).size() + (8 * encode(job).size()) + (kKiB * job.after.size());
+  if (state.ledger.weight_of(caller.uid()) + job.weight > state.settings.room_per_user) {
+    return fail("your jobs in the queue would take more than {}, which is room_per_user",
+                format_size(state.settings.room_per_user))
+        .help("an array keeps its script and environment only once");
+  }
+  return state.ledger.add(std::move(job), payload);
 }
 
 Changed change(State& state, const Caller& caller, const Change& call) {

@@ -8,6 +8,7 @@
 namespace berth::queue {
 namespace {
 
+constexpr Millis kEndingsWait{50};
 constexpr Millis kRetryAfterShortage{1000};
 // Keeps a supervisor that dies every time from making the daemon spin, and a task from being placed again in the very
 // turn that puts it back.
@@ -24,6 +25,15 @@ Reply as_reply(Result<T> result) {
 bool looks_at_cards(const Call& call) {
   const auto* const question = std::get_if<Explain>(&call.body);
   return std::holds_alternative<ListGpus>(call.body) || (question != nullptr && question->resources.gpus > 0);
+}
+
+Result<> check_size(const Call& call) {
+  const auto* const change = std::get_if<Change>(&call.body);
+  const auto* const check = std::get_if<CheckJobs>(&call.body);
+  if ((change == nullptr || change->jobs.size() <= kMostArrayTasks) &&
+      (check == nullptr || check->jobs.size() <= kMostArrayTasks))
+    return {};
+  return fail("one command may name up to {} jobs", kMostArrayTasks).help("an array's id stands for all of its tasks");
 }
 
 Result<> check_simulation(const State& state, const Call& call) {
@@ -45,7 +55,7 @@ Daemon::Daemon(State& state, sys::Fd listener, std::uint64_t descriptor_limit)
                .hung_up = [this](SessionId session) { hung_up(session); }}) {}
 
 void Daemon::hear(const Caller& caller, Call call, std::vector<sys::Fd> descriptors) {
-  if (const Result<> matches = check_simulation(state_, call); !matches) {
+  if (const Result<> matches = check_simulation(state_, call).and_then([&] { return check_size(call); }); !matches) {
     server_.reply(caller.session, Refusal{matches.error()});
   } else if (auto* const submission = std::get_if<Submit>(&call.body)) {
     hear_submit(caller, std::move(*submission), std::move(descriptors));
@@ -118,12 +128,27 @@ std::vector<JobId> Daemon::decide(std::vector<Placed>& placed) {
   return concluded;
 }
 
+// An ending that frees nothing for anyone, and that nobody asks about, can share the next change's sync. It is safe in
+// its attempt file meanwhile.
+bool Daemon::can_put_off_endings() {
+  const auto has_none = [](const auto& entry) { return entry.second == 0; };
+  if (state_.runner.over().empty() || !pending_.empty() || !questions_.empty() || !awaiting_.empty() ||
+      !std::ranges::all_of(state_.ledger.waiting_by_user(), has_none)) {
+    endings_due_.reset();
+    return false;
+  }
+  if (!endings_due_) endings_due_ = state_.loop.after(kEndingsWait, [] {});
+  if (endings_due_->active()) return true;
+  endings_due_.reset();
+  return false;
+}
+
 Result<> Daemon::finish_turn() {
   if (!questions_.empty()) state_.runner.check_adopted();
   std::vector<Placed> placed;
   std::vector<JobId> concluded;
   // While the store refuses writes, only a caller's change is worth trying before the pause is over.
-  if (!store_failing_ || !pause_.active() || !pending_.empty()) {
+  if ((!store_failing_ || !pause_.active() || !pending_.empty()) && !can_put_off_endings()) {
     concluded = decide(placed);
     const Result<> committed = state_.store.commit();
     store_failing_ = !committed;
@@ -142,7 +167,7 @@ Result<> Daemon::finish_turn() {
     server_.reply(pending.session, pending.reply);
   }
   for (Placed& one : placed) launch(std::move(one));
-  for (const JobId& id : concluded) state_.runner.forget(id);
+  for (const JobId& id : concluded) state_.runner.forget(id, state_.ledger.is_waiting(id));
   state_.cards.unlock_all_but(state_.cards_in_use());
   answer_all();
   state_.publisher.publish_if_due();
@@ -192,7 +217,19 @@ void Daemon::answer_all() {
       questions_.push_back(std::move(at->second));
     }
   }
-  for (Question& question : std::exchange(questions_, {})) answer(std::move(question));
+  Millis soonest = Millis::max();
+  for (Question& question : std::exchange(questions_, {})) {
+    const uid_t user = question.caller.uid();
+    if (const Millis delay = server_.allowance().delay_for(user); delay > Millis(0)) {
+      soonest = std::min(soonest, delay);
+      questions_.push_back(std::move(question));
+      continue;
+    }
+    const sys::Instant began = sys::steady_now();
+    answer(std::move(question));
+    server_.allowance().charge(user, began);
+  }
+  if (soonest < Millis::max()) next_answer_ = state_.loop.after(soonest, [] {});
 }
 
 void Daemon::answer(Question question) {

@@ -43,6 +43,7 @@ class Daemon {
   void hear_submit(const Caller& caller, Submit call, std::vector<sys::Fd> descriptors);
   void hung_up(SessionId session);
   std::vector<JobId> decide(std::vector<Placed>& placed);
+  bool can_put_off_endings();
   void pause(Millis delay, const std::string& obstacle);
   void complete(Accepted& accepted, uid_t user, const Resources& asked);
   void launch(Placed placed);
@@ -58,6 +59,8 @@ class Daemon {
   std::set<std::pair<uid_t, std::string>> notices_given_;
   sys::EventLoop::Watch pause_;  // While it runs, no job is placed.
   sys::EventLoop::Watch next_begin_;
+  sys::EventLoop::Watch next_answer_;
+  std::optional<sys::EventLoop::Watch> endings_due_;
   bool store_failing_ = false;
 };
 

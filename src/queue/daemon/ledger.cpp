@@ -35,6 +35,7 @@ Result<> Ledger::load() {
   deferred_.clear();
   gpu_jobs_ = 0;
   waiting_by_user_.clear();
+  weight_by_user_.clear();
   dependents_.clear();
   to_review_.clear();
   set_aside_.clear();
@@ -73,6 +74,7 @@ LiveJob& Ledger::insert(Job job) {
   scheduler_.set_policy(live.job.uid, settings_.policy.of(live.job.user));
   if (live.job.begin > sys::now()) deferred_.emplace(live.job.begin.value_or(Time()), number);
   if (live.job.resources.gpus > 0) ++gpu_jobs_;
+  weight_by_user_[live.job.uid] += live.job.weight;
   for (const std::uint32_t index : live.held) live.waiting.erase(index);
   for (const Dependency& dependency : live.job.after) {
     dependents_[dependency.job.number].insert(number);
@@ -261,6 +263,7 @@ void Ledger::changed(LiveJob& live) {
   }
   if (live.counted > 0 || live.running > 0) return;
   if (live.job.resources.gpus > 0) --gpu_jobs_;
+  weight_by_user_[live.job.uid] -= live.job.weight;
   store_.drop_job(number);
   dependents_.erase(number);
   jobs_.erase(number);

@@ -83,6 +83,9 @@ class Ledger {
   [[nodiscard]] const std::map<JobNumber, LiveJob>& jobs() const { return jobs_; }
   [[nodiscard]] const std::map<JobId, Task>& running() const { return running_; }
   [[nodiscard]] const std::map<uid_t, std::uint64_t>& waiting_by_user() const { return waiting_by_user_; }
+  [[nodiscard]] Bytes weight_of(uid_t user) const {
+    return weight_by_user_.contains(user) ? weight_by_user_.at(user) : 0;
+  }
   [[nodiscard]] const sched::Scheduler& scheduler() const { return scheduler_; }
   [[nodiscard]] const std::vector<JobNumber>& set_aside() const { return set_aside_; }
   [[nodiscard]] JobNumber last_number() const { return last_number_; }
@@ -109,6 +112,7 @@ class Ledger {
   std::set<std::pair<Time, JobNumber>> deferred_;
   std::size_t gpu_jobs_ = 0;
   std::map<uid_t, std::uint64_t> waiting_by_user_;
+  std::map<uid_t, Bytes> weight_by_user_;
   std::unordered_map<JobNumber, std::set<JobNumber>> dependents_;
   std::set<std::pair<JobNumber, JobNumber>> to_review_;  // A dependent, and a job that it depends on.
   std::set<JobNumber> unstored_holds_;

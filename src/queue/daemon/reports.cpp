@@ -131,9 +131,12 @@ Result<Location> report(State& state, const Caller& caller, const Locate& call) 
         .help(fmt::format("name one of its tasks, such as {}", to_string(example)));
   }
   if (!task) return Location{.outcome = {.state = JobState::kPending}};
+  // The home may have been moved since.
+  const std::string kept = state.home.log_file(task->id);
+  const bool is_kept = task->output.ends_with("/logs/" + sys::name_of(kept)) && sys::exists(kept);
   return Location{.outcome = task->record.outcome,
                   .started = task->record.started.has_value(),
-                  .output = task->output,
+                  .output = is_kept ? kept : task->output,
                   .uid = task->uid,
                   .gid = task->gid};
 }

@@ -55,11 +55,16 @@ void Runner::rest(Supervisor& supervisor) {
   supervisor.reserved = false;
   dismissal_ = loop_.after(kIdleSupervisorsStay, [this] {
     std::erase_if(supervisors_, [](const auto& entry) { return !entry.second.reserved; });
+    drop_spare_files();
   });
 }
 
 Result<Runner::Slot> Runner::prepare(const JobId& id) {
-  AttemptFile attempt = TRY(AttemptFile::create(home_.attempt_file(id)));
+  const std::string path = home_.attempt_file(id);
+  Result<AttemptFile> reused = spare_files_.empty() ? fail("") : AttemptFile::reuse(spare_files_.back(), path, id);
+  if (!reused) drop_spare_files();
+  if (reused) spare_files_.pop_back();
+  AttemptFile attempt = TRY(reused ? std::move(reused) : AttemptFile::create(path, id));
   const std::uint64_t supervisor = TRY(reserve_supervisor());
   return Slot{.attempt = std::move(attempt), .supervisor = supervisor};
 }
@@ -122,7 +127,8 @@ void Runner::examine(const JobId& id, const std::string& obstacle) {
   // The lock is tried first: once it is ours, the file cannot change.
   const bool abandoned = file && file->try_lock();
   const Attempt attempt = file ? file->read() : Attempt();
-  if (attempt.ending) return conclude(id, {.ending = with_requeue(*attempt.ending, attempt)});
+  const bool is_its_own = attempt.task.empty() || attempt.task == to_string(id);
+  if (attempt.ending && is_its_own) return conclude(id, {.ending = with_requeue(*attempt.ending, attempt)});
   if (!run.from_this_boot) return conclude(id, lost("the machine restarted while it ran"));
   if (!file || (abandoned && !attempt.recognised)) return conclude(id, lost("its attempt file is missing or damaged"));
 
@@ -187,10 +193,15 @@ std::map<pid_t, JobId> Runner::supervisors() const {
   return jobs;
 }
 
-void Runner::forget(const JobId& id) {
+void Runner::drop_spare_files() {
+  for (const std::string& path : std::exchange(spare_files_, {})) ::unlink(path.c_str());
+}
+
+void Runner::forget(const JobId& id, bool runs_again) {
   const std::optional<Ending> ending = over_.at(id).ending;
   over_.erase(id);
-  ::unlink(home_.attempt_file(id).c_str());
+  spare_files_.push_back(home_.attempt_file(id));
+  if (runs_again || !dismissal_.active()) drop_spare_files();
   if (ending && ending->outcome.exit_code) return;  // Its supervisor has cleared up.
   ::unlink(home_.allocation_file(id).c_str());
   ::unlink(home_.script_file(id).c_str());

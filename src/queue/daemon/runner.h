@@ -49,7 +49,9 @@ class Runner {
 
   [[nodiscard]] const std::map<JobId, Over>& over() const { return over_; }
   // The store now has what became of the task, so its files can go. It must not have been placed again meanwhile.
-  void forget(const JobId& id);
+  void forget(const JobId& id, bool runs_again);
+  // Attempt files are kept a moment, for the next tasks.
+  void drop_spare_files();
 
  private:
   struct Supervisor {
@@ -79,6 +81,7 @@ class Runner {
   std::map<std::uint64_t, Supervisor> supervisors_;
   std::map<JobId, Run> runs_;
   std::map<JobId, Over> over_;
+  Strings spare_files_;
   sys::EventLoop::Watch dismissal_;
 };
 

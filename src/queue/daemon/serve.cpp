@@ -54,6 +54,7 @@ Result<> run_until_stopped(State& state, Daemon& daemon, const sys::Fd& signals,
     if (was_deleted(lock)) return {};
   }
   if (const Result<> published = state.publisher.publish_all(); !published) sys::tell(published.error());
+  state.runner.drop_spare_files();
   state.store.tidy();
   return {};
 }

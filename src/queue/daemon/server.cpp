@@ -47,7 +47,7 @@ void Server::accept() {
     Session& session = sessions_[id];
     session.caller = {.session = id, .peer = *peer};
     session.channel = std::move(channel);
-    session.watch = loop_.when_readable(session.channel.fd(), [this, id] { read(id); });
+    await_call(id);
     read(id);  // The call is usually there already.
   }
 }
@@ -66,7 +66,24 @@ Result<> Server::admit(const sys::Peer& peer) {
   return {};
 }
 
+void Server::await_call(SessionId id) {
+  Session& session = sessions_.at(id);
+  session.watch = loop_.when_readable(session.channel.fd(), [this, id] { read(id); });
+}
+
 void Server::read(SessionId id) {
+  Session& session = sessions_.at(id);
+  const uid_t user = session.caller.uid();
+  if (const Millis delay = allowance_.delay_for(user); delay > Millis(0)) {
+    session.watch = loop_.after(delay, [this, id] { await_call(id); });
+    return;
+  }
+  const sys::Instant began = sys::steady_now();
+  take_call(id);
+  allowance_.charge(user, began);
+}
+
+void Server::take_call(SessionId id) {
   Session& session = sessions_.at(id);
   Result<std::optional<Call>> received = session.channel.poll<Call>();
   if (!received && received.error().code != ECONNRESET) refuse(session.channel, received.error());

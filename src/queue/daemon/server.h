@@ -1,5 +1,5 @@
-// The daemon's connections. No client can make it wait, and no user can take more than a share of its descriptors or
-// its memory.
+// The daemon's connections. No client can make it wait, and no user can take more than a share of its descriptors, its
+// memory or its time.
 #pragma once
 
 #include <functional>
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "queue/channel.h"
+#include "queue/daemon/allowance.h"
 #include "queue/protocol.h"
 #include "sys/event_loop.h"
 #include "sys/sockets.h"
@@ -37,6 +38,8 @@ class Server {
   // Ends the session without a word, and gives its socket to the caller.
   sys::Fd release(SessionId id);
 
+  Allowance& allowance() { return allowance_; }
+
  private:
   struct Session {
     Caller caller;
@@ -55,7 +58,9 @@ class Server {
   void listen();
   void accept();
   Result<> admit(const sys::Peer& peer);
+  void await_call(SessionId id);
   void read(SessionId id);
+  void take_call(SessionId id);
   void write(SessionId id);
   // False if the session's user now holds too much.
   bool charge(Session& session);
@@ -69,6 +74,7 @@ class Server {
   SessionId last_id_ = 0;
   std::map<SessionId, Session> sessions_;
   std::map<uid_t, Use> use_;
+  Allowance allowance_;
 };
 
 }  // namespace berth::queue

@@ -1,5 +1,8 @@
 #include "queue/daemon/store.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -44,6 +47,20 @@ sys::SqlValues covered_by(const JobId& id) {
 
 std::int64_t code_of(JobState state) { return static_cast<std::int64_t>(state); }
 
+constexpr std::size_t kLogPages = 500;
+
+// A sync that must also record the file's growth takes twice as long. SQLite ignores whatever follows the last valid
+// frame of its log, and starts from the top again after each checkpoint.
+void lengthen_log(const std::string& path) {
+  constexpr off_t kLength = (kLogPages + 32) * (4096 + 24);
+  const Result<sys::Fd> log = sys::open_file(path, O_WRONLY | O_APPEND);
+  // In small pieces, or the kernel would keep it in large pages and write a whole one for each change.
+  const std::string zeros(4096, '\0');
+  while (log && ::lseek(log->get(), 0, SEEK_END) < kLength && sys::write_all(log->get(), zeros, path)) {
+  }
+  if (log) ::fdatasync(log->get());
+}
+
 // A queue that starts afresh beside an earlier one's files must not give out their numbers again.
 JobNumber highest_number_in(const Home& home) {
   JobNumber highest = 0;
@@ -78,6 +95,8 @@ Result<Store> Store::open(const Home& home) {
   TRY(database.script("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"));
   const bool is_new = TRY(database.version(kMigrations.size())) == 0;
   TRY(database.migrate(kMigrations));
+  TRY(database.script(fmt::format("PRAGMA wal_autocheckpoint = {}", kLogPages).c_str()));
+  lengthen_log(home.queue_file() + "-wal");
 
   Store store(std::move(database));
   store.queue_id_ = TRY(store.setting("id"));

@@ -47,8 +47,9 @@ struct Job {
   bool numbers_tasks = false;
   std::vector<Restart> restarts;
   std::string labels;
+  Bytes weight = 0;  // What it counts for against its owner's room in the queue.
   BERTH_FIELDS(number, token, uid, gid, user, name, resources, time_limit, array, after, held, submitted, client,
-               client_boot, begin, priority, requeue, numbers_tasks, restarts, labels)
+               client_boot, begin, priority, requeue, numbers_tasks, restarts, labels, weight)
 
   [[nodiscard]] std::uint32_t lowest_index() const;
   // 0 where tasks have none.

@@ -31,8 +31,7 @@ std::vector<std::pair<std::string, std::string>> slurm_variables(const Launch& l
           {"SLURM_JOB_CPUS_PER_NODE", cpus},
           {"SLURM_CPUS_PER_TASK", launch.payload.cpus_per_task > 0 ? std::to_string(launch.payload.cpus_per_task) : ""},
           {"SLURM_GPUS_ON_NODE", indices.empty() ? "" : std::to_string(indices.size())},
-          {"SLURM_JOB_GPUS", join(indices, ",")},
-          {"SLURM_TASK_PID", std::to_string(::getpid())}};
+          {"SLURM_JOB_GPUS", join(indices, ",")}};
 }
 
 // A job that cannot be kept to them still runs.
@@ -43,37 +42,6 @@ void keep_to_cpus(const std::string& list) {
     if (cpu < CPU_SETSIZE) CPU_SET(cpu, &wanted);
   }
   ::sched_setaffinity(0, sizeof wanted, &wanted);
-}
-
-Strings job_environment(const Home& home, const Launch& launch) {
-  const Payload& payload = launch.payload;
-  const JobId& id = launch.allocation.job;
-  const std::uint32_t cpus = launch.allocation.resources.cpus;
-  Strings environment = payload.work.environment;
-  // An empty value unsets, so that a job submitted from inside another inherits nothing that describes that one.
-  const auto set = [&](std::string_view name, std::string_view value) {
-    value.empty() ? sys::unset_variable(environment, name) : sys::set_variable(environment, name, value);
-  };
-  const auto set_for_slurm_too = [&](std::string_view suffix, std::string_view value) {
-    set(fmt::format("BERTH_{}", suffix), value);
-    if (payload.work.slurm_variables) set(fmt::format("SLURM_{}", suffix), value);
-  };
-  set("BERTH_JOB_ID", to_string(id));
-  set_for_slurm_too("RESTART_COUNT", launch.attempt > 0 ? std::to_string(launch.attempt) : "");
-  set_for_slurm_too("JOB_NAME", launch.name);
-  set_for_slurm_too("SUBMIT_DIR", payload.work.submit_folder);
-  set_for_slurm_too("ARRAY_JOB_ID", id.task ? std::to_string(id.number) : "");
-  set_for_slurm_too("ARRAY_TASK_ID", id.task ? std::to_string(*id.task) : "");
-  set_for_slurm_too("ARRAY_TASK_COUNT", id.task ? std::to_string(launch.array_size) : "");
-  if (payload.work.slurm_variables) {
-    for (const auto& [name, value] : slurm_variables(launch)) set(name, value);
-  }
-  set("BERTH_CPUS", cpus > 0 ? std::to_string(cpus) : "");
-  set(kAllocationVariable, home.allocation_file(id));
-  set(kStepDepthVariable, "");
-  if (payload.folder != payload.work.submit_folder) set("PWD", payload.folder);
-  show_cards(launch.allocation.grants, environment, launch.allocation.company);
-  return environment;
 }
 
 // Leaves only the standard streams and kComplaintsFd. The locks must not stay with a process that might block on a
@@ -109,6 +77,37 @@ Result<> prepare(const FirstProcess& process) {
 
 }  // namespace
 
+Strings job_environment(const Home& home, const Launch& launch) {
+  const Payload& payload = launch.payload;
+  const JobId& id = launch.allocation.job;
+  const std::uint32_t cpus = launch.allocation.resources.cpus;
+  Strings environment = payload.work.environment;
+  // An empty value unsets, so that a job submitted from inside another inherits nothing that describes that one.
+  const auto set = [&](std::string_view name, std::string_view value) {
+    value.empty() ? sys::unset_variable(environment, name) : sys::set_variable(environment, name, value);
+  };
+  const auto set_for_slurm_too = [&](std::string_view suffix, std::string_view value) {
+    set(fmt::format("BERTH_{}", suffix), value);
+    if (payload.work.slurm_variables) set(fmt::format("SLURM_{}", suffix), value);
+  };
+  set("BERTH_JOB_ID", to_string(id));
+  set_for_slurm_too("RESTART_COUNT", launch.attempt > 0 ? std::to_string(launch.attempt) : "");
+  set_for_slurm_too("JOB_NAME", launch.name);
+  set_for_slurm_too("SUBMIT_DIR", payload.work.submit_folder);
+  set_for_slurm_too("ARRAY_JOB_ID", id.task ? std::to_string(id.number) : "");
+  set_for_slurm_too("ARRAY_TASK_ID", id.task ? std::to_string(*id.task) : "");
+  set_for_slurm_too("ARRAY_TASK_COUNT", id.task ? std::to_string(launch.array_size) : "");
+  if (payload.work.slurm_variables) {
+    for (const auto& [name, value] : slurm_variables(launch)) set(name, value);
+  }
+  set("BERTH_CPUS", cpus > 0 ? std::to_string(cpus) : "");
+  set(kAllocationVariable, home.allocation_file(id));
+  set(kStepDepthVariable, "");
+  if (payload.folder != payload.work.submit_folder) set("PWD", payload.folder);
+  show_cards(launch.allocation.grants, environment, launch.allocation.company);
+  return environment;
+}
+
 void become_job(const FirstProcess& process) {
   const Work& work = process.launch.payload.work;
   const Result<> prepared = prepare(process);
@@ -117,9 +116,9 @@ void become_job(const FirstProcess& process) {
     Strings argv = work.argv;
     if (!work.script.empty())
       argv.insert(argv.begin() + work.script_position, process.home.script_file(process.launch.allocation.job));
-    const Strings environment = job_environment(process.home, process.launch);
+    if (work.slurm_variables) sys::set_variable(process.environment, "SLURM_TASK_PID", std::to_string(::getpid()));
     sys::apply_soft_limits(work.limits);
-    error = sys::execute(argv, environment);
+    error = sys::execute(argv, process.environment);
   }
   static_cast<void>(sys::write_all(kComplaintsFd, error.message, ""));
   // An attached command reports the outcome's reason itself.

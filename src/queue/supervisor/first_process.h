@@ -17,7 +17,11 @@ struct FirstProcess {
   const std::vector<sys::Fd>& streams;  // Of an attached command, or none.
   int log;                              // The queue's own output file for the job, or -1.
   int complaints;
+  Strings& environment;
 };
+
+// It is made before the fork, after which each page that is touched costs a fault.
+Strings job_environment(const Home& home, const Launch& launch);
 
 // Enters the cell, becomes the owner, and only then touches the owner's paths and runs the command. If any of that
 // fails, it writes why to `complaints` and exits.

@@ -22,30 +22,17 @@ constexpr Millis kKillAgainAfter{250};
 
 }  // namespace
 
-Result<sys::Fd> RunningJob::create_owned(const std::string& path, std::string_view bytes, mode_t mode) const {
-  constexpr int kFlags = O_WRONLY | O_CREAT | O_EXCL | O_APPEND;
-  Result<sys::Fd> file = sys::open_file(path, kFlags, mode);
-  // One that is there already is from an attempt that never started.
-  if (!file && file.error().code == EEXIST && ::unlink(path.c_str()) == 0) file = sys::open_file(path, kFlags, mode);
-  if (!file) return file;
-  const sys::Credentials& owner = launch_.payload.owner;
-  if (owner.uid != ::geteuid() && ::fchown(file->get(), owner.uid, owner.gid) != 0)
-    return os_error(errno, "hand over", path);
-  TRY(sys::write_all(file->get(), bytes, path));
-  return file;
-}
-
-Result<> RunningJob::start(const std::vector<sys::Fd>& streams) {
+Result<> RunningJob::start(const std::vector<sys::Fd>& streams, AllocationFile& allocation) {
   const Payload& payload = launch_.payload;
   const JobId& id = launch_.allocation.job;
-  TRY(create_owned(home_.allocation_file(id), encode(launch_.allocation), 0600));
-  if (!payload.work.script.empty()) TRY(create_owned(home_.script_file(id), payload.work.script, 0700));
+  TRY(allocation.put(home_.allocation_file(id), encode(launch_.allocation), payload.owner));
+  if (!payload.work.script.empty()) TRY(create_owned(home_.script_file(id), payload.work.script, 0700, payload.owner));
   sys::Fd log;
   if (payload.attachment == Attachment::kNone && payload.streams.output.empty()) {
     // An attempt adds to what the earlier ones wrote.
     if (launch_.attempt > 0)
       log = sys::open_file(home_.log_file(id), O_WRONLY | O_APPEND | O_NOFOLLOW).value_or(sys::Fd());
-    if (!log) log = TRY(create_owned(home_.log_file(id), "", 0600));
+    if (!log) log = TRY(create_owned(home_.log_file(id), "", 0600, payload.owner));
   }
   TRY(in_context("the job cannot be confined", cell_.create(launch_.limits)));
   sys::Pipe complaints = TRY(sys::make_pipe(O_NONBLOCK));
@@ -54,6 +41,7 @@ Result<> RunningJob::start(const std::vector<sys::Fd>& streams) {
   listening_ = static_cast<bool>(client_.socket());
   if (listening_)
     static_cast<void>(client_.send(Reply(Started{.gpus = cards_of(launch_.allocation.grants)}), {}, sys::steady_now()));
+  Strings environment = job_environment(home_, launch_);
   bool inside = false;
   leader_ = TRY(cell_.fork(inside));
   if (leader_ == 0) {
@@ -63,7 +51,8 @@ Result<> RunningJob::start(const std::vector<sys::Fd>& streams) {
                 .cell_to_enter = inside ? nullptr : &cell_,
                 .streams = streams,
                 .log = log.get(),
-                .complaints = complaints.write.get()});
+                .complaints = complaints.write.get(),
+                .environment = environment});
   }
   complaints_ = std::move(complaints.read);
   if (launch_.time_limit) deadline_ = sys::deadline_in(*launch_.time_limit);

@@ -7,6 +7,7 @@
 #include "queue/channel.h"
 #include "queue/home.h"
 #include "queue/order.h"
+#include "queue/supervisor/owned_files.h"
 
 namespace berth::queue {
 
@@ -19,7 +20,7 @@ class RunningJob {
       : home_(home), cell_(cell), launch_(launch), attempt_(attempt), client_(client) {}
 
   // `streams` are the attached command's. On failure, nothing of the user's has run.
-  Result<> start(const std::vector<sys::Fd>& streams);
+  Result<> start(const std::vector<sys::Fd>& streams, AllocationFile& allocation);
   // Returns when the job's last process is gone.
   Outcome see_through(const sys::Fd& signals);
 
@@ -31,7 +32,6 @@ class RunningJob {
     kKilling,
   };
 
-  [[nodiscard]] Result<sys::Fd> create_owned(const std::string& path, std::string_view bytes, mode_t mode) const;
   // Whether any child is left.
   bool reap();
   [[nodiscard]] std::vector<pid_t> members() const;

@@ -28,8 +28,8 @@ void record(const AttemptFile& attempt, const Outcome& outcome) {
   while (!attempt.mark_end(ending)) sys::sleep_for(Seconds(1));
 }
 
-void clear_away(const Home& home, const Order& order) {
-  ::unlink(home.allocation_file(order.job).c_str());
+void clear_away(const Home& home, const Order& order, AllocationFile& allocation) {
+  allocation.withdraw(home.allocation_file(order.job));
   if (!order.launch || !order.launch->payload.work.script.empty()) ::unlink(home.script_file(order.job).c_str());
   // The kernel can count a process as a member for a moment after it has left the list.
   for (int tries = 0; !order.cell.remove() && tries < 500; ++tries) sys::sleep_for(Millis(2));
@@ -54,7 +54,8 @@ Result<Handover> sort_descriptors(const Order& order, std::vector<sys::Fd> all) 
 }
 
 // Fails only if the job has not started and may wait again.
-Result<Outcome> carry_out(const Home& home, const Order& order, Handover& handover, const sys::Fd& signals) {
+Result<Outcome> carry_out(const Home& home, const Order& order, Handover& handover, AllocationFile& allocation,
+                          const sys::Fd& signals) {
   const Attempt attempt = handover.attempt.read();
   if (!order.launch) {
     end_stragglers(home, order, attempt.process);
@@ -62,7 +63,7 @@ Result<Outcome> carry_out(const Home& home, const Order& order, Handover& handov
   }
   if (attempt.cancelled_by) return cancelled_by(*attempt.cancelled_by);
   RunningJob job(home, order.cell, *order.launch, handover.attempt, handover.client);
-  Result<> started = job.start(handover.streams);
+  Result<> started = job.start(handover.streams, allocation);
   handover.streams.clear();  // A reader of the job's output must see its end when the job closes it.
   if (started) return job.see_through(signals);
   if (is_shortage(started.error()) && !handover.attempt.read().started) return Failure(std::move(started.error()));
@@ -80,13 +81,14 @@ Result<> supervise(const Home& home) {
   ::fcntl(sys::kLinkFd, F_SETFD, FD_CLOEXEC);
   Channel daemon{sys::Fd(sys::kLinkFd)};
 
+  AllocationFile allocation;
   while (const Result<Order> order = daemon.receive<Order>()) {
     Channel client;
     Result<Outcome> outcome;
     {
       Handover handover = TRY(sort_descriptors(*order, daemon.take_descriptors()));
-      outcome = carry_out(home, *order, handover, signals);
-      clear_away(home, *order);
+      outcome = carry_out(home, *order, handover, allocation, signals);
+      clear_away(home, *order, allocation);
       handover.card_locks.clear();
       if (outcome) record(handover.attempt, *outcome);
       client = std::move(handover.client);

@@ -3,10 +3,23 @@
 
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
-const LEGEND = { completed: "completed", failed: "failed or lost", limit: "out of time or memory", stopped: "cancelled, requeued or unknown", running: "running" };
+const LEGEND = {
+  completed: "completed",
+  failed: "failed or lost",
+  limit: "out of time or memory",
+  stopped: "cancelled, requeued or unknown",
+  running: "running",
+};
 const OUTCOME_OF = {
-  COMPLETED: "completed", RUNNING: "running", FAILED: "failed", NODE_FAIL: "failed", BOOT_FAIL: "failed", LOST: "failed",
-  TIMEOUT: "limit", OUT_OF_MEMORY: "limit", DEADLINE: "limit",
+  COMPLETED: "completed",
+  RUNNING: "running",
+  FAILED: "failed",
+  NODE_FAIL: "failed",
+  BOOT_FAIL: "failed",
+  LOST: "failed",
+  TIMEOUT: "limit",
+  OUT_OF_MEMORY: "limit",
+  DEADLINE: "limit",
 };
 
 function add(parent, tag, text = "", properties = {}) {
@@ -22,15 +35,27 @@ function duration(seconds) {
 }
 
 const jobs = data.jobs.map(([id, attempt, user, name, state, ending, start, length, cards, load, memory, joules]) => ({
-  id, attempt, user: data.texts[user] || "unknown", name: data.texts[name], outcome: OUTCOME_OF[data.texts[state]] ?? "stopped",
-  ending: data.texts[ending], start, end: start + length, cards, load, memory, joules,
+  id,
+  attempt,
+  user: data.texts[user] || "unknown",
+  name: data.texts[name],
+  outcome: OUTCOME_OF[data.texts[state]] ?? "stopped",
+  ending: data.texts[ending],
+  start,
+  end: start + length,
+  cards,
+  load,
+  memory,
+  joules,
 }));
 
 const lanes = data.cards.map((card) => ({
   ...card,
   label: `${card.host}:${card.index ?? "?"} ${card.uuid.slice(0, 12)}`,
   words: `${card.host}:${card.index} ${card.uuid} ${card.pci} ${card.model}`.toLowerCase(),
-  suspect: data.findings.some((each) => each.suspect && (each.uuid ? each.uuid === card.uuid : each.host === card.host)),
+  suspect: data.findings.some(
+    (each) => each.suspect && (each.uuid ? each.uuid === card.uuid : each.host === card.host),
+  ),
   faults: [],
 }));
 for (const [lane, time, cause, text] of data.faults) lanes[lane].faults.push({ time, cause, text: data.texts[text] });
@@ -65,7 +90,11 @@ const timeline = new Timeline($("lanes"), {
     tip.hidden = !lane;
     if (!lane) return;
     const events = faults.slice(0, 5).map((fault) => `\u25c6 ${fault.text} (${fault.cause}), ${moment(fault.time)}`);
-    tip.textContent = [...(job ? describe(job) : []), ...events, `${lane.uuid} ${lane.host} ${lane.pci} ${lane.model}`].join("\n");
+    tip.textContent = [
+      ...(job ? describe(job) : []),
+      ...events,
+      `${lane.uuid} ${lane.host} ${lane.pci} ${lane.model}`,
+    ].join("\n");
     tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20))}px`;
     tip.style.top = `${event.clientY + (event.clientY + tip.offsetHeight + 20 > innerHeight ? -tip.offsetHeight - 10 : 14)}px`;
   },
@@ -80,7 +109,8 @@ function count(use, job, cards) {
   use.jobs += 1;
   use.failed += job.outcome === "failed";
   use.hours += hours;
-  if (job.joules !== null) use.joules += ((job.joules * cards) / job.cards.length) * (seconds / (job.end - job.start) || 0);
+  if (job.joules !== null)
+    use.joules += ((job.joules * cards) / job.cards.length) * (seconds / (job.end - job.start) || 0);
   if (job.load === null) return;
   use.metered += hours;
   use.loaded += hours * job.load;
@@ -122,7 +152,8 @@ function update() {
   const total = noUse();
   const users = new Map();
   for (const job of jobs) {
-    if (job.end < from || job.start > to || (user && job.user !== user) || (outcome && job.outcome !== outcome)) continue;
+    if (job.end < from || job.start > to || (user && job.user !== user) || (outcome && job.outcome !== outcome))
+      continue;
     if (text && job.id !== text && !job.id.startsWith(`${text}_`) && !job.name.toLowerCase().includes(text)) continue;
     const cards = job.cards.filter((lane) => lanes[lane].wanted);
     if (cards.length === 0) continue;
@@ -135,7 +166,8 @@ function update() {
   timeline.show(shown, from, to);
 }
 
-$("scope").textContent = `${jobs.length ? `${moment(earliest)} to ${moment(latest)}. ` : ""}${data.scope} Made by berth at ${moment(data.made)}.`;
+$("scope").textContent =
+  `${jobs.length ? `${moment(earliest)} to ${moment(latest)}. ` : ""}${data.scope} Made by berth at ${moment(data.made)}.`;
 $("verdict").textContent = data.verdict;
 for (const finding of data.findings) {
   const block = add($("findings"), "div", "", { className: finding.suspect ? "finding suspect" : "finding" });
@@ -145,7 +177,8 @@ for (const finding of data.findings) {
   });
   for (const line of finding.lines.slice(1)) add(block, "p", line);
 }
-for (const user of [...new Set(jobs.map((job) => job.user))].sort(collator.compare)) add($("user"), "option", user, { value: user });
+for (const user of [...new Set(jobs.map((job) => job.user))].sort(collator.compare))
+  add($("user"), "option", user, { value: user });
 for (const [outcome, words] of Object.entries(LEGEND)) {
   add($("outcome"), "option", words, { value: outcome });
   const key = add($("legend"), "span");

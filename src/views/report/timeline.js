@@ -5,7 +5,9 @@ const LANE = 16;
 const AXIS = 24;
 // Later ones are drawn on top, so a failure shows however many jobs share its pixel.
 const OUTCOMES = ["stopped", "completed", "running", "limit", "failed"];
-const STEPS = [1, 5, 15, 60, 300, 900, 3600, 10800, 21600, 86400, 172800, 604800, 2419200, 7257600, 31449600, 314496000];
+const STEPS = [
+  1, 5, 15, 60, 300, 900, 3600, 10800, 21600, 86400, 172800, 604800, 2419200, 7257600, 31449600, 314496000,
+];
 
 export class Timeline {
   // `listener` has zoomed(from, to), and pointed(event, lane, job, faults).
@@ -24,7 +26,9 @@ export class Timeline {
     });
     this.canvas.addEventListener("pointermove", (event) => this.point(event));
     this.canvas.addEventListener("pointerup", () => this.release());
-    this.canvas.addEventListener("pointercancel", () => { this.drag = null; });
+    this.canvas.addEventListener("pointercancel", () => {
+      this.drag = null;
+    });
     this.canvas.addEventListener("pointerleave", (event) => listener.pointed(event));
     this.canvas.addEventListener("dblclick", () => listener.zoomed());
   }
@@ -35,9 +39,13 @@ export class Timeline {
     this.draw();
   }
 
-  x(time) { return this.left + ((time - this.from) / (this.to - this.from)) * (this.width - this.left); }
+  x(time) {
+    return this.left + ((time - this.from) / (this.to - this.from)) * (this.width - this.left);
+  }
 
-  time(x) { return this.from + ((x - this.left) / (this.width - this.left)) * (this.to - this.from); }
+  time(x) {
+    return this.from + ((x - this.left) / (this.width - this.left)) * (this.to - this.from);
+  }
 
   release() {
     const [from, to] = (this.drag ?? [0, 0]).map((x) => Math.max(x, this.left)).sort((a, b) => a - b);
@@ -52,12 +60,14 @@ export class Timeline {
       this.draw();
     }
     const x = event.offsetX;
-    const lane = event.offsetY > AXIS ? this.lanes[Math.floor((event.offsetY - AXIS + this.frame.scrollTop) / LANE)] : null;
+    const lane =
+      event.offsetY > AXIS ? this.lanes[Math.floor((event.offsetY - AXIS + this.frame.scrollTop) / LANE)] : null;
     if (!lane || x < this.left) return this.listener.pointed(event, lane, null, []);
     const under = lane.jobs.filter((job) => this.x(job.start) - 1 <= x && x <= this.x(job.end) + 1);
     under.sort((a, b) => OUTCOMES.indexOf(b.outcome) - OUTCOMES.indexOf(a.outcome));
     const job = under[0];
-    const near = (fault) => Math.abs(this.x(fault.time) - x) < 6 || (job && job.start <= fault.time && fault.time <= job.end);
+    const near = (fault) =>
+      Math.abs(this.x(fault.time) - x) < 6 || (job && job.start <= fault.time && fault.time <= job.end);
     return this.listener.pointed(event, lane, job, lane.faults.filter(near));
   }
 
@@ -72,7 +82,9 @@ export class Timeline {
     this.canvas.width = this.width * devicePixelRatio;
     this.canvas.height = height * devicePixelRatio;
     const style = getComputedStyle(this.frame);
-    this.colours = Object.fromEntries([...OUTCOMES, "ink", "faint", "rule", "panel"].map((name) => [name, style.getPropertyValue(`--${name}`)]));
+    this.colours = Object.fromEntries(
+      [...OUTCOMES, "ink", "faint", "rule", "panel"].map((name) => [name, style.getPropertyValue(`--${name}`)]),
+    );
     const pen = this.canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.textBaseline = "middle";
@@ -113,7 +125,13 @@ export class Timeline {
     if (x < this.left || x > this.width) return;
     const size = fault.cause === "hardware" ? 7 : 4;
     pen.beginPath();
-    for (const [dx, dy] of [[0, -1], [1, 0], [0, 1], [-1, 0]]) pen.lineTo(x + dx * size, y + dy * size);
+    for (const [dx, dy] of [
+      [0, -1],
+      [1, 0],
+      [0, 1],
+      [-1, 0],
+    ])
+      pen.lineTo(x + dx * size, y + dy * size);
     pen.closePath();
     pen.fillStyle = fault.cause === "hardware" ? this.colours.ink : this.colours.panel;
     pen.strokeStyle = fault.cause === "hardware" ? this.colours.panel : this.colours.ink;

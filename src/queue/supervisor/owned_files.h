@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "sys/fd.h"
+#include "sys/users.h"
+
+namespace berth::queue {
+
+// A new file that belongs to a job's owner.
+Result<sys::Fd> create_owned(const std::string& path, std::string_view bytes, mode_t mode,
+                             const sys::Credentials& owner);
+
+// A supervisor's allocation files. One serves the same user's next job too, for the reason of AttemptFile::reuse.
+class AllocationFile {
+ public:
+  AllocationFile() = default;
+  ~AllocationFile() { discard(); }
+  AllocationFile(const AllocationFile&) = delete;
+  AllocationFile& operator=(const AllocationFile&) = delete;
+  AllocationFile(AllocationFile&&) = delete;
+  AllocationFile& operator=(AllocationFile&&) = delete;
+
+  Result<> put(const std::string& path, std::string_view bytes, const sys::Credentials& owner);
+  // Afterwards nothing has that name.
+  void withdraw(const std::string& path);
+
+ private:
+  void discard();
+
+  sys::Fd file_;
+  uid_t owner_ = 0;
+  std::string spare_path_;  // Empty while a job has it.
+};
+
+}  // namespace berth::queue

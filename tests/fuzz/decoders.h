@@ -1,0 +1,83 @@
+// Feeds bytes to what reads the wire, the queue's files, imports and Grid Engine's answers.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "formats/kernel_log.h"
+#include "formats/record_csv.h"
+#include "formats/record_json.h"
+#include "formats/settings.h"
+#include "formats/slurm/slurmd_log.h"
+#include "health/suspects.h"
+#include "queue/attempt_file.h"
+#include "queue/daemon/store.h"
+#include "queue/protocol.h"
+#include "views/health.h"
+#include "views/tables.h"
+
+namespace berth {
+
+constexpr std::array<std::string_view, 3> kFuzzedDecoders = {"wire", "import", "settings"};
+
+// What was decoded must come back the same from its own encoding.
+template <class Message>
+bool is_stable(std::string_view bytes) {
+  const std::optional<Message> message = decode<Message>(bytes);
+  return !message || encode(decode<Message>(encode(*message)).value_or(Message())) == encode(*message);
+}
+
+inline bool wire_survives(std::string_view bytes) {
+  const queue::Call call = decode<queue::Call>(bytes).value_or(queue::Call());
+  const auto* const submission = std::get_if<queue::Submit>(&call.body);
+  const bool has_array =
+      submission != nullptr && validate(submission->request, submission->work) && submission->request.array;
+  if (has_array && expand(submission->request.array.value_or(Array()).ranges).size() > kMostArrayTasks) return false;
+  static_cast<void>(queue::parse_attempt(bytes));
+  return is_stable<queue::Call>(bytes) && is_stable<queue::Reply>(bytes) && is_stable<queue::Job>(bytes) &&
+         is_stable<queue::Task>(bytes);
+}
+
+// Whatever is imported must export to what imports alike, and be safe to show.
+inline bool import_survives(std::string_view bytes) {
+  formats::slurm::SlurmdLog slurmd;
+  formats::KernelLog kernel(Time(Seconds(1'772'452'800)));
+  std::vector<Record> records;
+  std::vector<Fault> faults;
+  for (const std::string_view line : split(bytes, '\n')) {
+    slurmd.read(line);
+    static_cast<void>(formats::is_kernel_log_line(line));
+    if (auto logged = kernel.read(line)) faults.push_back(logged->fault);
+    const Result<std::variant<Record, Fault>> entry = formats::entry_from_json(line);
+    if (entry && entry->index() == 0) records.push_back(std::get<Record>(*entry));
+    if (entry && entry->index() == 1) faults.push_back(std::get<Fault>(*entry));
+  }
+  append(records, slurmd.records());
+  std::ranges::stable_sort(records, {}, &Record::moment);
+  const health::FaultIndex index(faults);
+  health::TrialLog trials;
+  std::string shown;
+  for (Record& record : records) {
+    append(record.faults, index.of(record));
+    trials.add(record, true);
+    shown += views::record_details(record, false) + formats::record_to_csv(record);
+    // A time outside the years 0 to 9999 can be read, with its offset, and not written.
+    const Result<Record> again = formats::record_from_json(formats::record_to_json(record));
+    if (again ? again->outcome.state != record.outcome.state || again->gpus.size() != record.gpus.size()
+              : !contains(again.error().message, "time"))
+      return false;
+  }
+  shown += views::suspects_text(health::judge(std::move(trials).finish(), index), false) +
+           views::history_table(join_nodes(records), Time()).render(false);
+  return !contains(shown, "\x1b");
+}
+
+inline bool decoder_survives(std::string_view name, std::string_view bytes) {
+  if (name == "wire") return wire_survives(bytes);
+  if (name == "import") return import_survives(bytes);
+  const Result<formats::Settings> settings = formats::parse_settings(bytes, "berth.toml");
+  return settings || contains(settings.error().message, "berth.toml:");
+}
+
+}  // namespace berth
