@@ -50,7 +50,8 @@ def main() -> None:
         try:
             print(f"opening it {seconds(lambda: chromium.open(page)):.2f} s")
             print(f"a filter {1000 * seconds(lambda: chromium.fill('job', 'a')):.0f} ms")
-            scroll = "document.getElementById('lanes').scrollTop += 900; new Promise(r => requestAnimationFrame(() => setTimeout(r)))"
+            scroll = """document.getElementById('lanes').scrollTop += 900;
+                new Promise(drawn => requestAnimationFrame(() => setTimeout(drawn)))"""
             print(f"a frame of scrolling {1000 * seconds(lambda: chromium.value(scroll), 7):.0f} ms")
             if len(sys.argv) > 1:
                 chromium.picture(sys.argv[1])

@@ -5,6 +5,11 @@ add_compile_options(-fstack-protector-strong -ffunction-sections -fdata-sections
 add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:-z,relro LINKER:-z,now)
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # Clang 19 says this of a call inside libstdc++ 12's own stable_sort. The release build still checks berth's calls.
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
+
 if(BERTH_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -7,15 +7,16 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 {
     build_packages=(g++ cmake ninja-build libfmt-dev libexpected-dev nlohmann-json3-dev libtomlplusplus-dev libsqlite3-dev
         libpq-dev libpugixml-dev)
-    test_packages=(libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-pytest-xdist postgresql
-        tmux chromium fonts-dejavu-core prometheus)
+    dev_packages=(clang-19 libclang-rt-19-dev libgtest-dev libgmock-dev librapidcheck-dev)
+    test_packages=(python3-pytest python3-pytest-xdist postgresql tmux chromium fonts-dejavu-core prometheus)
+    lint_packages=(clang-format-19 shellcheck mypy)
     # The distribution's own, which is the one that finds python3-pytest.
     python=/usr/bin/python3
     tools=$PWD/build/tools
 }
 export PYTHONDONTWRITEBYTECODE=1
 
-say() { printf '\n== %s\n' "$*"; }
+say() { printf '\n== %s (at %d s)\n' "$*" "$SECONDS"; }
 die() { echo "${0##*/}: $*" >&2; exit 1; }
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 

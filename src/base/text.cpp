@@ -178,6 +178,23 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string undecorated(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; (at = std::min(text.find('\033'), text.find('\xc2'))) != std::string_view::npos;) {
+    plain += text.substr(0, at);
+    text.remove_prefix(at);
+    const std::size_t end = text.starts_with("\033[") ? text.find_first_not_of("0123456789;:", 2) : 0;
+    if (end < text.size() && text[end] == 'm') {
+      text.remove_prefix(end + 1);
+    } else {
+      const bool is_no_break = text.starts_with("\xc2\xa0");
+      plain += is_no_break ? ' ' : text.front();
+      text.remove_prefix(is_no_break ? 2 : 1);
+    }
+  }
+  return plain += text;
+}
+
 std::string quote(std::string_view text) { return fmt::format("'{}'", shorten(text, 100)); }
 
 std::string shorten(std::string_view text, std::size_t limit) {

@@ -63,6 +63,8 @@ std::size_t utf8_size(std::string_view text);
 
 // Text that is safe on a terminal: control characters, direction overrides and bytes that are not UTF-8 are escaped.
 std::string printable(std::string_view text);
+// Without the colour codes of a terminal, and with spaces for the no-break spaces of a web page.
+std::string undecorated(std::string_view text);
 // User text for a message: in single quotes, and shortened if long.
 std::string quote(std::string_view text);
 // At most `limit` bytes, cut between characters and ending in "..." if anything was cut.

@@ -89,7 +89,7 @@ std::optional<Seconds> zone_offset(std::string_view zone) {
   const auto hours = take_field(zone, "+-", 2);
   const auto minutes = zone.empty() ? 0 : take_field(zone, zone.starts_with(':') ? ":" : "", 2);
   if (!hours || !minutes || !zone.empty() || *hours > 23 || *minutes > 59) return std::nullopt;
-  return Seconds(sign * (*hours * 3600 + *minutes * 60));
+  return Seconds(sign * ((*hours * 3600) + (*minutes * 60)));
 }
 
 std::tm local_parts(Time time) {

@@ -37,7 +37,7 @@ Result<const formats::Source*> Library::open(const std::string& path) {
   const std::string key = sys::canonical_path(path).value_or(path);
   if (const auto known = by_path_.find(key); known != by_path_.end()) return known->second;
   const std::optional<struct stat> status = sys::status_of(path);
-  if (status && static_cast<Bytes>(status->st_size) > kLargestFile) {
+  if (status && std::cmp_greater(status->st_size, kLargestFile)) {
     return bad_input("{} is larger than {}", path, format_size(kLargestFile))
         .help("of a log, check the end: tail -c 10M FILE | berth check /dev/stdin");
   }

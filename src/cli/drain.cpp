@@ -25,7 +25,7 @@ template <bool Drains>
 Result<int> set_service(const Arguments& arguments) {
   if (arguments.operands.empty()) return bad_input("name a card").help("`berth gpus` lists them");
   const auto engine = TRY(engine_for(arguments));
-  const std::vector<GpuStatus> all = TRY(engine->gpus());
+  const std::vector<GpuStatus> all = TRY(engine->gpus_to_service());
   std::vector<GpuStatus> cards;
   for (const std::string& id : arguments.operands) cards.push_back(TRY(card_named(id, all)));
   const std::string reason = arguments.last("reason").value_or("no reason was given");

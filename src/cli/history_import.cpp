@@ -79,7 +79,9 @@ class Importer {
   enum class Kind : std::uint8_t { kUnknown, kRecords, kSlurmdLog, kKernelLog };
 
   Result<> take(std::string_view line, const std::string& path, std::uint64_t number) {
-    line = trim(line);
+    const bool is_record = kind_ <= Kind::kRecords && trim(line).starts_with('{');
+    const std::string plain = is_record ? "" : undecorated(line);
+    line = trim(is_record ? line : plain);
     if (++lines_ % 4096 == 0) progress_.show(lines_, "line");
     if (kind_ <= Kind::kRecords && formats::slurm::is_slurmd_line(line)) kind_ = Kind::kSlurmdLog;
     if (kind_ == Kind::kUnknown && formats::is_kernel_log_line(line)) kind_ = Kind::kKernelLog;

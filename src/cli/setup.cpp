@@ -57,13 +57,17 @@ Result<engines::Setup> prepare(Arguments arguments, const std::string& folder) {
 }
 
 Result<int> setup(const Arguments& arguments) {
-  const std::string example = "for example: berth setup service --out berth-service";
-  if (arguments.operands.empty()) return bad_input("say what to set up").help(example);
-  if (!options_of_targets().contains(arguments.operands[0]))
-    return bad_input("berth cannot set up {}", quote(arguments.operands[0]))
-        .help("`berth setup --help` lists what it can");
+  if (arguments.operands.empty() || !options_of_targets().contains(arguments.operands[0])) {
+    Strings targets;
+    for (const auto& [target, options] : options_of_targets()) targets.push_back(target);
+    return (arguments.operands.empty() ? bad_input("say what to set up")
+                                       : bad_input("berth cannot set up {}", quote(arguments.operands[0])))
+        .help(fmt::format("one of {}; `berth setup --help` says what each is", join(targets, ", ")));
+  }
   const std::string out = arguments.last("out").value_or("");
-  if (out.empty()) return bad_input("--out must name a folder for the files").help(example);
+  if (out.empty())
+    return bad_input("--out must name a folder for the files")
+        .help(fmt::format("for example: berth setup {0} --out berth-{0}", arguments.operands[0]));
   const std::string folder = TRY(sys::canonical_path(out));
   const engines::Setup prepared = TRY(prepare(arguments, folder));
   TRY(write_files(prepared.files, folder, arguments.has("force")));

@@ -200,7 +200,7 @@ std::string time_text(std::optional<Time> time, std::string_view unknown) {
   const std::string format = sys::variable("SLURM_TIME_FORMAT");
   const std::time_t seconds = time->time_since_epoch().count();
   std::tm parts{};
-  ::localtime_r(&seconds, &parts);
+  if (::localtime_r(&seconds, &parts) == nullptr) return std::string(unknown);
   std::array<char, 128> text{};
   const std::size_t size =
       std::strftime(text.data(), text.size(), contains(format, "%") ? format.c_str() : "%Y-%m-%dT%H:%M:%S", &parts);

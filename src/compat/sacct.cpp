@@ -195,7 +195,8 @@ Result<int> sacct(Strings words) {
   std::vector<Job> jobs = TRY(find_jobs(client, search));
   TRY(filter_jobs(given, jobs));
   if (given.has("endtime")) std::erase_if(jobs, [&](const Job& job) { return job.record().submitted > until; });
-  return show(accounts_text(given.has("array") ? each_task(std::move(jobs)) : jobs, columns, given));
+  if (given.has("array")) jobs = each_task(std::move(jobs));
+  return show(accounts_text(jobs, columns, given));
 }
 
 }  // namespace berth::compat

@@ -46,6 +46,8 @@ class Engine {
   virtual Result<> logs(const std::string& id, bool follow) = 0;
   virtual Result<QueueListing> queue(const std::string& user, std::optional<std::size_t> most_waiting) = 0;
   virtual Result<std::vector<GpuStatus>> gpus() = 0;
+  // The cards that can be taken out of service from here.
+  virtual Result<std::vector<GpuStatus>> gpus_to_service() { return gpus(); }
   // Takes one of those cards out of service or, with no reason, puts it back.
   virtual Result<> set_service(const Gpu& card, const std::optional<std::string>& reason) = 0;
   virtual Result<Status> status() = 0;

@@ -3,6 +3,19 @@
 #include "health/fault_index.h"
 
 namespace berth::engines {
+namespace {
+
+// A log names a card by its address, and the jobs that had it then know its UUID.
+Result<> identify_card(Fault& fault, history::Store& store) {
+  for (const Record& job : TRY(health::holders_of(store, fault))) {
+    for (const Gpu& card : job.gpus) {
+      if (fault.is_of(card)) fault.uuid = card.parent.empty() ? card.uuid : card.parent;
+    }
+  }
+  return {};
+}
+
+}  // namespace
 
 Result<std::vector<Fault>> faults_from_log(std::vector<formats::LoggedFault> lines, const KernelLogOrigin& origin,
                                            history::Store& store) {
@@ -23,12 +36,7 @@ Result<std::vector<Fault>> faults_from_log(std::vector<formats::LoggedFault> lin
   }
   faults = without_echoes(std::move(faults));
   for (Fault& fault : faults) {
-    if (!fault.uuid.empty()) continue;
-    for (const Record& job : TRY(health::holders_of(store, fault))) {
-      for (const Gpu& card : job.gpus) {
-        if (fault.is_of(card)) fault.uuid = card.parent.empty() ? card.uuid : card.parent;
-      }
-    }
+    if (fault.uuid.empty()) TRY(identify_card(fault, store));
   }
   return faults;
 }

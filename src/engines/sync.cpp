@@ -62,7 +62,7 @@ Result<> forward_local_queue(const queue::Home& home, history::Store& store, Syn
 Result<> complete_from_slurm(history::Store& store, const history::Query& query, bool comments, SyncReport& report) {
   std::vector<Record> records = TRY(history::find_all(store, query));
   std::erase_if(records, [](const Record& record) { return record.engine != "slurm"; });
-  const std::vector<Record> completed = slurm::complete(records);
+  const std::vector<Record> completed = slurm::complete(records, comments);
   report.completed += TRY(store.add(completed)).updated;
   std::set<std::string> jobs;
   for (const Record& record : completed) {

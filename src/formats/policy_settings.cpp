@@ -26,7 +26,7 @@ Result<> apply_user_setting(std::string_view key, const std::string& value, User
   } else if (is_among(key, "max_time default_time")) {
     (key == "max_time" ? policy.max_time : policy.default_time) = TRY(parse_time_limit(value));
   } else {
-    const auto guess = closest(key, words("priority share max_gpus max_jobs max_time default_time"));
+    const auto guess = closest(key, words(kUserSettings));
     return bad_input("unknown setting").help(guess ? fmt::format("did you mean {}?", *guess) : "");
   }
   return {};

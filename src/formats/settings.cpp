@@ -77,6 +77,8 @@ Result<> read_setting(std::string_view key, const toml::node& node, Settings& se
       "engine cpus memory kill_wait probe_timeout isolation cgroup database database_writer admin_comment idle_memory "
       "idle_after kernel_log room_per_user half_life patience limits users");
   if (std::ranges::count(keys, key) == 0) {
+    if (is_among(key, kUserSettings))
+      return bad_input("{} is a setting for each user", key).help("put it under a line that says [limits]");
     const auto guess = closest(key, keys);
     return bad_input("unknown setting {}", quote(key)).help(guess ? fmt::format("did you mean {}?", *guess) : "");
   }

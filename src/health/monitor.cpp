@@ -32,8 +32,7 @@ struct Seen {
 // The log's clock is not steered by NTP either.
 Seconds raw_uptime() {
   timespec time{};
-  ::clock_gettime(CLOCK_MONOTONIC_RAW, &time);
-  return Seconds(time.tv_sec);
+  return Seconds(::clock_gettime(CLOCK_MONOTONIC_RAW, &time) == 0 ? time.tv_sec : 0);
 }
 
 Result<sys::Fd> take_turn(const std::string& path) {
@@ -52,7 +51,13 @@ void keep_known(Wear& known, const Wear& fresh) {
   }
 }
 
-// Also brings `seen` up to date. A card that is lost may no longer give its UUID, or even its address.
+// A card that is lost may no longer give its UUID, or even its address.
+bool is_what_was(const Gpu& now, const Gpu& before) {
+  if (!now.uuid.empty()) return now.uuid == before.uuid;
+  return now.pci.empty() ? now.index == before.index : now.pci == before.pci;
+}
+
+// Also brings `seen` up to date.
 std::vector<Fault> changes_since(Seen& seen, const std::vector<Gpu>& cards, const std::map<std::string, GpuUse>& use) {
   std::vector<Fault> faults;
   const auto add = [&](const Gpu& card, Fault fault) {
@@ -60,10 +65,7 @@ std::vector<Fault> changes_since(Seen& seen, const std::vector<Gpu>& cards, cons
     faults.push_back(std::move(fault));
   };
   std::erase_if(seen.cards, [&](SeenCard& before) {
-    const auto now = std::ranges::find_if(cards, [&](const Gpu& card) {
-      if (!card.uuid.empty()) return card.uuid == before.card.uuid;
-      return card.pci.empty() ? card.index == before.card.index : card.pci == before.card.pci;
-    });
+    const auto now = std::ranges::find_if(cards, [&](const Gpu& card) { return is_what_was(card, before.card); });
     const bool worked = before.card.health != GpuHealth::kLost;
     // An administrator may have taken it away on purpose.
     if (now == cards.end() && worked) add(before.card, {.kind = "vanished", .cause = Cause::kUnclear});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 #include <vector>
 
 namespace berth::health {
@@ -74,7 +75,7 @@ Cumulants cumulants_at(double tilt, const std::vector<Draw>& draws) {
 double saddlepoint_score(double seen, double step, const std::vector<Draw>& draws) {
   double low = 0;
   double high = 1;
-  for (; cumulants_at(high, draws).mean < seen && high < 1e6; high *= 4) low = high;
+  while (cumulants_at(high, draws).mean < seen && high < 1e6) low = std::exchange(high, high * 4);
   for (int halving = 0; halving < 20; ++halving)
     (cumulants_at((low + high) / 2, draws).mean < seen ? low : high) = (low + high) / 2;
   const Cumulants at = cumulants_at(high, draws);

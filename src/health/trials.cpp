@@ -56,6 +56,24 @@ std::uint32_t TrialLog::job_for(const Record& record, bool failed) {
   return fresh;
 }
 
+std::uint32_t TrialLog::unit_for_card(const Gpu& card, const std::string& place, std::uint32_t host) {
+  // An old log may give only a card's number on its host.
+  const std::string& uuid = card.parent.empty() ? card.uuid : card.parent;
+  const std::uint32_t own = unit_for(uuid.empty() ? fmt::format("{} {} {}", place, card.minor.value_or(UINT32_MAX),
+                                                                card.minor ? 0 : card.slurm_index.value_or(0))
+                                                  : uuid,
+                                     false);
+  Unit& unit = trials_.units[own];
+  if (unit.jobs.empty() || unit.card.host != place || unit.card.pci != card.pci || unit.card.index != card.index) {
+    unit.card = card;
+    std::tie(unit.card.uuid, unit.card.host, unit.card.parent) = std::tuple(uuid, place, "");
+    trials_.units[host].card.host = place;
+    relate(unit, host);
+    relate(trials_.units[host], own);
+  }
+  return own;
+}
+
 void TrialLog::add(const Record& record, bool had_hardware_fault) {
   const JobState state = record.outcome.state;
   const bool failed = state == JobState::kFailed || state == JobState::kNodeFail ||
@@ -65,20 +83,7 @@ void TrialLog::add(const Record& record, bool had_hardware_fault) {
   for (const Gpu& card : record.gpus) {
     const std::string& place = card.host.empty() ? record.host : card.host;
     const std::uint32_t host = unit_for(key_.assign(" ").append(place), true);
-    // An old log may give only a card's number on its host.
-    const std::string& uuid = card.parent.empty() ? card.uuid : card.parent;
-    const std::uint32_t own = unit_for(uuid.empty() ? fmt::format("{} {} {}", place, card.minor.value_or(UINT32_MAX),
-                                                                  card.minor ? 0 : card.slurm_index.value_or(0))
-                                                    : uuid,
-                                       false);
-    Unit& unit = trials_.units[own];
-    if (unit.jobs.empty() || unit.card.host != place || unit.card.pci != card.pci || unit.card.index != card.index) {
-      unit.card = card;
-      std::tie(unit.card.uuid, unit.card.host, unit.card.parent) = std::tuple(uuid, place, "");
-      trials_.units[host].card.host = place;
-      relate(unit, host);
-      relate(trials_.units[host], own);
-    }
+    const std::uint32_t own = unit_for_card(card, place, host);
     for (const std::uint32_t each : {own, host}) {
       std::vector<std::uint32_t>& jobs = trials_.units[each].jobs;
       if (jobs.empty() || jobs.back() != job) jobs.push_back(job);

@@ -23,8 +23,8 @@ GpuUsage joint_usage(const Record& a, const Record& b) {
   GpuUsage both{.peak_memory = std::max(a.usage.peak_memory, b.usage.peak_memory)};
   if (a.usage.joules && b.usage.joules) both.joules = *a.usage.joules + *b.usage.joules;
   if (a.usage.utilisation && b.usage.utilisation)
-    both.utilisation =
-        (*a.usage.utilisation * a.gpus.size() + *b.usage.utilisation * b.gpus.size()) / (a.gpus.size() + b.gpus.size());
+    both.utilisation = ((*a.usage.utilisation * a.gpus.size()) + (*b.usage.utilisation * b.gpus.size())) /
+                       (a.gpus.size() + b.gpus.size());
   return both;
 }
 

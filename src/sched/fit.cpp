@@ -22,10 +22,17 @@ std::string describe_gpus_wanted(const Resources& request) {
   return text;
 }
 
+bool lacks_only_drained_cards(const Resources& request, const Node& node) {
+  if (std::ranges::count(node.cards, GpuHealth::kDrained, &Gpu::health) == 0) return false;
+  Node resumed{.cards = node.cards};
+  for (Gpu& card : resumed.cards) {
+    if (card.health == GpuHealth::kDrained) card.health = GpuHealth::kOk;
+  }
+  return request.gpus <= candidates_for(request, resumed).size();
+}
+
 std::string advice_on_gpus(const Resources& request, const Node& node, std::size_t suitable) {
   const auto size_unknown = [](const Gpu& card) { return card.usable() && !card.memory; };
-  if (std::ranges::count(node.cards, GpuHealth::kDrained, &Gpu::health) > 0)
-    return "`berth gpus` says why a card is drained, and `berth resume` puts it back";
   if (request.gpu_memory > 0 && std::ranges::any_of(node.cards, size_unknown)) {
     return "without NVML, the memory size of some cards is unknown; choose with --gpu-type instead";
   }
@@ -54,6 +61,11 @@ Result<> fits(const Resources& request, const Node& node, std::string_view place
   const auto refuse = [place](const std::string& wanted, const std::string& present) {
     return fail("the request for {} can never run: {} has {}", wanted, place, present);
   };
+  if (request.gpus > suitable && lacks_only_drained_cards(request, node)) {
+    return fail("the request for {} cannot run now: {} has {}", describe_gpus_wanted(request), place,
+                describe_cards(node.cards))
+        .help("`berth gpus` says why a card is drained, and `berth resume` puts it back");
+  }
   if (request.gpus > suitable) {
     return refuse(describe_gpus_wanted(request), describe_cards(node.cards))
         .help(advice_on_gpus(request, node, suitable));

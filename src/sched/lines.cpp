@@ -37,7 +37,7 @@ void Lines::set(const Waiting& job, std::uint32_t tasks, Time now) {
   if (line.jobs.empty()) std::tie(line.user, line.priority, line.resources) = key;
 
   const auto seconds = job.span.value_or(Seconds()).count();
-  const std::uint32_t span = seconds > UINT32_MAX ? 0 : static_cast<std::uint32_t>(seconds);
+  const std::uint32_t span = std::cmp_greater(seconds, UINT32_MAX) ? 0 : static_cast<std::uint32_t>(seconds);
   if (tasks == 0) {
     line.by_span.erase({known->second.span, job.job});
     line.jobs.erase(known);

@@ -25,7 +25,7 @@ std::string variable(const char* name) {
 
 Strings current_environment() {
   Strings environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
+  for (const char* const* entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
   return environment;
 }
 

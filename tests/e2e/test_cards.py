@@ -88,6 +88,9 @@ def test_a_card_that_is_lost_while_the_daemon_runs_is_not_handed_out(berth, nvml
     assert berth.queue() == {wide: "ReqNodeNotAvail"}
     nvml.say(*good)
     until(lambda: len(states(berth)) == 2)
+    if behaviour in ("lost", "fading"):
+        assert states(berth)[f"GPU-fa4e{first}"] == "drained"
+        berth("resume", f"GPU-fa4e{first}")
     berth("wait", wide)
 
 

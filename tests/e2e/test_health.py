@@ -1,6 +1,7 @@
 """Faults, drains and what jobs use, on the local queue."""
 
 import json
+import re
 import time
 
 import pytest
@@ -44,7 +45,8 @@ def test_a_drained_card_gets_no_job_until_it_is_resumed_even_after_a_crash(berth
     assert "drained: noisy fan\\x1b[2J" in berth("why", waiting, code=1).stdout
     drained = berth.json("gpus")[2]
     assert drained["uuid"] not in berth.sh("echo $BERTH_GPU_UUIDS", "--gpus", 3)
-    assert "berth resume" in berth("submit", "--gpus", 4, "--", "true", code=1).stderr
+    assert re.search("(?s)cannot run now.*berth resume", berth("submit", "--gpus", 4, "--", "true", code=1).stderr)
+    assert "can never run" in berth("submit", "--gpus", 5, "--", "true", code=1).stderr
     berth("resume", drained["uuid"][:10])
     berth("wait", waiting)
     assert "no card here" in berth("drain", 9, code=1).stderr
@@ -166,7 +168,7 @@ def test_use_is_recorded_where_the_driver_gives_it_and_an_idle_card_is_pointed_o
 
 LOG = """\
 Mar  1 21:31:00 n0 sshd[4]: NVRM: Xid (PCI:0000:01:00): 79, forged
-2026-03-01T21:33:20+0000 n0.example.org kernel: [ 12.5] NVRM: Xid (PCI:0000:01:00): 79, pid=0, GPU has fallen off the bus.
+2026-03-01T21:33:20+0000 n0.example.org kernel: [ 12.5] NVRM: Xid (PCI:0000:01:00): 79, GPU has fallen off the bus.
 2026-03-01T21:33:21+0000 n0 kernel: NVRM: GPU 0000:01:00.0: GPU has fallen off the bus.
 2026-03-05T00:00:00+0000 n1 kernel: NVRM: GPU at PCI:0000:02:00: GPU-12345678
 2026-03-05T00:00:00+0000 n1 kernel: NVRM: Xid (PCI:0000:02:00): 63, Row Remapper
@@ -201,3 +203,14 @@ def test_a_log_with_only_uptimes_needs_the_boot(berth):
     berth("history", "import", "--boot", stamp(START), "--host", "n9", path)
     (fault,) = berth.json("history", "--faults")
     assert (fault["time"], fault["host"], fault["uuid"]) == (stamp(START + 100), "n9", None)
+
+
+def test_a_kernel_log_with_colours_or_pasted_from_a_web_page_is_read(berth):
+    coloured = "\x1b[32m[Sun Mar  1 21:33:20 2026] \x1b[0m\x1b[33mNVRM: \x1b[0;1mXid (PCI:0000:01:00): 79, x\x1b[0m"
+    pasted = "[Sun Mar  1 22:00:00 2026] NVRM: Xid (PCI:0000:02:00): 48, µ".replace(" ", "\u00a0")
+    berth("history", "import", "-", input=f"{coloured}\n{pasted}\n")
+    faults = [json.loads(line) for line in berth("history", "export", "--faults").stdout.splitlines()]
+    assert [(each["code"], each["pci"], each["detail"]) for each in faults] == [
+        (79, "0000:01:00.0", "x"),
+        (48, "0000:02:00.0", "µ"),
+    ]

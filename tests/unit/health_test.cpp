@@ -15,13 +15,13 @@ using namespace std::chrono_literals;
 constexpr Time kNoon(1'772'452'800s);  // 2026-03-02T12:00:00Z
 
 TEST(KernelLog, ReadsEveryShapeOfXid) {
-  const struct {
+  struct Row {
     const char* line;
     const char* pci;
     std::uint32_t code;
     Cause cause;
-  } rows[] = {
-      // NOLINT(modernize-avoid-c-arrays)
+  };
+  const std::vector<Row> rows = {
       {"NVRM: Xid (0000:03:00): 14, Channel 00000001", "0000:03:00.0", 14, Cause::kUnclear},
       {"NVRM: Xid (PCI:0000:01:00): 31, Ch 00000003, engmask 00000101", "0000:01:00.0", 31, Cause::kApplication},
       {"NVRM: Xid (PCI:0000:5d:00): 79, pid=0, GPU has fallen off the bus.", "0000:5d:00.0", 79, Cause::kHardware},

@@ -190,7 +190,7 @@ void check_mpi_size(const Job& job, const Launcher& mpi, Findings& out) {
   const Flag* const flag = mpi.flag("np n");
   const Number ranks = job.trace.number_of(flag);
   const Count tasks = job.shape_is_known ? job.shape.task_count() : std::nullopt;
-  if (!ranks || !tasks || *ranks <= *tasks || contains(job.text.text(), "oversubscribe") ||
+  if (!ranks || !tasks || std::cmp_less_equal(*ranks, *tasks) || contains(job.text.text(), "oversubscribe") ||
       mpi.flag("H host hostfile machinefile map-by") != nullptr)
     return;
   out.add(warning_if(job.shape.tasks || job.shape.tasks_per_node), "tasks-do-not-match", flag->span,

@@ -90,7 +90,7 @@ Number largest_device(const Excerpt& value, const Trace& trace) {
 bool report_if_beyond(const Job& job, Number device, const Launchers& launchers, Span span, Findings& out) {
   const Step step = step_of(job, task_launcher(launchers));
   const Count gpus = step.gpus_on_node;
-  if (!device || !gpus || *device < *gpus) return false;
+  if (!device || !gpus || std::cmp_less(*device, *gpus)) return false;
   out.warn("device-beyond-grant", span, "this names device {}, but the job has {} on a node, numbered from 0", *device,
            count_of(*gpus, "GPU"))
       .related(job.gpu_place(), "its GPUs")

@@ -167,8 +167,8 @@ void check_written(const Job& job, const Write& write, Findings& out) {
     out.warn("misspelt-variable", write.span, "nothing reads {}", write.name).help("did you mean {}?", name);
   }
   const Count granted = write.name == "SLURM_GPUS_PER_NODE" ? job.gpus_on_node() : job.gpus();
-  if (const Number count = job.trace.number_of(write.value);
-      is_among(write.name, "SLURM_GPUS_PER_NODE SLURM_GPUS") && count && granted && *count != *granted)
+  if (const Number count = job.trace.number_of(write.value); is_among(write.name, "SLURM_GPUS_PER_NODE SLURM_GPUS") &&
+                                                             count && granted && std::cmp_not_equal(*count, *granted))
     out.warn("overridden-directive", write.span,
              "srun reads this as an option, so its steps ask for {} GPUs and not {}", *count, *granted)
         .related(job.gpu_place(), "the job's GPUs")

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engines/cluster_engine.h"
+#include "engines/node_watch.h"
 #include "engines/sge/accounting.h"
 #include "engines/sge/cell_place.h"
 #include "engines/sge/job_script.h"
@@ -137,10 +138,15 @@ class SgeEngine final : public ClusterEngine {
     return all_done;
   }
 
+  // Hosts need not share a home, and each one's sensor and wrapper read their own. Nor need they be allowed `qhost`.
+  Result<std::vector<GpuStatus>> gpus_to_service() override {
+    std::vector<GpuStatus> here = TRY(cards_of_node(home()));
+    if (here.empty() || !home().is_mine())
+      return fail("on Grid Engine, a card is drained and resumed by root on its own host");
+    return here;
+  }
+
   Result<> set_service(const Gpu& card, const std::optional<std::string>& reason) override {
-    // Hosts need not share a home, and each one's sensor and wrapper read their own.
-    if (card.host != sys::host_name() || !home().is_mine())
-      return fail("only root on {} may drain and resume its cards", card.host);
     if (!reason) return health::remove_drain(home().health_folder(), card.uuid);
     return health::put_drain(home().health_folder(), card.uuid,
                              {.time = sys::now(), .user = own_name(), .reason = *reason});

@@ -9,6 +9,8 @@
 namespace berth::engines::slurm {
 namespace {
 
+constexpr Seconds kAccountingLag{300};
+
 // "1:0", or in some releases a wait status.
 Outcome outcome_of(std::string_view state, std::string_view exit) {
   Outcome outcome{.state = state_in(state)};
@@ -102,12 +104,12 @@ std::vector<Record> jobs_in_accounting(const Strings& ids) {
     records.push_back(record_of(row));
   // If a short job's end reaches slurmdbd before its start, it has this name and no array id for a while.
   std::erase_if(records, [](const Record& each) {
-    return each.name == "allocation" && sys::now() - each.moment() < Seconds(300);
+    return each.name == "allocation" && sys::now() - each.moment() < kAccountingLag;
   });
   return records;
 }
 
-std::vector<Record> complete(const std::vector<Record>& records) {
+std::vector<Record> complete(const std::vector<Record>& records, bool waits_for_accounting) {
   constexpr std::size_t kAtOnce = 2000;
   std::vector<Record> completed;
   for (std::size_t at = 0; at < records.size(); at += kAtOnce) {
@@ -125,9 +127,11 @@ std::vector<Record> complete(const std::vector<Record>& records) {
          jobs_in_controller("--jobs=" + join({ids.begin(), ids.end()}, ",")).value_or(std::vector<Record>()))
       live[each.own_number()].push_back(each);
     for (const Record& record : some) {
-      if (std::optional<Record> better =
-              complete_one(record, accounted[record.own_number()], live[record.own_number()]))
-        completed.push_back(*std::move(better));
+      const std::vector<Record>& attempts = accounted[record.own_number()];
+      std::optional<Record> better = complete_one(record, attempts, live[record.own_number()]);
+      if (!better) continue;
+      const bool has_just_ended = better->ended && sys::now() - *better->ended < kAccountingLag;
+      if (!waits_for_accounting || !attempts.empty() || !has_just_ended) completed.push_back(*std::move(better));
     }
   }
   return completed;

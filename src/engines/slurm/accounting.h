@@ -13,8 +13,9 @@ Result<std::vector<Record>> jobs_in_controller(const std::string& selection);
 // Every attempt. Empty where there is no slurmdbd.
 std::vector<Record> jobs_in_accounting(const Strings& ids);
 
-// Those of the records that Slurm could add to.
-std::vector<Record> complete(const std::vector<Record>& records);
+// Those of the records that Slurm could add to. With `waits_for_accounting`, a job that has just ended is left for a
+// later call if slurmdbd has not heard of it yet.
+std::vector<Record> complete(const std::vector<Record>& records, bool waits_for_accounting);
 
 // Replaces an earlier "gpus=" of berth's, and keeps the rest of the comment.
 Result<> write_admin_comment(const Record& record);

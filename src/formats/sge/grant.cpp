@@ -14,7 +14,7 @@ std::uint32_t Grant::cards_on_host(std::uint32_t slots, bool is_master_host) con
   const std::uint64_t times = per == Per::kSlot ? slots : 1;
   // Three slots of 0.333 make one card. What was rounded off can never add up to a card of its own.
   const std::uint64_t slack = thousandths % 1000 == 0 ? 0 : std::min<std::uint64_t>(times, 64);
-  return static_cast<std::uint32_t>(std::min<std::uint64_t>((thousandths * times + slack) / 1000, UINT16_MAX));
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(((thousandths * times) + slack) / 1000, UINT16_MAX));
 }
 
 std::string variable_for(const Grant& grant) {

@@ -143,12 +143,12 @@ bool Daemon::can_put_off_endings() {
   return false;
 }
 
-Result<> Daemon::finish_turn() {
+Result<> Daemon::finish_turn(bool is_last) {
   if (!questions_.empty()) state_.runner.check_adopted();
   std::vector<Placed> placed;
   std::vector<JobId> concluded;
   // While the store refuses writes, only a caller's change is worth trying before the pause is over.
-  if ((!store_failing_ || !pause_.active() || !pending_.empty()) && !can_put_off_endings()) {
+  if ((!store_failing_ || !pause_.active() || !pending_.empty()) && (is_last || !can_put_off_endings())) {
     concluded = decide(placed);
     const Result<> committed = state_.store.commit();
     store_failing_ = !committed;

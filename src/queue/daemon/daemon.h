@@ -24,8 +24,8 @@ class Daemon {
  public:
   Daemon(State& state, sys::Fd listener, std::uint64_t descriptor_limit);
 
-  // Steps 2 to 4. It fails only if the store can no longer be read.
-  Result<> finish_turn();
+  // Steps 2 to 4. The last turn puts nothing off. It fails only if the store can no longer be read.
+  Result<> finish_turn(bool is_last);
 
  private:
   struct Pending {

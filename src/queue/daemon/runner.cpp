@@ -130,7 +130,8 @@ void Runner::examine(const JobId& id, const std::string& obstacle) {
   const bool is_its_own = attempt.task.empty() || attempt.task == to_string(id);
   if (attempt.ending && is_its_own) return conclude(id, {.ending = with_requeue(*attempt.ending, attempt)});
   if (!run.from_this_boot) return conclude(id, lost("the machine restarted while it ran"));
-  if (!file || (abandoned && !attempt.recognised)) return conclude(id, lost("its attempt file is missing or damaged"));
+  if (!file || (abandoned && (!attempt.recognised || !is_its_own)))
+    return conclude(id, lost("its attempt file is missing or damaged"));
 
   if (!abandoned) {
     if (attempt.supervisor) run.adopted = sys::open_process(*attempt.supervisor).value_or(sys::Fd());

@@ -48,7 +48,7 @@ Result<> run_until_stopped(State& state, Daemon& daemon, const sys::Fd& signals,
   const sys::Fd changes = sys::watch_path(state.home.daemon_lock(), IN_ATTRIB).value_or(sys::Fd());
   const sys::EventLoop::Watch on_change = state.loop.when_readable(changes.get(), [&] { sys::drain(changes); });
   for (;;) {
-    TRY(daemon.finish_turn());
+    TRY(daemon.finish_turn(stopping));
     if (stopping) break;
     state.loop.run_once();
     if (was_deleted(lock)) return {};

@@ -11,7 +11,7 @@ namespace {
 
 // A step that was started from outside its job can outlast it for a moment.
 bool has_any_lock(const sys::Fd& file) {
-  flock whole{.l_type = F_WRLCK};
+  struct flock whole{.l_type = F_WRLCK};
   return ::fcntl(file.get(), F_GETLK, &whole) != 0 || whole.l_type != F_UNLCK;
 }
 

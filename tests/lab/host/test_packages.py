@@ -64,8 +64,10 @@ def test_every_verb_has_a_manual_page_that_groff_accepts(packages):
 @pytest.mark.parametrize("shell", ["bash", "zsh"])
 def test_completion_offers_verbs_options_and_cards(packages, tmp_path, shell):
     scripts = {
-        "bash": f'. {packages}/share/bash-completion/completions/berth; COMP_WORDS=(berth "$@"); COMP_CWORD=$#; _berth; echo "${{COMPREPLY[@]}}"',
-        "zsh": f'fpath=({packages}/share/zsh/site-functions); autoload _berth; compadd() {{ shift; echo "$@"; }}; words=(berth "$@"); CURRENT=$#words; _berth',
+        "bash": f""". {packages}/share/bash-completion/completions/berth
+            COMP_WORDS=(berth "$@"); COMP_CWORD=$#; _berth; echo "${{COMPREPLY[@]}}" """,
+        "zsh": f"""fpath=({packages}/share/zsh/site-functions); autoload _berth; compadd() {{ shift; echo "$@"; }}
+            words=(berth "$@"); CURRENT=$#words; _berth""",
     }
     env = {"PATH": f"{packages}/bin:/usr/bin:/bin", "BERTH_HOME": str(tmp_path), "BERTH_SIMULATE": "2"}
 
@@ -79,11 +81,16 @@ def test_completion_offers_verbs_options_and_cards(packages, tmp_path, shell):
     assert [card[:4] for card in offers("drain", "")] == ["GPU-", "GPU-"]
 
 
+def test_cmake_installs_under_any_prefix(tmp_path):
+    run("cmake", "--install", ROOT / "build/release", "--prefix", tmp_path)
+    assert_runs_the_main_job(tmp_path)
+
+
+@pytest.mark.long
 def test_a_clone_builds_and_installs(tmp_path):
-    """Without optimisation, which halves the time."""
     source, prefix = tmp_path / "berth", tmp_path / "prefix"
     run("git", "clone", "--quiet", "-c", "advice.detachedHead=false", ROOT.as_uri(), source)
-    run("cmake", "--preset", "release", "-DCMAKE_CXX_FLAGS_RELEASE=-O0", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0", cwd=source)
+    run("cmake", "--preset", "release", cwd=source)
     run("cmake", "--build", "--preset", "release", cwd=source)
     run("cmake", "--install", "build/release", "--prefix", prefix, cwd=source)
     run("rm", "-r", source)
