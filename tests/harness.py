@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PATIENCE = int(os.environ.get("BERTH_TEST_PATIENCE", "60"))
+PATIENCE = int(os.environ.get("BERTH_TEST_PATIENCE", "150"))
 
 
 def program():

@@ -11,7 +11,10 @@ constexpr double kSecondsInHand = 3600;
 // Each user's first lines are enough to fill a machine, and the others come up as those empty.
 constexpr std::size_t kMostBlockedLines = 500;
 
+}  // namespace
+
 // What a user has running.
+// NOLINTNEXTLINE(misc-use-internal-linkage): g++ would then warn of the member that has this type.
 struct Holding {
   std::uint32_t gpus = 0;
   std::uint32_t jobs = 0;
@@ -25,8 +28,6 @@ struct Holding {
     return more.gpus > 0 && gpus + more.gpus > policy.max_gpus.value_or(UINT32_MAX) ? Limit::kGpus : Limit::kNone;
   }
 };
-
-}  // namespace
 
 class Scheduler::Pass {
  public:
