@@ -39,8 +39,13 @@ TEST(GridEngine, SixteenCardsFitExecdsBufferAndComeBack) {
   EXPECT_EQ(cards_in(host).at(15).job, cards[15].job);
 }
 
-TEST(GridEngine, ATagThatItNamesAfterATaskIsRead) {
-  EXPECT_TRUE(read_job_details("<detailed_job_info><JATASK:  12.><a/></JATASK:  12.></detailed_job_info>"));
+TEST(GridEngine, TagsWithSpacesInTheirNamesAreRead) {
+  const auto answer = read_job_details(
+      "<?xml version='1.0'?><detailed_job_info xmlns:xsd=\"a b\"><djob_info><element><JB_owner>ann</JB_owner><a />"
+      "<JATASK:  12.><QIM_message>a b</QIM_message></JATASK:  12.></element></djob_info>"
+      "<job ids><ULNG_value>4</ULNG_value></job ids><MES_message>full</MES_message></detailed_job_info>");
+  const JobDetails job = answer.value().value_or(JobDetails());
+  EXPECT_EQ(std::tie(job.user, job.errors, job.scheduler_says), std::tuple("ann", Strings{"a b"}, Strings{"full"}));
 }
 
 TEST(GridEngine, DamagedAnswersAreRefusedOrReadInPart) {

@@ -6,14 +6,24 @@
 namespace berth::formats::sge {
 namespace {
 
+// At times the items of a list come under the list's own description, such as <job ids> or <JATASK:  12.>.
+std::string with_proper_tags(std::string_view answer) {
+  std::string xml;
+  for (std::size_t open = 0; (open = answer.find('<')) != std::string_view::npos;) {
+    const std::size_t start = open + (answer.substr(open).starts_with("</") ? 2 : 1);
+    xml += answer.substr(0, start);
+    answer.remove_prefix(start);
+    const std::string_view name = answer.substr(0, answer.find_first_of("<>=/?!"));
+    if (!answer.substr(name.size()).starts_with('>') || !contains(trim(name), " ")) continue;
+    xml += "element";
+    answer.remove_prefix(name.size());
+  }
+  return xml += answer;
+}
+
 // Grid Engine does not escape all that users can write, so this takes a parser that is not strict.
 Result<> load(std::string_view answer, pugi::xml_document& document) {
-  // While a job is being requeued, one of its lists can come under a name such as <JATASK:  12.>.
-  std::string xml(answer);
-  for (const std::string_view tag : {"<JATASK:", "</JATASK:"}) {
-    for (std::size_t at = xml.find(tag); at != std::string::npos; at = xml.find(tag, at + 1))
-      xml.erase(at + tag.size() - 1, xml.find('>', at) - (at + tag.size() - 1));
-  }
+  const std::string xml = with_proper_tags(answer);
   const pugi::xml_parse_result parsed =
       document.load_buffer(xml.data(), xml.size(), pugi::parse_default, pugi::encoding_utf8);
   if (parsed) return {};
