@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Measures `suspects` on a million jobs, and `report` with its page in Chromium on 100,000, both on 504 cards."""
 
 import os

@@ -133,17 +133,17 @@ def main() -> None:
             "the same from four shells at once, jobs/s": rate_with(4),
         }
         results: dict[str, dict[str, list[float]]] = {}
-        # They take turns, so that a change in the machine's load hits all.
+        # They take turns, so that a change in the machine's load hits all. Arrays go first, since Slurm's lab deletes.
+        arrays = results.setdefault("array of 10,000, tasks/s", {})
+        for _ in range(options.rounds):
+            with berth(fresh()) as queue:
+                for each in queue, queue._replace(name="xargs"):
+                    arrays.setdefault(each.name, []).append(array_rate(each))
         for _ in range(options.rounds):
             for title, measure in measures.items():
                 for make in queues:
                     with make(fresh()) as queue:
                         results.setdefault(title, {}).setdefault(queue.name, []).append(measure(queue))
-            with berth(fresh()) as queue:
-                for each in queue, queue._replace(name="xargs"):
-                    results.setdefault("array of 10,000, tasks/s", {}).setdefault(each.name, []).append(
-                        array_rate(each)
-                    )
         for title, figures in results.items():
             report(title, figures)
         with berth(fresh()) as queue:

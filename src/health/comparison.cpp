@@ -48,9 +48,12 @@ void Comparison::set_aside(const JobSet& jobs) {
 
 std::vector<Part> Comparison::parts_of(const JobSet& jobs) const {
   std::vector<Part> parts;
-  for (const std::uint32_t position : jobs) {
-    const Trial& job = trials_.jobs[position];
-    if (!counts_[position]) continue;
+  // A card's jobs lie far apart in a long history.
+  constexpr std::size_t kAhead = 16;
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    if (i + kAhead < jobs.size()) __builtin_prefetch(&trials_.jobs[jobs[i + kAhead]]);
+    const Trial& job = trials_.jobs[jobs[i]];
+    if (!counts_[jobs[i]]) continue;
     if (scratch_[job.group].jobs++ == 0) parts.push_back({.group = job.group, .all = groups_[job.group]});
     if (job.failed) ++scratch_[job.group].failures;
   }

@@ -38,6 +38,11 @@ std::uint32_t TrialLog::unit_for(const std::string& key, bool is_host) {
 std::uint32_t TrialLog::job_for(const Record& record, bool failed) {
   const auto fresh = static_cast<std::uint32_t>(runs_.size());
   if (record.engine != "local" && !record.host.empty()) {
+    // A job that is over gets no more nodes, and a small table is a quick one.
+    if (attempts_.size() >= most_attempts_) {
+      std::erase_if(attempts_, [&](const auto& entry) { return runs_[entry.second.first].ended < record.moment(); });
+      most_attempts_ = std::max(most_attempts_, 2 * attempts_.size());
+    }
     const std::uint64_t host = stable_hash(record.host);
     key_.assign(record.own_number()).append("\n").append(record.cluster).append("\n").append(record.user);
     const auto [known, is_new] = attempts_.try_emplace(stable_hash(key_) + record.attempt, fresh, host);

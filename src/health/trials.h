@@ -62,6 +62,7 @@ class TrialLog {
   std::unordered_map<std::string, std::uint32_t> units_;
   std::unordered_map<std::string, std::uint32_t> names_;                                 // "user\nname"
   std::unordered_map<std::uint64_t, std::pair<std::uint32_t, std::uint64_t>> attempts_;  // The job, and its first host.
+  std::size_t most_attempts_ = 1024;
   std::string key_;
 };
 

@@ -87,8 +87,8 @@ Result<std::string> choice_of(Connection& database, const Query& query, std::str
 // The index of time gives this order, so nothing is sorted, and each card's columns are read only once.
 Result<> search_briefly(Connection& database, const std::string& choice, const sys::SqlValues& values,
                         const std::function<void(const Record&)>& each) {
-  std::unordered_map<std::string, Gpu> cards;
-  for (auto& [id, card] : TRY(cards_matching(database, {}))) cards[id] = std::move(card);
+  std::unordered_map<std::optional<std::int64_t>, Gpu> cards;
+  for (auto& [id, card] : TRY(cards_matching(database, {}))) cards[to_number<std::int64_t>(id)] = std::move(card);
   std::string id;
   Record record;
   std::size_t count = 0;
@@ -106,7 +106,7 @@ Result<> search_briefly(Connection& database, const std::string& choice, const s
           id = row[0];
           read_brief(row.subspan(2), record);
         }
-        const auto card = cards.find(std::string(row[1]));
+        const auto card = cards.find(to_number<std::int64_t>(row[1]));
         if (card == cards.end()) return;
         if (record.gpus.size() == count) record.gpus.emplace_back();
         record.gpus[count++] = card->second;

@@ -13,9 +13,13 @@ class SqliteConnection final : public Connection {
 
   Result<> run(const std::string& sql, const sys::SqlValues& values, const RowHandler& each_row) override {
     std::vector<std::string_view> columns;
+    std::vector<sys::Row::Digits> digits;
     return database_.run(sql, values, [&](const sys::Row& row) {
-      columns.clear();
-      for (int i = 0; i < row.width(); ++i) columns.push_back(row.bytes(i));
+      if (columns.empty()) {
+        columns.resize(static_cast<std::size_t>(row.width()));
+        digits.resize(columns.size());
+      }
+      for (std::size_t i = 0; i < columns.size(); ++i) columns[i] = row.text(static_cast<int>(i), digits[i]);
       if (each_row) each_row(columns);
     });
   }

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstring>
+#include <map>
 
 namespace berth::isolate {
 namespace {
@@ -70,9 +71,7 @@ int bpf(bpf_cmd command, bpf_attr& attributes) {
   return static_cast<int>(::syscall(SYS_bpf, command, &attributes, sizeof attributes));
 }
 
-}  // namespace
-
-Result<> deny_devices(const sys::Fd& cgroup, const std::vector<dev_t>& devices) {
+Result<sys::Fd> load_filter(const std::vector<dev_t>& devices) {
   const std::vector<bpf_insn> instructions = assemble(devices);
   bpf_attr load = blank_attributes();
   load.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE;
@@ -84,14 +83,29 @@ Result<> deny_devices(const sys::Fd& cgroup, const std::vector<dev_t>& devices) 
   rlimit usual{};
   constexpr rlimit kUnlimited{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
   const bool is_lifted = ::prlimit(0, RLIMIT_MEMLOCK, &kUnlimited, &usual) == 0;
-  const sys::Fd program(bpf(BPF_PROG_LOAD, load));
+  sys::Fd program(bpf(BPF_PROG_LOAD, load));
   const int why = errno;
   if (is_lifted) ::setrlimit(RLIMIT_MEMLOCK, &usual);
   if (!program) return os_error(why, "load", "the BPF device filter");
+  return program;
+}
 
+// The kernel verifies each program that is loaded, which costs more than all else in confining a job.
+Result<int> filter_for(const std::vector<dev_t>& devices) {
+  constexpr std::size_t kMostKept = 16;
+  static std::map<std::vector<dev_t>, sys::Fd> loaded;
+  if (const auto found = loaded.find(devices); found != loaded.end()) return found->second.get();
+  if (loaded.size() == kMostKept) loaded.clear();
+  return loaded.emplace(devices, TRY(load_filter(devices))).first->second.get();
+}
+
+}  // namespace
+
+Result<> deny_devices(const sys::Fd& cgroup, const std::vector<dev_t>& devices) {
+  const int program = TRY(filter_for(devices));
   bpf_attr attach = blank_attributes();
   attach.target_fd = static_cast<std::uint32_t>(cgroup.get());
-  attach.attach_bpf_fd = static_cast<std::uint32_t>(program.get());
+  attach.attach_bpf_fd = static_cast<std::uint32_t>(program);
   attach.attach_type = BPF_CGROUP_DEVICE;
   attach.attach_flags = BPF_F_ALLOW_MULTI;
   if (bpf(BPF_PROG_ATTACH, attach) != 0) return os_error(errno, "attach", "the BPF device filter");

@@ -1,6 +1,7 @@
 #include "sys/sqlite.h"
 
 #include <cerrno>
+#include <charconv>
 
 #include <sqlite3.h>
 
@@ -37,6 +38,16 @@ std::string_view Row::bytes(int column) const {
   const auto* const data = static_cast<const char*>(::sqlite3_column_blob(statement_, column));
   if (data == nullptr) return {};
   return {data, static_cast<std::size_t>(::sqlite3_column_bytes(statement_, column))};
+}
+
+std::string_view Row::text(int column, Digits& digits) const {
+  // The connection has no mutex, so this value needs no protection.
+  sqlite3_value* const value = ::sqlite3_column_value(statement_, column);
+  if (::sqlite3_value_type(value) == SQLITE_INTEGER)
+    return {digits.begin(), std::to_chars(digits.begin(), digits.end(), ::sqlite3_value_int64(value)).ptr};
+  const auto* const data = static_cast<const char*>(::sqlite3_value_blob(value));
+  if (data == nullptr) return {};
+  return {data, static_cast<std::size_t>(::sqlite3_value_bytes(value))};
 }
 
 void Database::Close::operator()(sqlite3* connection) const { ::sqlite3_close_v2(connection); }

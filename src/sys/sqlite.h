@@ -1,6 +1,7 @@
 // SQLite with owners, cached statements and errors that name the file and the cause.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -35,6 +36,9 @@ class Row {
   [[nodiscard]] std::optional<std::int64_t> nullable_integer(int column) const;
   // Text or a blob, valid until the next row. Empty for NULL.
   [[nodiscard]] std::string_view bytes(int column) const;
+  // The same, but it writes an integer into `digits`, which is quicker than having SQLite convert it.
+  using Digits = std::array<char, 20>;
+  [[nodiscard]] std::string_view text(int column, Digits& digits) const;
 
  private:
   sqlite3_stmt* statement_;
