@@ -93,6 +93,8 @@ Result<Store> Store::open(const Home& home) {
   if (file && file->st_size == 0 && sys::exists(home.run_folder())) return database.damaged("the file is empty");
   // Exclusive locking needs no shared memory, so the queue also opens on a full disk.
   TRY(database.script("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"));
+  // A statement's journal would otherwise spill, environments and all, into a temporary file that stays open.
+  TRY(database.script("PRAGMA temp_store = MEMORY"));
   const bool is_new = TRY(database.version(kMigrations.size())) == 0;
   TRY(database.migrate(kMigrations));
   TRY(database.script(fmt::format("PRAGMA wal_autocheckpoint = {}", kLogPages).c_str()));

@@ -5,8 +5,10 @@ BERTH_SOAK_JOBS and BERTH_SOAK_SEED choose the length and the dice. The order of
 
 import os
 import random
+import re
 import shutil
 import signal
+import subprocess
 import threading
 import time
 from collections import Counter
@@ -161,7 +163,9 @@ def test_no_job_is_lost_or_run_twice_and_nothing_leaks(machine):
             machine.alice("run", "--gpus", 1, "--", "true")
             machine.alice("history")
             until(lambda: processes().keys() - before.keys() == {storm.daemon.pid}, "the supervisors to leave")
-            return len(os.listdir(f"/proc/{storm.daemon.pid}/fd"))
+            listing = subprocess.run(["ls", "-l", f"/proc/{storm.daemon.pid}/fd"], capture_output=True, text=True)
+            assert "queue.db" in listing.stdout
+            return Counter(re.sub(r"[0-9]+", "", target) for target in re.findall(" -> (.*)", listing.stdout))
 
         usual = descriptors()
         with ThreadPoolExecutor() as pool:
@@ -178,7 +182,8 @@ def test_no_job_is_lost_or_run_twice_and_nothing_leaks(machine):
         # One daemon also sees some hundred jobs through, so that what it leaks adds up.
         machine.bob("wait", machine.bob.submit("--gpus", 1, "--array", "1-200", "--name", "true", "--", "true"))
         until(lambda: not machine.alice.json("queue"), "the queue to empty")
-        assert descriptors() == usual
+        # What is open at only one of the three moments is at work, and has not leaked.
+        assert (descriptors() & descriptors() & descriptors()) - usual == Counter()
         records = [each for each in root.json("history", "--all") if each["name"] != "true"]
         assert (root.json("status")["warnings"], os.listdir(machine.home / "run")) == ([], [])
         root("stop")
