@@ -22,6 +22,8 @@ if(BERTH_SANITIZE)
   # Line tables are enough for a sanitizer's report, and build much faster than full debugging information.
   set(CMAKE_CXX_FLAGS_DEBUG "-g1")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # These add a check to nearly every use of a pointer, and a quarter to the build. A null pointer still crashes.
+  add_compile_options(-fno-sanitize=alignment,null,pointer-overflow,vptr $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
   # Relocating the sanitizers' tables would be most of the time that each command in a test takes.

@@ -58,5 +58,5 @@ need_conda() {
 build() {
     say "Building the $1 preset"
     cmake --preset "$@" --log-level=WARNING >/dev/null
-    cmake --build --preset "$1"
+    cmake --build --preset "$1" --parallel "$(nproc)"
 }

@@ -178,6 +178,7 @@ def test_what_cannot_be_read_is_refused(berth, text, cause):
     assert cause in berth("check", "slurm.conf", code=2).stderr
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("line", ["srun torchrun t.py &", "#SBATCH -G1", "f() { f; f; }; f", "x=$x$x$y"])
 def test_an_endless_script_is_checked_in_part(berth, line):
     berth.write("job.sh", "#!/bin/bash\n#SBATCH -G1\n" + f"{line}\n" * 8000)

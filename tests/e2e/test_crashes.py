@@ -55,6 +55,7 @@ def berth(berth):
     return berth
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("scenario", "jobs_each"), [(submit_two, 2), (run_attached, 1), (cancel_running, 1)])
 def test_the_daemon_killed_before_each_of_its_system_calls(berth, scenario, jobs_each):
     with ThreadPoolExecutor(1) as pool:

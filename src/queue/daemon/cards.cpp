@@ -81,7 +81,9 @@ void Cards::advance_probe() {
   }
   probe_output_.cancel();
   probe_deadline_.cancel();
-  adopt(gpu::survey(probe_->report(), sys::host_name()));
+  const gpu::NvmlReport report = probe_->report();
+  if (!probe_->is_stuck()) probe_.reset();
+  adopt(gpu::survey(report, sys::host_name()));
 }
 
 bool Cards::lock(const Gpu& card) {
