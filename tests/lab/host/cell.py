@@ -1,13 +1,13 @@
 """A Grid Engine lab with berth's hooks."""
 
-import json
-import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import ROOT, program, until
+from hosts import Hosts
+
+from harness import ROOT, until
 
 LAB = ROOT / "tests/labs/sge-lab"
 SPREAD = """pe_name two\nslots 99\nuser_lists NONE\nxuser_lists NONE\nstart_proc_args NONE\nstop_proc_args NONE
@@ -15,15 +15,12 @@ allocation_rule 2\ncontrol_slaves TRUE\njob_is_first_task FALSE\nurgency_slots m
 qsort_args NONE\n"""
 
 
-class Cell:
-    """Its folder `top` is seen by every host. Commands run as alice on the master, unless a call says otherwise."""
+class Cell(Hosts):
+    """Commands run as alice on the master, unless a call says otherwise."""
 
     def __init__(self, top):
-        self.top, self.hooks, self.folder = top, top / "hooks", top / "lab/home/alice"
-        top.chmod(0o755)
-        shutil.copy(program(), top)
-        shutil.copy(ROOT / "tests/labs/open-gpus", top)
-        self.variables = {"PATH": f"{top}:/usr/sbin:/usr/bin:/sbin:/bin", "BERTH_HOME": f"{top}/home"}
+        super().__init__(top)
+        self.hooks, self.folder = top / "hooks", top / "lab/home/alice"
         self.host = "master"
 
     def command(self, *words, host=None, user="alice"):
@@ -31,23 +28,8 @@ class Cell:
         place = ["--host", host or self.host, "--user", user]
         return [LAB, "exec", self.top / "lab", *place, "--", "env", *variables, *map(str, words)]
 
-    def run(self, *words, code=0, input="", **place):
-        options = {"input": input, "capture_output": True, "text": True, "timeout": 120}
-        result = subprocess.run(self.command(*words, **place), check=False, **options)
-        assert code is None or result.returncode == code, (result.returncode, result.stderr, result.stdout)
-        return result
-
     def admin(self, script, **options):
         return self.run("sh", "-ec", script, user="root", **options).stdout
-
-    def berth(self, *words, **options):
-        return self.run("berth", *words, **options)
-
-    def json(self, *words, **options):
-        return json.loads(self.berth(*words, "--json", **options).stdout)
-
-    def submit(self, *words, **options):
-        return self.berth("submit", *words, **options).stdout.strip()
 
     def qsub(self, script, *options, **place):
         """Its output goes to JOB.out, or JOB.TASK.out."""

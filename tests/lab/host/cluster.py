@@ -1,6 +1,5 @@
 """A Slurm lab with berth's hooks."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -8,7 +7,9 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import ROOT, program, until
+from hosts import Hosts
+
+from harness import ROOT, until
 
 LAB = ROOT / "tests/labs/slurm-lab"
 OWN_SETTINGS = """Include lab.conf
@@ -21,15 +22,12 @@ PartitionName=all Nodes=ALL Default=YES
 """
 
 
-class Cluster:
-    """Its folder `top` is seen by every host, and has berth, its home and what `berth setup slurm` wrote."""
+class Cluster(Hosts):
+    """Its folder `top` also has berth's home, and what `berth setup slurm` wrote."""
 
     def __init__(self, top):
-        self.top = top
-        top.chmod(0o755)
-        shutil.copy(program(), top)
-        shutil.copy(ROOT / "tests/labs/open-gpus", top)
-        self.env = {"PATH": f"{top}:/usr/sbin:/usr/bin:/sbin:/bin", "BERTH_HOME": f"{top}/home", "HOME": str(top)}
+        super().__init__(top)
+        self.env = {**self.variables, "HOME": str(top)}
 
     def setup(self, *cards):
         command = [self.top / "berth", "setup", "slurm", "--force", "--out", self.top / "berth-slurm", *cards]
@@ -48,21 +46,6 @@ class Cluster:
 
     def command(self, *words, node=None):
         return [LAB, "exec", self.top / "lab", *([node] if node else []), "--", *map(str, words)]
-
-    def run(self, *words, node=None, code=0, input="", timeout=120):
-        options = {"cwd": self.top, "env": self.env, "input": input, "capture_output": True, "text": True}
-        result = subprocess.run(self.command(*words, node=node), timeout=timeout, check=False, **options)
-        assert code is None or result.returncode == code, (result.returncode, result.stderr, result.stdout)
-        return result
-
-    def berth(self, *words, **options):
-        return self.run("berth", *words, **options)
-
-    def json(self, *words, **options):
-        return json.loads(self.berth(*words, "--json", **options).stdout)
-
-    def submit(self, *words, **options):
-        return self.berth("submit", *words, **options).stdout.strip()
 
     def started(self, job):
         return until(lambda: self.json("history", job), f"the Prolog of job {job}")[-1]

@@ -1,14 +1,14 @@
 """These tests start labs of their own, as root."""
 
-import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from hosts import furnish
 
-from harness import ROOT, program
+from harness import ROOT
 
 
 @contextmanager
@@ -17,9 +17,7 @@ def lab(name):
     script = ROOT / "tests/labs" / name
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         top = Path(folder)
-        top.chmod(0o755)
-        shutil.copy(program(), top)
-        shutil.copy(ROOT / "tests/labs/open-gpus", top)
+        furnish(top)
 
         def run(*command, check=True):
             arguments = [script, "exec", top / "lab", *command]
