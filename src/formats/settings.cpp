@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
-#define TOML_EXCEPTIONS 0
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
-
 #include "base/text.h"
 #include "formats/policy_settings.h"
+#include "formats/toml_library.h"
 
 namespace berth::formats {
 namespace {

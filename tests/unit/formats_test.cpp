@@ -109,6 +109,12 @@ TEST(Settings, FaultsHaveALine) {
   EXPECT_THAT(complaint(parse_settings("memory = 4G", "b.toml")), HasSubstr("b.toml:1:"));
 }
 
+TEST(Settings, WhatTheParserDoesNotExpectIsAFaultLikeAnyOther) {
+  for (const char* const text : {"[.x]", "[[.x]]", "[=", "cpus = [}", "[users.josé]", "cpus = 1 é"})
+    EXPECT_THAT(complaint(parse_settings(text, "b.toml")), HasSubstr("b.toml:1:")) << text;
+  EXPECT_TRUE(must(parse_settings("[users.'josé']\nshare = 2", "b.toml")).policy.users.contains("josé"));
+}
+
 TEST(RecordJson, RoundTripsKnownsAndUnknowns) {
   const Record full{.engine = "local",
                     .cluster = "c",
