@@ -41,9 +41,7 @@ Excerpt unescape(const Source& source, std::string_view text, std::string_view c
 }  // namespace
 
 Result<std::vector<Setting>> read_cluster_info(const Source& source) {
-  constexpr std::ptrdiff_t kMostBrackets = 1000;
-  if (std::ranges::count(source.text, '[') + std::ranges::count(source.text, '{') > kMostBrackets)
-    return bad_input("it has too many brackets to be a lane");
+  if (is_nested_too_deeply(source.text)) return bad_input("it has too many brackets to be a lane");
   Json json;
   try {
     json = Json::parse(source.text);

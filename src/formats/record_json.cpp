@@ -108,6 +108,7 @@ Result<Fault> fault_from_json(const Json& json) {
 }
 
 Result<Json> parse_object(std::string_view text) {
+  if (is_nested_too_deeply(text)) return bad_input("this is nested too deeply to be a record");
   try {
     Json json = Json::parse(text);
     if (json.is_object()) return json;
@@ -206,7 +207,7 @@ std::string fault_to_json(const Fault& fault, const std::vector<Record>* holders
 }
 
 Result<std::vector<GpuStatus>> gpu_list_from_json(std::string_view text) {
-  const Json json = Json::parse(text, nullptr, false);
+  const Json json = is_nested_too_deeply(text) ? Json() : Json::parse(text, nullptr, false);
   if (!json.is_array()) return bad_input("this is not the output of `berth gpus --json`");
   std::vector<GpuStatus> cards;
   for (const Json& item : json) {

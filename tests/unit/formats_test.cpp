@@ -152,5 +152,16 @@ TEST(RecordJson, NamesTheFaultyMember) {
   }
 }
 
+TEST(RecordJson, RefusesNestingThatWouldOverrunTheStack) {
+  const std::string opened(400'000, '[');
+  const auto object_with = [](const std::string& value) {
+    return fmt::format(R"({{"x": {}, "engine": "slurm", "job": "1"}})", value);
+  };
+  const std::string deep = object_with(opened + std::string(opened.size(), ']'));
+  EXPECT_THAT(complaint(record_from_json(deep)), HasSubstr("nested too deeply"));
+  EXPECT_FALSE(gpu_list_from_json("[" + deep + "]"));
+  EXPECT_TRUE(record_from_json(object_with(R"("\")" + opened + '"')));
+}
+
 }  // namespace
 }  // namespace berth::formats
