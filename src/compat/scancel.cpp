@@ -29,6 +29,11 @@ Result<std::vector<JobId>> chosen_jobs(queue::Client& client, const Arguments& g
     if (ids.empty()) return fail("No job identification provided");
     return ids;
   }
+  // As from a variable that is not set. It would choose every job.
+  for (const GivenOption& option : given.options) {
+    if (filters(option) && option.name != "me" && listed(given, option.name).empty())
+      return fail("--{} is empty", option.name);
+  }
   std::vector<Job> jobs = TRY(find_jobs(client, {.ids = std::move(ids)}));
   TRY(filter_jobs(given, jobs));
   // Only root cancels other users' jobs by a filter.

@@ -130,6 +130,13 @@ def test_the_cards_of_a_job_that_has_ended(berth, sh):
     assert "\x1b" not in shown + sh("sacct; squeue -t all")
 
 
+def test_an_empty_filter_cancels_nothing(berth, sh):
+    sh("sbatch -H --wrap true")
+    for option in "name", "user", "partition", "state":
+        assert f"--{option} is empty" in sh(f'scancel --{option} "$unset"', code=1)
+    assert berth.queue() == {"1": "JobHeldUser"}
+
+
 def test_exclusive_exports_and_functions(berth, sh):
     sh(
         "greet() { echo hello $A$B $CUDA_VISIBLE_DEVICES; }; export -f greet; echo -e '#!/bin/bash\\ngreet' >job; "
