@@ -19,14 +19,26 @@ Result<int> show(std::string_view text) {
   return 0;
 }
 
+Strings items_in_list(std::string_view list) {
+  Strings items(1);
+  bool in_brackets = false;
+  for (const char c : list) {
+    in_brackets = c == '[' || (in_brackets && c != ']');
+    if (c == ',' && !in_brackets) {
+      items.emplace_back();
+    } else {
+      items.back() += c;
+    }
+  }
+  return items;
+}
+
 Strings listed(const Arguments& arguments, std::string_view names) {
   Strings items;
   for (const GivenOption& option : arguments.options) {
-    if (!is_among(option.name, names)) continue;
-    for (const std::string_view item : split(option.value, ',')) {
-      if (!item.empty()) items.emplace_back(item);
-    }
+    if (is_among(option.name, names)) append(items, items_in_list(option.value));
   }
+  std::erase(items, "");
   return items;
 }
 

@@ -28,7 +28,9 @@ Result<int> scontrol(Strings words);
 // "srun: text", on standard error.
 void remark(std::string_view command, std::string_view text);
 Result<int> show(std::string_view text);
-// The items of every use of an option whose value is a list with commas.
+// Split at the commas that are not in brackets: "7,12_[1,3]" has two.
+Strings items_in_list(std::string_view list);
+// Those of every use of an option whose value is such a list, without the empty ones.
 Strings listed(const Arguments& arguments, std::string_view names);
 Failure unsupported(std::string_view option);
 Failure unknown_job();

@@ -52,11 +52,7 @@ Result<int> scancel(Strings words) {
       "state/t= user/u= verbose/v");
   const Arguments given = TRY(parse_arguments(table, std::move(words), Operands::kAnywhere));
   Strings texts;
-  for (const std::string& operand : given.operands) {
-    for (const std::string_view text :
-         contains(operand, "[") ? std::vector<std::string_view>{operand} : split(operand, ','))
-      texts.emplace_back(text);
-  }
+  for (const std::string& operand : given.operands) append(texts, items_in_list(operand));
   // A job may cancel itself.
   sys::ignore_signal(SIGTERM);
   queue::Client client(TRY(queue::Home::locate()));

@@ -53,10 +53,8 @@ Result<int> show_entity(const Arguments& given) {
 
 Result<int> change_jobs(JobAction action, const Strings& words) {
   Strings texts;
-  for (const std::string& word : std::span(words).subspan(1)) {
-    for (const std::string_view text : split(contains(word, "=") ? cut(word, '=').second : word, ','))
-      texts.emplace_back(text);
-  }
+  for (const std::string& word : std::span(words).subspan(1))
+    append(texts, items_in_list(contains(word, "=") ? cut(word, '=').second : word));
   if (texts.empty()) return fail("too few arguments for keyword:{}", words[0]);
   // A job may requeue itself, and is then told to end before this has its answer.
   sys::ignore_signal(SIGTERM);

@@ -137,6 +137,15 @@ def test_an_empty_filter_cancels_nothing(berth, sh):
     assert berth.queue() == {"1": "JobHeldUser"}
 
 
+def test_the_ids_that_squeue_prints_are_taken_back(berth, sh):
+    sh("sbatch -H -a 1,4,5 --wrap true; sbatch -H --wrap true")
+    array, plain = sh("squeue -h -o %i").split()
+    assert array == "1_[1,4-5]"
+    assert sh(f"squeue -h -o %i -j '{array}'").split() == ["1_1", "1_4", "1_5"]
+    sh(f"scontrol hold '{array}'; scancel '{plain},{array}'")
+    assert berth.queue() == {}
+
+
 def test_exclusive_exports_and_functions(berth, sh):
     sh(
         "greet() { echo hello $A$B $CUDA_VISIBLE_DEVICES; }; export -f greet; echo -e '#!/bin/bash\\ngreet' >job; "
