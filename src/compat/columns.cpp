@@ -14,18 +14,15 @@ void Layout::Column::take_width(std::string_view& text) {
   text.remove_prefix(digits);
 }
 
-std::string Layout::Column::fit(std::string text) const {
-  text = printable(text);
-  if (width == 0) return text + suffix;
-  while (display_width(text) > width) {
-    while ((static_cast<unsigned char>(text.back()) & 0xc0U) == 0x80U) text.pop_back();
-    text.pop_back();
-  }
+std::string Layout::Column::fit(std::string_view value) const {
+  if (width == 0) return printable(value) + suffix;
+  const std::string text = clip(printable(value), width);
   const std::string padding(width - display_width(text), ' ');
   return (to_right ? padding + text : text + padding) + suffix;
 }
 
 Result<Layout> Layout::parse(std::string_view format, bool is_long, const std::vector<FieldName>& names) {
+  if (!is_long && format == "%all") return fail("the format {} is not supported", quote(format));
   Layout layout;
   std::vector<std::string_view> items = split(format, is_long ? ',' : '%');
   if (!is_long) {
@@ -57,7 +54,7 @@ std::string Layout::render(std::size_t rows, const std::function<std::string(std
   for (Column& column : columns) {
     if (column.fits_itself) column.width = with_heading ? column.heading.size() : 0;
     for (std::size_t row = 0; column.fits_itself && row < rows; ++row)
-      column.width = std::max(column.width, cell(row, column.field).size());
+      column.width = std::max(column.width, display_width(printable(cell(row, column.field))));
   }
   std::string text;
   for (std::size_t row = with_heading ? 0 : 1; row <= rows; ++row) {

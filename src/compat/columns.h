@@ -41,7 +41,7 @@ class Layout {
 
     // Takes ".18" from the front of the text.
     void take_width(std::string_view& text);
-    [[nodiscard]] std::string fit(std::string text) const;
+    [[nodiscard]] std::string fit(std::string_view value) const;
   };
 
   std::string prefix_;

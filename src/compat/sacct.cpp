@@ -124,9 +124,10 @@ std::string table_line(const Strings& cells, const std::vector<Account>& columns
   std::string line;
   for (std::size_t i = 0; i < shown.size(); ++i) {
     const auto width = static_cast<std::size_t>(std::abs(columns[i].width));
-    if (shown[i].size() > width)
-      shown[i] = is_heading ? shown[i].substr(0, width) : printable(shown[i].substr(0, width - 1)) + "+";
-    line += columns[i].width < 0 ? fmt::format("{:<{}} ", shown[i], width) : fmt::format("{:>{}} ", shown[i], width);
+    if (display_width(shown[i]) > width)
+      shown[i] = is_heading ? clip(shown[i], width) : clip(shown[i], width - 1) + "+";
+    const std::string padding(width - display_width(shown[i]), ' ');
+    line += (columns[i].width < 0 ? shown[i] + padding : padding + shown[i]) + " ";
   }
   return line + "\n";
 }

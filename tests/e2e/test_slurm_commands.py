@@ -146,6 +146,12 @@ def test_the_ids_that_squeue_prints_are_taken_back(berth, sh):
     assert berth.queue() == {}
 
 
+def test_columns_count_characters_and_not_bytes(sh):
+    sh("sbatch -H -J größe --wrap true")
+    assert sh("sacct -nX -o JobName%5,JobName%4,JobID") == "größe grö+ 1"
+    assert sh("squeue -h -o '%#j|%3j|'") == "größe|grö|"
+
+
 def test_exclusive_exports_and_functions(berth, sh):
     sh(
         "greet() { echo hello $A$B $CUDA_VISIBLE_DEVICES; }; export -f greet; echo -e '#!/bin/bash\\ngreet' >job; "
@@ -166,6 +172,7 @@ def test_exclusive_exports_and_functions(berth, sh):
         ("srun --gpu-bind=sideways true", "--gpu-bind=sideways is not supported"),
         ("salloc --no-shell", "--no-shell is not supported"),
         ("squeue -o %W", "'%W' is not supported"),
+        ("squeue -o %all", "'%all' is not supported"),
         ("scontrol update job=1", "'update' is not supported"),
     ],
 )
