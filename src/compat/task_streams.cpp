@@ -61,16 +61,20 @@ Result<TaskStreams::Ends> TaskStreams::connect(std::uint32_t rank, const Streams
 bool TaskStreams::Outlet::move() {
   const Result<std::size_t> got = sys::read_some(from.get(), unfinished, "");
   const bool has_ended = got ? *got == 0 : got.error().code != EAGAIN;
-  // A progress bar may never end its line.
-  if ((has_ended && !unfinished.empty() && !unfinished.ends_with('\n')) || unfinished.size() > kMiB) unfinished += '\n';
+  const bool is_written = write_lines(has_ended || unfinished.size() > kMiB);  // A progress bar may never end its line.
+  if (!is_written || has_ended) from.close();
+  return from && got;
+}
+
+bool TaskStreams::Outlet::write_lines(bool with_unfinished) {
+  if (with_unfinished && !unfinished.empty() && !unfinished.ends_with('\n')) unfinished += '\n';
   const std::size_t whole = unfinished.rfind('\n') + 1;
   std::string text;
   for (std::string_view rest = std::string_view(unfinished).substr(0, whole); !rest.empty();
        rest = cut(rest, '\n').second)
     text += fmt::format("{}{}\n", label, cut(rest, '\n').first);
   unfinished.erase(0, whole);
-  if (!sys::write_all(to, text, "") || has_ended) from.close();
-  return from && got;
+  return sys::write_all(to, text, "").has_value();
 }
 
 void TaskStreams::move_input(bool has_more) {
@@ -106,6 +110,7 @@ void TaskStreams::move_until_readable(int other) {
 void TaskStreams::flush() {
   for (Outlet& outlet : outlets_) {
     for (int reads = 0; outlet.from && reads < 1000 && outlet.move();) ++reads;
+    if (outlet.from) outlet.write_lines(true);
   }
 }
 

@@ -39,6 +39,8 @@ class TaskStreams {
 
     // False if there was nothing.
     bool move();
+    // False if they could not be written.
+    bool write_lines(bool with_unfinished);
   };
   struct Inlet {
     sys::Fd to;

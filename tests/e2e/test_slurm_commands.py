@@ -152,6 +152,10 @@ def test_columns_count_characters_and_not_bytes(sh):
     assert sh("squeue -h -o '%#j|%3j|'") == "größe|grö|"
 
 
+def test_a_labelled_line_without_an_end_is_not_lost(sh):
+    assert sh("srun -l sh -c 'sleep 600 & printf last'") == "0: last"
+
+
 def test_exclusive_exports_and_functions(berth, sh):
     sh(
         "greet() { echo hello $A$B $CUDA_VISIBLE_DEVICES; }; export -f greet; echo -e '#!/bin/bash\\ngreet' >job; "
