@@ -156,7 +156,9 @@ Cluster cluster_of_conf(const slurm::SlurmConf& conf, const Site& site) {
     if (line.has_all_nodes) everywhere.push_back(line.line->head().value);
     for (const std::string& node : line.nodes) partitions_of[node].push_back(line.line->head().value);
   }
-  for (const Entry& entry : site.listing) listed[entry.head().value] = entry.head().is("NodeName") ? &entry : nullptr;
+  for (const Entry& entry : site.listing) {
+    if (entry.head().is("NodeName")) listed[entry.head().value] = &entry;
+  }
   Grouper grouper(cluster);
   for (const slurm::NodeLine& line : conf.node_lines) {
     const NodeGroup common = group_of_line(line, conf);
@@ -165,8 +167,7 @@ Cluster cluster_of_conf(const slurm::SlurmConf& conf, const Site& site) {
       group.partitions = everywhere;
       if (const auto own = partitions_of.find(node); own != partitions_of.end()) append(group.partitions, own->second);
       if (site.gres) compare_with_gres_conf(*site.gres, node, group);
-      if (const auto entry = listed.find(node); entry != listed.end() && entry->second != nullptr)
-        compare_with_listing(*entry->second, group);
+      if (const auto entry = listed.find(node); entry != listed.end()) compare_with_listing(*entry->second, group);
       grouper.add(node, std::move(group));
     }
   }

@@ -49,6 +49,14 @@ TEST(Rules, EachFindsItsExampleAndLeavesTheMendedOneAlone) {
   }
 }
 
+TEST(Sites, APartitionMayHaveTheNameOfANode) {
+  EXPECT_THAT(
+      rules_found({{"slurm.conf", "GresTypes=gpu\nNodeName=big Gres=gpu:1\nPartitionName=big Nodes=big Default=YES\n"},
+                   {"nodes.txt", "NodeName=big CPUTot=1 Gres=gpu:1 State=DOWN\nPartitionName=big TotalNodes=1\n"},
+                   {"job.sh", "#!/bin/sh\n#SBATCH --gres=gpu:1\n"}}),
+      Contains("request-cannot-run"));
+}
+
 struct ScriptRow {
   const char* request;
   const char* body;
