@@ -66,10 +66,13 @@ Grant grant_of(const Strings& environment, const std::vector<Gpu>& openable) {
 
 bool has_card(const std::vector<Gpu>& cards, const Gpu& card) { return std::ranges::count(cards, card) > 0; }
 
-std::string ordinals_of(const std::vector<Gpu>& cards, const std::vector<Gpu>& openable) {
+// ", card 3 hidden". Empty where the engine's ids do not say which cards were granted.
+std::string hidden_text(const std::vector<Gpu>& hidden, const std::vector<Gpu>& openable) {
+  if (hidden.empty()) return "";
   Strings numbers;
-  for (const Gpu& card : cards) numbers.push_back(std::to_string(std::ranges::find(openable, card) - openable.begin()));
-  return fmt::format("card{} {}", cards.size() == 1 ? "" : "s", join(numbers, ", "));
+  for (const Gpu& card : hidden)
+    numbers.push_back(std::to_string(std::ranges::find(openable, card) - openable.begin()));
+  return fmt::format(", card{} {} hidden", hidden.size() == 1 ? "" : "s", join(numbers, ", "));
 }
 
 }  // namespace
@@ -114,8 +117,8 @@ std::string examine_job(const Machine& machine, const Strings& environment, Find
                              : "in a container, pass the GPUs in; otherwise run `berth doctor` outside the job");
   } else if (visible.cards.size() < granted) {
     out.add(check::error_if(!grant.is_bound), "granted-cards-hidden", {},
-            "{} granted, {} visible, {} hidden: {}{}, so ordinal {} will fail", granted, visible.cards.size(),
-            ordinals_of(hidden, openable), setting,
+            "{} granted, {} visible{}: {}{}, so ordinal {} will fail", granted, visible.cards.size(),
+            hidden_text(hidden, openable), setting,
             visible.bad_entry.empty() ? "" : fmt::format(", and CUDA stops at {}", quote(visible.bad_entry)),
             visible.cards.size())
         .help("find what sets the variable in the script or a profile, and delete it: the engine's value is right");

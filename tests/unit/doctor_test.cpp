@@ -79,6 +79,8 @@ TEST(Doctor, KnowsEachEnginesGrant) {
   EXPECT_THAT(examine({"SLURM_JOB_ID=7", "SLURM_GPUS_ON_NODE=8"}), HasSubstr("8 granted, but only 4 can be opened"));
   EXPECT_THAT(examine({"JOB_ID=7", "SGE_HGR_gpu=1 3", "CUDA_VISIBLE_DEVICES=1 3"}),
               HasSubstr("2 granted, 1 visible, card 3 hidden"));
+  EXPECT_THAT(examine({"JOB_ID=7", "SGE_HGR_gpu=gpu1 gpu3", "CUDA_VISIBLE_DEVICES=1"}),
+              HasSubstr("2 granted, 1 visible: CUDA_VISIBLE_DEVICES is '1'"));
   EXPECT_THAT(examine({"JOB_ID=7"}), HasSubstr("it will use card 0 like every other job"));
 }
 
