@@ -9,6 +9,7 @@
 #include "formats/sge/cell.h"
 #include "formats/slurm/gres_conf.h"
 #include "formats/slurm/keys.h"
+#include "formats/slurm/listing.h"
 
 namespace berth::check {
 

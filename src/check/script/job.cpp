@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "formats/sge/cell.h"
+#include "formats/sge/commands.h"
 #include "formats/slurm/commands.h"
 #include "formats/template.h"
 

@@ -2,8 +2,7 @@
 
 #include <array>
 #include <set>
-
-#include "formats/flags.h"
+#include <span>
 
 namespace berth::formats::sge {
 namespace {
@@ -141,16 +140,6 @@ bool counts_gpus(std::string_view resource) {
   return contains_any(name, "gpu cuda") &&
          !contains_any(name, "mem ram type model arch name ver cap util temp power load clock . _c_") &&
          !name.ends_with("_c");
-}
-
-const Options& qsub_options() {
-  // -pe and -soft are left to the caller: the one takes two values, and the other changes what follows.
-  static const Options table = options_from(
-      "@= a= ac= ar= A= b= binding= c= ckpt= clear cwd C= dc= display= dl= e= h hard hold_jid= hold_jid_ad= i= j= js= "
-      "jsv= l= m= M= masterq= N= notify now= o= P= p= pe= pty= q= R= r= sc= shell= soft sync= S= t= tc= terse v= "
-      "verify "
-      "V w= wd=");
-  return table;
 }
 
 }  // namespace berth::formats::sge

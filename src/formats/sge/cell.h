@@ -1,7 +1,6 @@
 // What Grid Engine's `qconf -sc`, `-se`, `-sq`, `-sp`, `-shgrp` and `-sconf` print.
 #pragma once
 
-#include "base/options.h"
 #include "base/size.h"
 #include "formats/setting.h"
 
@@ -36,7 +35,5 @@ std::optional<Bytes> parse_memory(std::string_view text);
 bool same_host(std::string_view a, std::string_view b);
 // Whether a resource's name says that it counts GPUs: gpu, ngpus, gpu_card, cuda.
 bool counts_gpus(std::string_view resource);
-
-const Options& qsub_options();
 
 }  // namespace berth::formats::sge

@@ -140,27 +140,4 @@ Result<Config> read_config(const Source& source, const OpenInclude& open) {
   return std::move(reader.config);
 }
 
-std::vector<Entry> read_listing(const Source& source) {
-  constexpr std::string_view kKept =
-      "NodeName PartitionName Gres GresUsed State Reason CPUTot CPUEfctv CPUAlloc RealMemory AllocMem CfgTRES "
-      "AllocTRES "
-      "Partitions Features AvailableFeatures Default MaxTime MaxNodes MinNodes Nodes";
-  std::vector<Entry> entries;
-  for (const std::string_view line : split(source.text, '\n')) {
-    for (const std::string_view word : words(line)) {
-      auto [key, value] = cut(word, '=');
-      if (key == word || !is_among(key, kKept)) continue;
-      if (key == "NodeName" || key == "PartitionName") entries.emplace_back();
-      if (key == "Reason") value = trim(std::string_view(value.begin(), line.end()));
-      if (entries.empty() || is_among(value, "(null) N/A") || entries.back().find(key) != nullptr) continue;
-      entries.back().settings.push_back({.key = std::string(key),
-                                         .value = std::string(value),
-                                         .key_span = span_of(source, key),
-                                         .span = span_of(source, value)});
-    }
-  }
-  std::erase_if(entries, [](const Entry& entry) { return entry.settings.empty(); });
-  return entries;
-}
-
 }  // namespace berth::formats::slurm

@@ -38,7 +38,4 @@ using OpenInclude = std::function<Result<const Source*>(const Source& from, std:
 // Fails only for a file that cannot be read, and for Includes without end.
 Result<Config> read_config(const Source& source, const OpenInclude& open);
 
-// What `scontrol show node` and `scontrol show partition` print, one entry for each.
-std::vector<Entry> read_listing(const Source& source);
-
 }  // namespace berth::formats::slurm
