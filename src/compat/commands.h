@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "base/time.h"
 
 namespace berth::compat {
 
@@ -12,6 +13,8 @@ constexpr std::string_view kRelease = "22.05.8";
 // Any other name is accepted, and shown as it was given.
 constexpr std::string_view kPartition = "main";
 constexpr std::string_view kCluster = "berth";
+// For so long after its end, squeue and scontrol still show a job.
+constexpr Seconds kMinJobAge{300};
 
 // Returns the code to exit with, and reports any error as that command would.
 int run_command(std::string_view name, Strings arguments);

@@ -17,7 +17,7 @@ std::string block_of(Strings lines, const Arguments& given) {
 }
 
 Result<int> show_jobs(queue::Client& client, const std::string& id, const Arguments& given) {
-  JobSearch search{.ended_since = id.empty() ? sys::now() - Seconds(300) : Time()};
+  JobSearch search{.ended_since = id.empty() ? sys::now() - kMinJobAge : Time()};
   if (!id.empty()) search.ids = TRY(job_ids_in({id}));
   std::string text;
   for (const Job& job : TRY(find_jobs(client, search))) text += block_of(job_lines(job, given.has("details")), given);

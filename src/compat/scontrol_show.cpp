@@ -116,7 +116,7 @@ std::string configuration_text(Seconds kill_wait) {
       {"JobRequeue", "1"},
       {"KillWait", fmt::format("{} sec", kill_wait.count())},
       {"MaxArraySize", std::to_string(kMostArrayTasks + 1)},
-      {"MinJobAge", "300 sec"},
+      {"MinJobAge", fmt::format("{} sec", kMinJobAge.count())},
       {"SelectType", "select/cons_tres"},
       {"SLURM_VERSION", std::string(kRelease)}};
   std::string text = fmt::format("Configuration data as of {}\n", time_text(sys::now(), ""));

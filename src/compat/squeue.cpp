@@ -11,9 +11,6 @@
 namespace berth::compat {
 namespace {
 
-// Slurm's MinJobAge.
-constexpr Seconds kRemembered{300};
-
 std::string limit_text(std::optional<Seconds> limit) { return limit ? format_duration(*limit) : "UNLIMITED"; }
 std::string or_none(const std::string& text) { return text.empty() ? "N/A" : text; }
 
@@ -127,7 +124,7 @@ Result<int> squeue(Strings words) {
   if (given.has("start") && !given.has("states")) given.options.push_back({.name = "states", .value = "PD"});
   JobSearch search;
   search.ids = TRY(job_ids_in(listed(given, "jobs")));
-  if (given.has("states") || search.ids.size() == 1) search.ended_since = sys::now() - kRemembered;
+  if (given.has("states") || search.ids.size() == 1) search.ended_since = sys::now() - kMinJobAge;
   queue::Client client(TRY(queue::Home::locate()));
   std::vector<Job> jobs = TRY(find_jobs(client, search));
   if (jobs.empty() && search.ids.size() == 1) return unknown_job();

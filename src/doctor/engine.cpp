@@ -2,6 +2,7 @@
 
 #include "check/site_rules.h"
 #include "doctor/doctor.h"
+#include "formats/slurm/gres.h"
 #include "isolate/confinement.h"
 #include "sys/users.h"
 
@@ -74,11 +75,11 @@ void examine_gres_conf(const Machine& machine, const check::Site& site, Findings
   const auto driven = static_cast<std::uint64_t>(
       std::ranges::count_if(machine.cards, [](const Gpu& card) { return card.minor.has_value(); }));
   for (const std::string& node : check::own_node_names(*site.slurm)) {
-    const slurm::NodeLine& line = site.slurm->node_lines[site.slurm->line_of_node.at(node)];
-    const formats::Span declaration = line.find("Gres") != nullptr ? line.find("Gres")->span : line.line->head().span;
+    const slurm::NodeLine& line = site.slurm->line_of(node);
+    const formats::Span declaration = line.declaration();
     const slurm::GresRecords records = site.gres ? site.gres->records_of(node) : slurm::GresRecords();
     const std::uint64_t declared = count_gres(line.gres, "gpu");
-    const bool has_mig = contains(value_of(line.find("Gres")), "g.");
+    const bool has_mig = std::ranges::any_of(line.gres, slurm::is_mig_type, &Gres::type);
     if (slurm::autodetect_of(records) == nullptr) {
       compare_records(machine, slurm::match_cards(line.gres, records), declaration, out);
     } else if (declared != driven && !has_mig && driven > 0) {

@@ -37,6 +37,8 @@ Json or_null(std::optional<T> number) {
   return number ? Json(*number) : Json();
 }
 
+inline Json mebibytes(std::optional<Bytes> size) { return size ? Json(*size / kMiB) : Json(); }
+
 inline Json gpu_json(const Gpu& gpu) {
   Json json;
   json["uuid"] = or_null(gpu.uuid);
@@ -46,7 +48,7 @@ inline Json gpu_json(const Gpu& gpu) {
   json["slurm_index"] = or_null(gpu.slurm_index);
   json["pci"] = or_null(gpu.pci);
   json["model"] = or_null(gpu.model);
-  json["memory_mib"] = gpu.memory ? Json(*gpu.memory / kMiB) : Json();
+  json["memory_mib"] = mebibytes(gpu.memory);
   json["make"] = gpu.make == Make::kAmd ? "amd" : "nvidia";
   json["parent"] = or_null(gpu.parent);
   json["simulated"] = gpu.simulated;
@@ -58,8 +60,6 @@ inline Json gpus_json(const std::vector<Gpu>& gpus) {
   for (const Gpu& gpu : gpus) json.push_back(gpu_json(gpu));
   return json;
 }
-
-inline Json mebibytes(std::optional<Bytes> size) { return size ? Json(*size / kMiB) : Json(); }
 
 inline Json fault_json(const Fault& fault) {
   return {{"fault", fault.kind},

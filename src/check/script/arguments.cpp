@@ -7,7 +7,7 @@ namespace {
 
 bool says_gpu(const Argument& argument, const Trace& trace) {
   const std::string value = lower(trace.text_of(argument.value).value_or(""));
-  const std::string_view name = std::string_view(argument.name).substr(argument.name.rfind('.') + 1);
+  const std::string_view name = argument.last_name();
   if (is_among(name, "device devices accelerator platform backend nb pme sf pk"))
     return value.starts_with("cuda") || is_among(value, "gpu nccl");
   const bool is_off = is_among(value, "false no none off -1") ||
@@ -40,7 +40,7 @@ std::vector<Argument> arguments_of(const Run& run) {
 }
 
 bool is_gpu_count(const Argument& argument) {
-  return is_among(std::string_view(argument.name).substr(argument.name.rfind('.') + 1),
+  return is_among(argument.last_name(),
                   "gpus devices num-gpus n-gpus ngpus ngpu n-gpu num-gpu tensor-parallel-size tp-size tp");
 }
 

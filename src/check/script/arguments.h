@@ -10,6 +10,9 @@ struct Argument {
   std::string name;  // In lower case, without dashes in front, and with "-" for "_".
   Excerpt value;
   Span span;
+
+  // "devices", of "trainer.devices".
+  [[nodiscard]] std::string_view last_name() const { return std::string_view(name).substr(name.rfind('.') + 1); }
 };
 std::vector<Argument> arguments_of(const Run& run);
 bool is_gpu_count(const Argument& argument);

@@ -10,6 +10,7 @@ using formats::slurm::Count;
 
 constexpr std::string_view kShapeOptions =
     "nodes gres gpus gpus-per-node gpus-per-task ntasks ntasks-per-node tasks-per-node ntasks-per-gpu";
+constexpr std::string_view kGpuOptions = "gres gpus gpus-per-node gpus-per-task";
 
 struct Job {
   enum class Engine : std::uint8_t { kNone, kSlurm, kSge };

@@ -55,7 +55,7 @@ const Flag* workers_flag(const Launcher& launcher) { return launcher.flag("nproc
 // On each node, for one copy of the launcher.
 Number workers_of(const Job& job, const Launcher& launcher, const Step& step) {
   const Flag* const flag = workers_flag(launcher);
-  const Count visible = step.binding != nullptr ? step.gpus_of_task : step.gpus_on_node;
+  const Count visible = step.gpus_in_view();
   if (flag == nullptr && launcher.kind == Kind::kTorchrun)
     return job.trace.writes_variable("PET_NPROC_PER_NODE") || !launcher.is_fully_known ? Number() : 1;
   if (flag == nullptr)
@@ -72,7 +72,7 @@ Number workers_of(const Job& job, const Launcher& launcher, const Step& step) {
 
 void check_workers(const Job& job, const Run& run, const Launcher& launcher, const Step& step, Findings& out) {
   const Number workers = workers_of(job, launcher, step);
-  Count gpus = step.binding != nullptr ? step.gpus_of_task : step.gpus_on_node;
+  Count gpus = step.gpus_in_view();
   const Span span = workers_flag(launcher) != nullptr ? workers_flag(launcher)->span : launcher.span;
   if (const Write* const visible = run.variable("CUDA_VISIBLE_DEVICES")) {
     const std::string list = job.trace.text_of(visible->value).value_or("");
@@ -151,7 +151,7 @@ void check_own_counts(const Job& job, const Run& run, const Launcher& srun, Find
     return each.name.starts_with("trainer.") || is_among(each.name, "strategy accelerator");
   });
   for (const Argument& argument : arguments) {
-    const std::string_view name = std::string_view(argument.name).substr(argument.name.rfind('.') + 1);
+    const std::string_view name = argument.last_name();
     const Number count = job.trace.number_of(argument.value);
     if (!count) continue;
     if ((name == "devices" || (is_lightning && name == "gpus")) && step.tasks_on_node && count > 0 &&

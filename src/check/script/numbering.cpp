@@ -237,7 +237,7 @@ void check_fixed(const Job& job, const Surroundings& around, const Write& write,
 
 void check_argument(const Job& job, const Surroundings& around, const Run& run, const Argument& argument,
                     Findings& out) {
-  const std::string_view name = std::string_view(argument.name).substr(argument.name.rfind('.') + 1);
+  const std::string_view name = argument.last_name();
   const bool is_cuda = argument.value.text().starts_with("cuda:");
   const bool names_ids =
       contains_any(name, "gpu-id gpuid device-id cuda-device gpu-index device-index gpu-device gpu-list") ||

@@ -59,7 +59,7 @@ Step step_of(const Job& job, const Launcher* launcher) {
       launcher->kind == Launcher::Kind::kSrun && job.shape_is_known ? shape_of_srun(job, *launcher) : std::nullopt;
   if (!shape) return {};
   Step step{.nodes = shape->node_count(), .tasks = shape->task_count(), .tasks_on_node = shape->tasks_on_node()};
-  const bool states_gpus = launcher->flag("gres gpus gpus-per-node gpus-per-task") != nullptr;
+  const bool states_gpus = launcher->flag(kGpuOptions) != nullptr;
   if (shape->gpus_on_node() > 0U && (states_gpus || job.gpus_on_node()))
     step.gpus_on_node = states_gpus ? shape->gpus_on_node() : job.gpus_on_node();
   const auto inherited = [&](std::string_view name) {

@@ -12,6 +12,8 @@ struct Step {
   Count gpus_on_node;
   const Flag* binding = nullptr;  // What hides the other GPUs from each task.
   Count gpus_of_task;
+
+  [[nodiscard]] Count gpus_in_view() const { return binding != nullptr ? gpus_of_task : gpus_on_node; }
 };
 // Of the script's own shell, if there is no launcher.
 Step step_of(const Job& job, const Launcher* launcher);

@@ -31,8 +31,6 @@ A step can use only what its job was given. `srun` fails, or the step gets no GP
 +srun --gres=gpu:2 python train.py
 )rules";
 
-constexpr std::string_view kGpuOptions = "gres gpus gpus-per-node gpus-per-task";
-
 bool overlaps(const Job& job, const Launcher& srun) {
   return srun.flag("overlap") != nullptr || job.trace.writes_variable("SLURM_OVERLAP");
 }

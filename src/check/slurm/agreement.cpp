@@ -70,9 +70,7 @@ struct AlikeNodes {
   Strings names;
 
   [[nodiscard]] std::string who() const { return shorten(compress_host_list(names), 80); }
-  [[nodiscard]] Span declaration() const {
-    return line->find("Gres") != nullptr ? line->find("Gres")->span : line->line->head().span;
-  }
+  [[nodiscard]] Span declaration() const { return line->declaration(); }
 };
 
 Span type_or_start(const slurm::GresRecord& record) {

@@ -76,7 +76,7 @@ void check_host_paths(const Site& site, Findings& out) {
   for (const Source* const source : site.files_of(FileKind::kPlugstack)) check_plugstack(*source, out);
   for (const std::string& node : own_node_names(*site.slurm)) {
     check_own_hooks(*site.slurm, out);
-    if (site.gres && contains(value_of(site.slurm->node_lines[site.slurm->line_of_node.at(node)].find("Gres")), "gpu"))
+    if (site.gres && contains(value_of(site.slurm->line_of(node).find("Gres")), "gpu"))
       check_own_devices(*site.slurm, site.gres->records_of(node), out);
   }
 }

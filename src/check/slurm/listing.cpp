@@ -84,7 +84,7 @@ void check_listing(const Site& site, Findings& out) {
     check_state(node, gpus, out);
     check_use(node, gpus, out);
     if (site.slurm && site.slurm->line_of_node.contains(name)) {
-      const slurm::NodeLine& line = site.slurm->node_lines[site.slurm->line_of_node.at(name)];
+      const slurm::NodeLine& line = site.slurm->line_of(name);
       const std::uint64_t declared = gpus_in(value_of(line.find("Gres")));
       if (!line.gres_is_known || declared == gpus) continue;
       out.warn("gpu-count-differs", span, "{} reports {}, but slurm.conf declares {}", name, count_of(gpus, "GPU"),

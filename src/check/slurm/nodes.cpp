@@ -125,7 +125,7 @@ void check_partitions(const slurm::SlurmConf& conf, Findings& out) {
     placed.insert(partition.nodes.begin(), partition.nodes.end());
     const slurm::NodeLine* previous = nullptr;
     for (const std::string& name : partition.nodes) {
-      const slurm::NodeLine* const node = &conf.node_lines[conf.line_of_node.at(name)];
+      const slurm::NodeLine* const node = &conf.line_of(name);
       if (std::exchange(previous, node) != node) check_defaults(conf, *node, &partition, out);
     }
     for (std::size_t i = 0; partition.has_all_nodes && i < conf.node_lines.size(); ++i)

@@ -198,9 +198,7 @@ void check_sharing(const slurm::SlurmConf& conf, Findings& out) {
   }
   for (const slurm::PartitionLine& partition : conf.partitions) {
     const Setting* const sharing = partition.find(partition.find("Shared") != nullptr ? "Shared" : "OverSubscribe");
-    const auto is_shareable = [&](const std::string& name) {
-      return has_several(conf.node_lines[conf.line_of_node.at(name)]);
-    };
+    const auto is_shareable = [&](const std::string& name) { return has_several(conf.line_of(name)); };
     if (lower(value_of(sharing)) == "exclusive" &&
         (partition.has_all_nodes || std::ranges::any_of(partition.nodes, is_shareable)))
       out.note("one-job-for-each-node", sharing->span, "a job that asks for one GPU takes a whole node here")

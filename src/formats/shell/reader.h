@@ -63,6 +63,8 @@ class Reader {
   bool read_assignment(Command& into);
   bool read_redirection(Command& into);
   std::vector<Word> words_in_parentheses();
+  // Where no word is next, it passes over one character.
+  void add_word_or_skip(std::vector<Word>& words);
 
   const Excerpt& whole_;
   std::string_view text_;

@@ -180,14 +180,7 @@ Command Reader::function(std::string name) {
 
 Command Reader::test() {
   Command found;
-  for (; !at_end() && !take_keyword("]]"); skip_line_breaks()) {
-    Word next = word();
-    if (next.parts.empty()) {
-      ++at_;
-    } else {
-      found.words.push_back(std::move(next));
-    }
-  }
+  for (; !at_end() && !take_keyword("]]"); skip_line_breaks()) add_word_or_skip(found.words);
   for (skip_blanks(); read_redirection(found);) skip_blanks();
   return found;
 }
@@ -195,15 +188,17 @@ Command Reader::test() {
 // After the "(".
 std::vector<Word> Reader::words_in_parentheses() {
   std::vector<Word> found;
-  for (skip_line_breaks(); !at_end() && !take(")"); skip_line_breaks()) {
-    Word next = word();
-    if (next.parts.empty()) {
-      ++at_;
-    } else {
-      found.push_back(std::move(next));
-    }
-  }
+  for (skip_line_breaks(); !at_end() && !take(")"); skip_line_breaks()) add_word_or_skip(found);
   return found;
+}
+
+void Reader::add_word_or_skip(std::vector<Word>& words) {
+  Word next = word();
+  if (next.parts.empty()) {
+    ++at_;
+  } else {
+    words.push_back(std::move(next));
+  }
 }
 
 bool Reader::read_assignment(Command& into) {

@@ -33,7 +33,10 @@ struct NodeLine : Definition {
   bool gres_is_known = true;
   std::uint32_t cpus = 1;
   std::uint32_t sockets = 1;
-  std::optional<std::uint32_t> cores;  // Only where the line states sockets or cores.
+  std::optional<std::uint32_t> cores;  // Only where CoresPerSocket is stated.
+
+  // Its Gres=, or else its names.
+  [[nodiscard]] Span declaration() const { return find("Gres") != nullptr ? find("Gres")->span : line->head().span; }
 };
 
 struct PartitionLine : Definition {
@@ -58,6 +61,8 @@ struct SlurmConf {
   std::vector<Duplicate> duplicates;
 
   [[nodiscard]] const Setting* find(std::string_view key) const { return config.find(key); }
+  // The node must be defined.
+  [[nodiscard]] const NodeLine& line_of(const std::string& node) const { return node_lines[line_of_node.at(node)]; }
   // The first Gres= that names a GPU, whether or not GresTypes does.
   [[nodiscard]] const Setting* first_gpus() const;
 };
