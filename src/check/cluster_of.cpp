@@ -2,7 +2,6 @@
 
 #include <unordered_map>
 
-#include "base/host_list.h"
 #include "formats/slurm/gres.h"
 
 namespace berth::check {

@@ -30,8 +30,7 @@ std::optional<FileKind> kind_of_line(std::string_view line) {
   if (contains(text, "autodetect=") || (names_gres && contains_any(text, "gpu mps shard file= count=")))
     return FileKind::kGresConf;
   if (find_key(Section::kCgroup, key) != nullptr) return FileKind::kCgroupConf;
-  if (find_key(Section::kCluster, key) != nullptr || is_among(lower(key), "nodename partitionname nodeset"))
-    return FileKind::kSlurmConf;
+  if (find_key(Section::kCluster, key) != nullptr) return FileKind::kSlurmConf;
   return std::nullopt;
 }
 

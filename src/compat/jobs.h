@@ -3,7 +3,6 @@
 #include "base/options.h"
 #include "compat/labels.h"
 #include "queue/client/client.h"
-#include "sys/users.h"
 
 namespace berth::compat {
 
@@ -50,7 +49,8 @@ Result<std::vector<Job>> find_jobs(queue::Client& client, const JobSearch& searc
 // One for each of the tasks that wait together.
 std::vector<Job> each_task(std::vector<Job> jobs);
 
-// Keeps those that --user, --me, --name, --partition, --account, --qos and --state allow, under any of their spellings.
+// Keeps those that --user, --me, --name, --partition, --account, --qos, --nodelist and --state allow, under any of
+// their spellings.
 Result<> filter_jobs(const Arguments& arguments, std::vector<Job>& jobs);
 Result<std::vector<JobId>> job_ids_in(const Strings& texts);
 

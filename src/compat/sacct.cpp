@@ -9,6 +9,7 @@
 #include "formats/slurm/values.h"
 #include "sys/environment.h"
 #include "sys/host.h"
+#include "sys/users.h"
 
 namespace berth::compat {
 namespace {
@@ -170,10 +171,10 @@ Result<Time> moment_in(const std::string& text) {
 
 Result<int> sacct(Strings words) {
   static const Options table = formats::options_from(
-      "accounts/A= allclusters/L allocations/X allusers/a array brief/b clusters/M= delimiter= duplicates/D endtime/E= "
-      "fields= "
-      "format/o= helpformat/e jobs/j= local long/l name= noconvert nodelist/N= noheader/n parsable/p parsable2/P "
-      "partition/r= qos/q= starttime/S= state/s= truncate/T uid= units= user/u= json yaml batch-script/B");
+      "accounts/A= allclusters/L allocations/X allusers/a array brief/b clusters/M= delimiter= duplicates/D "
+      "endtime/E= fields= format/o= helpformat/e jobs/j= local long/l name= noconvert nodelist/N= noheader/n "
+      "parsable/p parsable2/P partition/r= qos/q= starttime/S= state/s= truncate/T uid= units= user/u= json yaml "
+      "batch-script/B");
   Arguments given = TRY(parse_arguments(table, std::move(words), Operands::kAnywhere));
   for (const GivenOption& option : given.options) {
     if (is_among(option.name, "long json yaml batch-script truncate")) return unsupported(option.name);

@@ -3,6 +3,7 @@
 #include "compat/commands.h"
 #include "compat/jobs.h"
 #include "compat/submission.h"
+#include "formats/job_script.h"
 #include "formats/slurm/commands.h"
 #include "queue/streams.h"
 #include "sys/environment.h"

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 
@@ -6,6 +8,7 @@
 #include "formats/flags.h"
 #include "formats/slurm/values.h"
 #include "sys/signals.h"
+#include "sys/users.h"
 
 namespace berth::compat {
 namespace {
@@ -48,8 +51,7 @@ Result<std::vector<JobId>> chosen_jobs(queue::Client& client, const Arguments& g
 Result<int> scancel(Strings words) {
   static const Options table = formats::options_from(
       "account/A= batch/b clusters/M= ctld full/f hurry/H jobname= me name/n= nodelist/w= partition/p= qos/q= quiet/Q "
-      "signal/s= "
-      "state/t= user/u= verbose/v");
+      "signal/s= state/t= user/u= verbose/v");
   const Arguments given = TRY(parse_arguments(table, std::move(words), Operands::kAnywhere));
   Strings texts;
   for (const std::string& operand : given.operands) append(texts, items_in_list(operand));

@@ -11,7 +11,6 @@
 #include "queue/client/step.h"
 #include "sys/environment.h"
 #include "sys/files.h"
-#include "sys/host.h"
 #include "sys/spawn.h"
 
 namespace berth::compat {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "compat/commands.h"
+#include "compat/labels.h"
 #include "formats/request_options.h"
 #include "formats/slurm/values.h"
 #include "sys/environment.h"
@@ -20,9 +21,8 @@ namespace {
 // These place a job among nodes and sockets, or concern accounting, and leave what runs as it is.
 constexpr std::string_view kHarmless =
     "acctg-freq cluster cluster-constraint contiguous cores-per-socket delay-boot extra get-user-env ignore-pbs "
-    "mcs-label "
-    "mem-bind mem_bind network no-kill ntasks-per-socket prefer profile quiet sockets-per-node spread-job switches "
-    "use-min-nodes verbose wait-all-nodes overcommit gpu-bind no-bell bell";
+    "mcs-label mem-bind mem_bind network no-kill ntasks-per-socket prefer profile quiet sockets-per-node spread-job "
+    "switches use-min-nodes verbose wait-all-nodes overcommit gpu-bind no-bell bell";
 
 void set_if(Strings& environment, std::string_view name, const formats::slurm::Count& count) {
   if (count) sys::set_variable(environment, name, std::to_string(*count));
@@ -45,8 +45,7 @@ std::vector<GivenOption> options_in_environment(std::string_view prefix) {
   constexpr std::string_view kNames =
       "ACCOUNT=account PARTITION=partition QOS=qos TIMELIMIT=time GRES=gres GPUS=gpus GPUS_PER_NODE=gpus-per-node "
       "GPUS_PER_TASK=gpus-per-task MEM_PER_NODE=mem MEM_PER_CPU=mem-per-cpu JOB_NAME=job-name OUTPUT=output "
-      "ERROR=error "
-      "EXPORT=export OPEN_MODE=open-mode SIGNAL=signal ARRAY_INX=array";
+      "ERROR=error EXPORT=export OPEN_MODE=open-mode SIGNAL=signal ARRAY_INX=array";
   std::vector<GivenOption> options;
   for (const std::string_view pair : words(kNames)) {
     const std::string value = sys::variable(fmt::format("{}_{}", prefix, cut(pair, '=').first).c_str());

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "compat/labels.h"
-#include "formats/job_script.h"
+#include "base/options.h"
 #include "formats/slurm/shape.h"
 #include "queue/client/client.h"
 

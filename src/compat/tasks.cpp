@@ -20,7 +20,6 @@
 #include "sys/signals.h"
 #include "sys/spawn.h"
 #include "sys/users.h"
-#include "sys/waiting.h"
 
 namespace berth::compat {
 namespace {

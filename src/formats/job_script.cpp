@@ -1,7 +1,6 @@
 #include "formats/job_script.h"
 
 #include "formats/flags.h"
-#include "formats/request_options.h"
 
 namespace berth::formats {
 namespace {

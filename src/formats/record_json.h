@@ -21,7 +21,7 @@ Result<std::vector<GpuStatus>> gpu_list_from_json(std::string_view text);
 
 // With the jobs that it is put down to, if they are given.
 std::string fault_to_json(const Fault& fault, const std::vector<Record>* holders = nullptr);
-// A line of an export, which is either.
+// A line of an export, which is a record or a fault.
 Result<std::variant<Record, Fault>> entry_from_json(std::string_view text);
 
 }  // namespace berth::formats

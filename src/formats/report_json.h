@@ -1,5 +1,5 @@
-// What --json prints for cards, the queue, the status, findings and explanations. Each is one line, without its
-// newline.
+// What --json prints for cards, the queue, the status, findings, explanations and suspects. Each is one line, without
+// its newline.
 #pragma once
 
 #include <string>

@@ -115,7 +115,7 @@ Result<> add_dependencies(std::string_view text, Dependency::Kind usual, Request
   return {};
 }
 
-Result<> apply_timing(std::string_view name, const std::string& value, Request& request) {
+Result<> apply_scheduling(std::string_view name, const std::string& value, Request& request) {
   if (name == "begin")
     request.begin = TRY(slurm::parse_begin(value, std::chrono::floor<Seconds>(std::chrono::system_clock::now())));
   if (name == "signal") request.warning = TRY(slurm::parse_warning(value));
@@ -192,7 +192,7 @@ Result<> RequestBuilder::apply_other(std::string_view name, const std::string& v
     return add_dependencies(value, Dependency::Kind::kAny, request_);
   }
   if (is_among(name, "begin priority nice signal requeue no-requeue exclusive"))
-    return apply_timing(name, value, request_);
+    return apply_scheduling(name, value, request_);
   if (name == "open-mode" && value != "append" && value != "truncate") return bad_input("write append or truncate");
   if (name != "hold" && value.empty()) return bad_input("the value is empty");
 

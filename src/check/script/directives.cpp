@@ -1,5 +1,4 @@
 #include "check/script/job_rules.h"
-#include "formats/template.h"
 
 namespace berth::check {
 namespace {

@@ -32,7 +32,7 @@ bool may_ask_otherwise(const Job& job) {
     return flag.flaw != Flag::Flaw::kNone ||
            (flag.name.starts_with("l:") &&
             (contains(flag.name, "gpu") != (flag.value.text() == "0") || formats::has_mark(flag.name))) ||
-           (is_among(flag.name, "pe q") && contains(flag.value.text(), "gpu") && flag.name == "pe");
+           (flag.name == "pe" && contains(flag.value.text(), "gpu"));
   };
   const auto tells_how = [](const Excerpt& comment) {
     return contains(comment.text(), "sbatch ") && contains_any(comment.text(), "--gres --gpus -G");

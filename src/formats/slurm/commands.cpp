@@ -13,8 +13,7 @@ constexpr std::string_view kCommon =
     "error/e= exclude/x= exclusive? export= extra= extra-node-info/B= gid= gpu-bind= gpu-freq= gpus/G= gpus-per-node= "
     "gpus-per-socket= gpus-per-task= gres= gres-flags= help/h hint= hold/H immediate/I? input/i= job-name/J= jobid= "
     "licenses/L= mail-type= mail-user= mcs-label= mem= mem-bind= mem_bind= mem-per-cpu= mem-per-gpu= mem-update= "
-    "mincpus= "
-    "network= nice? no-kill/k? nodefile/F= nodelist/w= nodes/N= ntasks/n= ntasks-per-core= ntasks-per-gpu= "
+    "mincpus= network= nice? no-kill/k? nodefile/F= nodelist/w= nodes/N= ntasks/n= ntasks-per-core= ntasks-per-gpu= "
     "ntasks-per-node= ntasks-per-socket= ntasks-per-tres= oom-kill-step? open-mode= output/o= overcommit/O "
     "oversubscribe/s parsable partition/p= power= prefer= priority= profile= propagate? qos/q= quiet/Q reboot "
     "reservation= resources= resv-ports? runtime= segment= share signal= sockets-per-node= spread-job spread-segments "
@@ -26,9 +25,9 @@ constexpr std::string_view kBatch =
 constexpr std::string_view kStep =
     "accel-bind= async bcast? bcast-exclude= compress? cpu-bind= cpu_bind= disable-status/X epilog= exact "
     "external-launcher? het-group= ignore-signals= interactive kill-on-bad-exit/K? label/l mpi= msg-timeout= "
-    "multi-prog "
-    "no-allocate/Z overlap? pack-group= preserve-env/E prolog= pty? quit-on-interrupt relative/r= send-libs? "
-    "slurmd-debug= task-epilog= task-prolog= threads/T= treewidth= unbuffered/u wait/W= wait-for-children whole "
+    "multi-prog no-allocate/Z overlap? pack-group= preserve-env/E prolog= pty? quit-on-interrupt relative/r= "
+    "send-libs? slurmd-debug= task-epilog= task-prolog= threads/T= treewidth= unbuffered/u wait/W= wait-for-children "
+    "whole "
     // From the common container plugins, whose values would otherwise be taken for the program.
     "container-image= container-mounts= container-name= container-workdir= container-env= environment= uenv= view=";
 
