@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "base/time.h"
 
 namespace berth::compat {
 
@@ -12,6 +13,8 @@ constexpr std::string_view kRelease = "22.05.8";
 // Any other name is accepted, and shown as it was given.
 constexpr std::string_view kPartition = "main";
 constexpr std::string_view kCluster = "berth";
+// For so long after its end, squeue and scontrol still show a job.
+constexpr Seconds kMinJobAge{300};
 
 // Returns the code to exit with, and reports any error as that command would.
 int run_command(std::string_view name, Strings arguments);
@@ -28,7 +31,9 @@ Result<int> scontrol(Strings words);
 // "srun: text", on standard error.
 void remark(std::string_view command, std::string_view text);
 Result<int> show(std::string_view text);
-// The items of every use of an option whose value is a list with commas.
+// Split at the commas that are not in brackets: "7,12_[1,3]" has two.
+Strings items_in_list(std::string_view list);
+// Those of every use of an option whose value is such a list, without the empty ones.
 Strings listed(const Arguments& arguments, std::string_view names);
 Failure unsupported(std::string_view option);
 Failure unknown_job();

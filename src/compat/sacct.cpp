@@ -9,6 +9,7 @@
 #include "formats/slurm/values.h"
 #include "sys/environment.h"
 #include "sys/host.h"
+#include "sys/users.h"
 
 namespace berth::compat {
 namespace {
@@ -124,9 +125,10 @@ std::string table_line(const Strings& cells, const std::vector<Account>& columns
   std::string line;
   for (std::size_t i = 0; i < shown.size(); ++i) {
     const auto width = static_cast<std::size_t>(std::abs(columns[i].width));
-    if (shown[i].size() > width)
-      shown[i] = is_heading ? shown[i].substr(0, width) : printable(shown[i].substr(0, width - 1)) + "+";
-    line += columns[i].width < 0 ? fmt::format("{:<{}} ", shown[i], width) : fmt::format("{:>{}} ", shown[i], width);
+    if (display_width(shown[i]) > width)
+      shown[i] = is_heading ? clip(shown[i], width) : clip(shown[i], width - 1) + "+";
+    const std::string padding(width - display_width(shown[i]), ' ');
+    line += (columns[i].width < 0 ? shown[i] + padding : padding + shown[i]) + " ";
   }
   return line + "\n";
 }
@@ -169,10 +171,10 @@ Result<Time> moment_in(const std::string& text) {
 
 Result<int> sacct(Strings words) {
   static const Options table = formats::options_from(
-      "accounts/A= allclusters/L allocations/X allusers/a array brief/b clusters/M= delimiter= duplicates/D endtime/E= "
-      "fields= "
-      "format/o= helpformat/e jobs/j= local long/l name= noconvert nodelist/N= noheader/n parsable/p parsable2/P "
-      "partition/r= qos/q= starttime/S= state/s= truncate/T uid= units= user/u= json yaml batch-script/B");
+      "accounts/A= allclusters/L allocations/X allusers/a array brief/b clusters/M= delimiter= duplicates/D "
+      "endtime/E= fields= format/o= helpformat/e jobs/j= local long/l name= noconvert nodelist/N= noheader/n "
+      "parsable/p parsable2/P partition/r= qos/q= starttime/S= state/s= truncate/T uid= units= user/u= json yaml "
+      "batch-script/B");
   Arguments given = TRY(parse_arguments(table, std::move(words), Operands::kAnywhere));
   for (const GivenOption& option : given.options) {
     if (is_among(option.name, "long json yaml batch-script truncate")) return unsupported(option.name);

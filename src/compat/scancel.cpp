@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 
@@ -6,6 +8,7 @@
 #include "formats/flags.h"
 #include "formats/slurm/values.h"
 #include "sys/signals.h"
+#include "sys/users.h"
 
 namespace berth::compat {
 namespace {
@@ -29,6 +32,11 @@ Result<std::vector<JobId>> chosen_jobs(queue::Client& client, const Arguments& g
     if (ids.empty()) return fail("No job identification provided");
     return ids;
   }
+  // As from a variable that is not set. It would choose every job.
+  for (const GivenOption& option : given.options) {
+    if (filters(option) && option.name != "me" && listed(given, option.name).empty())
+      return fail("--{} is empty", option.name);
+  }
   std::vector<Job> jobs = TRY(find_jobs(client, {.ids = std::move(ids)}));
   TRY(filter_jobs(given, jobs));
   // Only root cancels other users' jobs by a filter.
@@ -43,15 +51,10 @@ Result<std::vector<JobId>> chosen_jobs(queue::Client& client, const Arguments& g
 Result<int> scancel(Strings words) {
   static const Options table = formats::options_from(
       "account/A= batch/b clusters/M= ctld full/f hurry/H jobname= me name/n= nodelist/w= partition/p= qos/q= quiet/Q "
-      "signal/s= "
-      "state/t= user/u= verbose/v");
+      "signal/s= state/t= user/u= verbose/v");
   const Arguments given = TRY(parse_arguments(table, std::move(words), Operands::kAnywhere));
   Strings texts;
-  for (const std::string& operand : given.operands) {
-    for (const std::string_view text :
-         contains(operand, "[") ? std::vector<std::string_view>{operand} : split(operand, ','))
-      texts.emplace_back(text);
-  }
+  for (const std::string& operand : given.operands) append(texts, items_in_list(operand));
   // A job may cancel itself.
   sys::ignore_signal(SIGTERM);
   queue::Client client(TRY(queue::Home::locate()));

@@ -1,4 +1,4 @@
-// What this folder's JSON writers share. Slow to compile: nothing outside the folder includes it.
+// What this folder's JSON readers and writers share. Slow to compile: nothing outside the folder includes it.
 #pragma once
 
 #include <optional>
@@ -14,6 +14,21 @@ namespace berth::formats {
 
 using Json = nlohmann::ordered_json;
 
+// To be asked before parsing: an object that grows copies its members, and that recurses as deep as they are nested.
+inline bool is_nested_too_deeply(std::string_view text) {
+  constexpr int kDeepest = 100;
+  int depth = 0;
+  bool in_text = false;
+  for (std::size_t at = 0; at < text.size() && depth <= kDeepest; ++at) {
+    const char c = text[at];
+    if (c == '\\') ++at;
+    if (c == '"') in_text = !in_text;
+    if (!in_text && (c == '[' || c == '{')) ++depth;
+    if (!in_text && (c == ']' || c == '}') && depth > 0) --depth;
+  }
+  return depth > kDeepest;
+}
+
 // What is not known is null.
 inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 inline Json or_null(std::optional<Time> time) { return time ? Json(format_utc(*time)) : Json(); }
@@ -21,6 +36,8 @@ template <std::integral T>
 Json or_null(std::optional<T> number) {
   return number ? Json(*number) : Json();
 }
+
+inline Json mebibytes(std::optional<Bytes> size) { return size ? Json(*size / kMiB) : Json(); }
 
 inline Json gpu_json(const Gpu& gpu) {
   Json json;
@@ -31,7 +48,7 @@ inline Json gpu_json(const Gpu& gpu) {
   json["slurm_index"] = or_null(gpu.slurm_index);
   json["pci"] = or_null(gpu.pci);
   json["model"] = or_null(gpu.model);
-  json["memory_mib"] = gpu.memory ? Json(*gpu.memory / kMiB) : Json();
+  json["memory_mib"] = mebibytes(gpu.memory);
   json["make"] = gpu.make == Make::kAmd ? "amd" : "nvidia";
   json["parent"] = or_null(gpu.parent);
   json["simulated"] = gpu.simulated;
@@ -43,8 +60,6 @@ inline Json gpus_json(const std::vector<Gpu>& gpus) {
   for (const Gpu& gpu : gpus) json.push_back(gpu_json(gpu));
   return json;
 }
-
-inline Json mebibytes(std::optional<Bytes> size) { return size ? Json(*size / kMiB) : Json(); }
 
 inline Json fault_json(const Fault& fault) {
   return {{"fault", fault.kind},

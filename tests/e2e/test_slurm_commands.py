@@ -130,6 +130,32 @@ def test_the_cards_of_a_job_that_has_ended(berth, sh):
     assert "\x1b" not in shown + sh("sacct; squeue -t all")
 
 
+def test_an_empty_filter_cancels_nothing(berth, sh):
+    sh("sbatch -H --wrap true")
+    for option in "name", "user", "partition", "state":
+        assert f"--{option} is empty" in sh(f'scancel --{option} "$unset"', code=1)
+    assert berth.queue() == {"1": "JobHeldUser"}
+
+
+def test_the_ids_that_squeue_prints_are_taken_back(berth, sh):
+    sh("sbatch -H -a 1,4,5 --wrap true; sbatch -H --wrap true")
+    array, plain = sh("squeue -h -o %i").split()
+    assert array == "1_[1,4-5]"
+    assert sh(f"squeue -h -o %i -j '{array}'").split() == ["1_1", "1_4", "1_5"]
+    sh(f"scontrol hold '{array}'; scancel '{plain},{array}'")
+    assert berth.queue() == {}
+
+
+def test_columns_count_characters_and_not_bytes(sh):
+    sh("sbatch -H -J größe --wrap true")
+    assert sh("sacct -nX -o JobName%5,JobName%4,JobID") == "größe grö+ 1"
+    assert sh("squeue -h -o '%#j|%3j|'") == "größe|grö|"
+
+
+def test_a_labelled_line_without_an_end_is_not_lost(sh):
+    assert sh("srun -l sh -c 'sleep 600 & printf last'") == "0: last"
+
+
 def test_exclusive_exports_and_functions(berth, sh):
     sh(
         "greet() { echo hello $A$B $CUDA_VISIBLE_DEVICES; }; export -f greet; echo -e '#!/bin/bash\\ngreet' >job; "
@@ -150,6 +176,7 @@ def test_exclusive_exports_and_functions(berth, sh):
         ("srun --gpu-bind=sideways true", "--gpu-bind=sideways is not supported"),
         ("salloc --no-shell", "--no-shell is not supported"),
         ("squeue -o %W", "'%W' is not supported"),
+        ("squeue -o %all", "'%all' is not supported"),
         ("scontrol update job=1", "'update' is not supported"),
     ],
 )

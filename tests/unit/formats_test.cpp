@@ -109,6 +109,12 @@ TEST(Settings, FaultsHaveALine) {
   EXPECT_THAT(complaint(parse_settings("memory = 4G", "b.toml")), HasSubstr("b.toml:1:"));
 }
 
+TEST(Settings, WhatTheParserDoesNotExpectIsAFaultLikeAnyOther) {
+  for (const char* const text : {"[.x]", "[[.x]]", "[=", "cpus = [}", "[users.josé]", "cpus = 1 é"})
+    EXPECT_THAT(complaint(parse_settings(text, "b.toml")), HasSubstr("b.toml:1:")) << text;
+  EXPECT_TRUE(must(parse_settings("[users.'josé']\nshare = 2", "b.toml")).policy.users.contains("josé"));
+}
+
 TEST(RecordJson, RoundTripsKnownsAndUnknowns) {
   const Record full{.engine = "local",
                     .cluster = "c",
@@ -144,6 +150,17 @@ TEST(RecordJson, NamesTheFaultyMember) {
     EXPECT_THAT(complaint(record_from_json(fmt::format(R"({{"engine": "slurm", "job": "1", {}}})", member))),
                 HasSubstr(message));
   }
+}
+
+TEST(RecordJson, RefusesNestingThatWouldOverrunTheStack) {
+  const std::string opened(400'000, '[');
+  const auto object_with = [](const std::string& value) {
+    return fmt::format(R"({{"x": {}, "engine": "slurm", "job": "1"}})", value);
+  };
+  const std::string deep = object_with(opened + std::string(opened.size(), ']'));
+  EXPECT_THAT(complaint(record_from_json(deep)), HasSubstr("nested too deeply"));
+  EXPECT_FALSE(gpu_list_from_json("[" + deep + "]"));
+  EXPECT_TRUE(record_from_json(object_with(R"("\")" + opened + '"')));
 }
 
 }  // namespace
