@@ -82,14 +82,16 @@ std::string_view Decoder::take(std::uint64_t size) {
 }
 
 std::string_view Decoder::enter_struct() {
-  std::uint64_t length = 0;
-  unsigned shift = 0;
-  for (const char byte : take(kLengthSize)) {
-    length |= std::uint64_t{static_cast<unsigned char>(byte)} << shift;
-    shift += 8;
-  }
+  const std::size_t length = struct_size(take(kLengthSize)) - kLengthSize;
   const std::string_view members = take(length);
   return std::exchange(rest_, members);
+}
+
+std::size_t struct_size(std::string_view bytes) {
+  std::size_t size = kLengthSize;
+  for (std::size_t i = 0; i < kLengthSize && i < bytes.size(); ++i)
+    size += std::size_t{static_cast<unsigned char>(bytes[i])} << (8 * i);
+  return size;
 }
 
 }  // namespace berth

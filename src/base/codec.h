@@ -138,6 +138,9 @@ class Decoder {
   bool ok_ = true;
 };
 
+// How many bytes the struct at the start takes, its length included.
+std::size_t struct_size(std::string_view bytes);
+
 template <class T>
 std::string encode(const T& value) {
   Encoder encoder;

@@ -101,11 +101,14 @@ Result<Arguments> parse_arguments(const Options& table, Strings arguments, Opera
 }
 
 std::string describe_options(const Options& table) {
+  const auto usage_of = [](const Option& entry) { return fmt::format("--{} {}", entry.name, entry.value); };
+  std::size_t width = 20;
+  for (const Option& entry : table) width = std::max(width, entry.help.empty() ? 0 : usage_of(entry).size());
   std::string text;
   for (const Option& entry : table) {
     if (entry.help.empty()) continue;
     const std::string letter = entry.letter == 0 ? "" : fmt::format("-{},", entry.letter);
-    text += fmt::format("  {:3} {:20} {}\n", letter, fmt::format("--{} {}", entry.name, entry.value), entry.help);
+    text += fmt::format("  {:3} {:{}} {}\n", letter, usage_of(entry), width, entry.help);
   }
   return text;
 }

@@ -20,7 +20,11 @@ Failure Failure::blame(Blame blame) && {
 }
 
 Failure os_error(int code, std::string_view action, std::string_view object) {
-  return Failure({.message = fmt::format("cannot {} {}: {}", action, object, std::strerror(code)), .code = code});
+  // strerror would look for a translation each time, also for the EAGAIN that every call to the daemon meets.
+  const char* const words = ::strerrordesc_np(code);
+  return Failure(
+      {.message = fmt::format("cannot {} {}: {}", action, object, words == nullptr ? "Unknown error" : words),
+       .code = code});
 }
 
 }  // namespace berth

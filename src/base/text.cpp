@@ -59,9 +59,9 @@ std::string lower(std::string_view text) {
   return result;
 }
 
-bool is_digits(std::string_view text) {
-  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
-}
+std::string_view leading_digits(std::string_view text) { return text.substr(0, text.find_first_not_of("0123456789")); }
+
+bool is_digits(std::string_view text) { return !text.empty() && leading_digits(text).size() == text.size(); }
 
 bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 

@@ -19,6 +19,7 @@ bool is_space(char c);
 // Letters, digits and "_".
 bool is_name_character(char c);
 std::string_view leading_name(std::string_view text);
+std::string_view leading_digits(std::string_view text);
 bool same_but_for_case(std::string_view a, std::string_view b);
 
 bool contains(std::string_view text, std::string_view part);

@@ -3,6 +3,7 @@
 #include "check/this_host.h"
 #include "cli/findings.h"
 #include "queue/home.h"
+#include "sys/files.h"
 #include "sys/terminal.h"
 
 namespace berth::cli {
@@ -30,6 +31,12 @@ Result<int> check_this_host(const Arguments& arguments, Release release) {
   return report_findings(arguments, check::check_sites(sites), subject);
 }
 
+// berth's own settings need no rules: reading them finds any fault.
+Result<> check_settings(const std::string& path) {
+  TRY(formats::parse_settings(TRY(as_input(sys::read_file(path, kMiB))), path));
+  return {};
+}
+
 Result<int> check_files(const Arguments& arguments) {
   if (arguments.has("rules")) return print(check::rule_reference(all_rules()));
   if (const auto name = arguments.last("explain")) return print(check::explain_rule(TRY(find_rule(*name))));
@@ -39,19 +46,23 @@ Result<int> check_files(const Arguments& arguments) {
 
   check::Library library;
   std::vector<Error> unread;
+  std::size_t sound_settings = 0;
   for (const std::string& path : arguments.operands) {
-    if (Result<> added = library.add_path(path == "-" ? "/dev/stdin" : path); !added)
-      unread.push_back(std::move(added.error()));
+    const bool is_settings = sys::name_of(path).starts_with("berth.toml");
+    Result<> read = is_settings ? check_settings(path) : library.add_path(path == "-" ? "/dev/stdin" : path);
+    if (read && is_settings) ++sound_settings;
+    if (!read) unread.push_back(std::move(read.error()));
   }
   append(unread, library.skipped());
   for (const Error& error : unread) sys::tell(error);
   const std::deque<check::Site> sites = TRY(as_input(library.sites(release, false)));
   if (sites.empty() && !unread.empty()) return 2;
-  if (sites.empty())
+  if (sites.empty() && sound_settings == 0)
     return bad_input("there is no configuration, job script or log in {}", join(arguments.operands, ", "));
   for (const std::string& path : library.taken_for_logs())
     sys::tell(fmt::format("{} is no configuration or script that berth knows, so it was read as a log", path));
-  const int code = TRY(report_findings(arguments, check::check_sites(sites), count_of(library.size(), "file")));
+  const int code =
+      TRY(report_findings(arguments, check::check_sites(sites), count_of(library.size() + sound_settings, "file")));
   return unread.empty() ? code : 2;
 }
 
@@ -62,8 +73,8 @@ Verb check_verb() {
       .usage = "[OPTIONS] [PATH...]",
       .details =
           R"(It reads Slurm's and Grid Engine's configurations and listings, job scripts and their templates, cryoSPARC
-lanes, load sensors and logs, and never runs any of them. What is named together is one site, so scripts are
-checked against its configuration. With no path it checks this host's engine.
+lanes, load sensors, logs and berth.toml, and never runs any of them. What is named together is one site, so
+scripts are checked against its configuration. With no path it checks this host's engine.
 
 A comment "# berth: ignore=RULE" silences a rule for its line, or for the next if it stands alone.
 "# berth: ignore-file=RULE" does so for the whole file.

@@ -6,6 +6,7 @@
 #include "queue/streams.h"
 #include "sys/environment.h"
 #include "sys/files.h"
+#include "sys/limits.h"
 #include "sys/spawn.h"
 #include "sys/terminal.h"
 

@@ -93,6 +93,8 @@ Result<Explanation> ask_engine(const Arguments& arguments) {
       sys::tell(Failure(added.error()).in("the cards' faults are missing").error());
     return answer;
   }
+  if (check::is_named_as_log(sys::name_of(operand)))
+    return bad_input("{} is a log, and not a job or a script", operand).help("`berth check` finds the faults in a log");
   const std::string text = TRY(as_input(sys::read_file(operand, kLargestScript)));
   const formats::JobScript script = TRY(script_for(*engine, text, operand));
   return engine->explain_request(TRY(read_request(arguments, *engine, script, operand)), text);

@@ -9,7 +9,7 @@ void Layout::Column::take_width(std::string_view& text) {
   to_right = text.starts_with('.');
   fits_itself = text.starts_with('#');
   if (to_right || fits_itself) text.remove_prefix(1);
-  const std::size_t digits = std::min(text.size(), text.find_first_not_of("0123456789"));
+  const std::size_t digits = leading_digits(text).size();
   width = to_number<std::uint16_t>(text.substr(0, digits)).value_or(0);
   text.remove_prefix(digits);
 }

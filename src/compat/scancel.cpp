@@ -64,7 +64,7 @@ Result<int> scancel(Strings words) {
   int code = 0;
   for (const queue::Refusal& refusal : TRY(client.call<queue::Changed>(change)).refusals) {
     // Clients cancel jobs that are long gone, and take an error for a fault.
-    const bool is_gone = change.action == JobAction::kCancel && refusal.error.message.starts_with("there is no job");
+    const bool is_gone = change.action == JobAction::kCancel && refusal.error.code == ESRCH;
     if (!is_gone || given.has("verbose")) remark("scancel", "error: " + refusal.error.message);
     if (!is_gone) code = 1;
   }

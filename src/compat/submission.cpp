@@ -12,6 +12,7 @@
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/host.h"
+#include "sys/limits.h"
 #include "sys/spawn.h"
 #include "sys/users.h"
 

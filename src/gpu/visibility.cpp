@@ -11,7 +11,7 @@ const Gpu* card_named(std::string_view entry, const std::vector<Gpu>& openable) 
     return std::ranges::count_if(openable, has_prefix) == 1 ? &*std::ranges::find_if(openable, has_prefix) : nullptr;
   }
   // It is read as strtoul would: "1gpu" is 1.
-  const auto number = to_number<std::size_t>(entry.substr(0, entry.find_first_not_of("0123456789")));
+  const auto number = to_number<std::size_t>(leading_digits(entry));
   return number && *number < openable.size() ? &openable[*number] : nullptr;
 }
 

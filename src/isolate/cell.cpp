@@ -107,7 +107,8 @@ Result<pid_t> Cell::fork(bool& inside) const {
     inside = pid >= 0;
     if (inside) return pid;
   }
-  const pid_t pid = ::fork();
+  // Like clone3 it runs no handlers, which a process of one thread does not need.
+  const pid_t pid = ::_Fork();
   if (pid < 0) return os_error(errno, "start", "a process");
   return pid;
 }

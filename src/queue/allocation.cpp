@@ -36,16 +36,9 @@ void show_cards(const std::vector<Grant>& grants, Strings& environment, Company 
   sys::set_variable(environment, "CUDA_VISIBLE_DEVICES", company == Company::kAmd ? join(ordinals, ",") : "");
 }
 
-std::size_t allocation_size(std::string_view file) {
-  std::size_t size = 4;
-  for (std::size_t i = 0; i < std::min<std::size_t>(4, file.size()); ++i)
-    size += std::size_t{static_cast<unsigned char>(file[i])} << (8 * i);
-  return size;
-}
-
 std::optional<Allocation> read_allocation(const std::string& path) {
   const std::string file = sys::read_file(path).value_or("");
-  return decode<Allocation>(std::string_view(file).substr(0, allocation_size(file)));
+  return decode<Allocation>(std::string_view(file).substr(0, struct_size(file)));
 }
 
 }  // namespace berth::queue

@@ -33,8 +33,7 @@ struct Allocation {
   BERTH_FIELDS(job, resources, grants, kill_wait, company, own_number)
 };
 
-// How much of the file is the allocation. Steps append to it.
-std::size_t allocation_size(std::string_view file);
+// It is the start of the file, to which steps append.
 std::optional<Allocation> read_allocation(const std::string& path);
 
 std::vector<Gpu> cards_of(const std::vector<Grant>& grants);

@@ -33,7 +33,7 @@ std::vector<pid_t> enrolled_steps(const sys::Fd& file) {
 
 Result<StepTicket> enrol_step(const std::string& allocation_file) {
   sys::Fd file = TRY(sys::open_file(allocation_file, O_RDWR | O_APPEND));
-  const std::size_t start = allocation_size(TRY(sys::read_all(file.get(), allocation_file)));
+  const std::size_t start = struct_size(TRY(sys::read_all(file.get(), allocation_file)));
   TRY(sys::write_all(file.get(), ".", allocation_file));
   const off_t number = ::lseek(file.get(), 0, SEEK_CUR) - 1 - static_cast<off_t>(start);
   sys::try_lock_byte(file, kFirstStepByte + number);

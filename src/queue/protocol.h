@@ -121,8 +121,8 @@ struct Forward {
 };
 
 struct Refusal {
-  Error error;
-  BERTH_FIELDS(error.message, error.help, error.blame)
+  Error error;  // Its code is ESRCH if there is no such job.
+  BERTH_FIELDS(error.message, error.help, error.blame, error.code)
 };
 struct Done {
   BERTH_FIELDS()

@@ -38,10 +38,14 @@ bool is_ignored(int signal) {
   return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-void reset_signals() {
-  for (int signal = 1; signal <= SIGSYS; ++signal) static_cast<void>(std::signal(signal, SIG_DFL));
+void unblock_signals() {
   const sigset_t none = set_of({});
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+void reset_signals() {
+  for (int signal = 1; signal <= SIGSYS; ++signal) static_cast<void>(std::signal(signal, SIG_DFL));
+  unblock_signals();
 }
 
 void suffer_signal(int signal) {

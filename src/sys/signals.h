@@ -17,6 +17,7 @@ std::optional<int> next_signal(const Fd& caught);
 
 void ignore_signal(int signal);
 bool is_ignored(int signal);
+void unblock_signals();
 // No signal blocked, and none ignored.
 void reset_signals();
 // Takes a blocked signal's default action now. Returns if that does not end the process.

@@ -4,10 +4,8 @@
 #include <sys/types.h>
 
 #include <array>
-#include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/result.h"
 #include "base/text.h"
@@ -45,12 +43,5 @@ int exit_code_for(const Error& failed_to_execute);
 void fill_standard_descriptors();
 // The name that ps and top show.
 void set_process_name(const char* name);
-
-// The soft resource limits that a job takes from its submitter, in a fixed order.
-std::vector<std::uint64_t> soft_limits();
-// Each is cut to this process's hard limit.
-void apply_soft_limits(const std::vector<std::uint64_t>& limits);
-// Raises to the hard limit those that would hinder a daemon. Returns the limit on descriptors.
-std::uint64_t lift_soft_limits();
 
 }  // namespace berth::sys

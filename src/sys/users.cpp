@@ -18,6 +18,8 @@ std::optional<Account> find_account(uid_t uid) {
   return Account{.name = entry->pw_name, .home = entry->pw_dir, .shell = entry->pw_shell};
 }
 
+bool has_account(const std::string& name) { return ::getpwnam(name.c_str()) != nullptr; }
+
 std::string user_name(uid_t uid) {
   const std::optional<Account> account = find_account(uid);
   return account ? account->name : std::to_string(uid);

@@ -26,6 +26,7 @@ struct Account {
 
 bool is_root();
 std::optional<Account> find_account(uid_t uid);
+bool has_account(const std::string& name);
 // The number, for a user without a name.
 std::string user_name(uid_t uid);
 // Gives up root for good. Anyone else can only stay who they are.

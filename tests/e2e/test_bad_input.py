@@ -112,6 +112,32 @@ def test_an_unusable_home_is_explained(berth):
 def test_a_fault_in_the_settings_has_a_line(berth):
     berth.configure("\ncpu = 4\n")
     assert "berth.toml:2: unknown setting 'cpu'" in berth("queue", code=2).stderr
+    assert "berth.toml:2: unknown setting 'cpu'" in berth("check", berth.home / "berth.toml", code=2).stderr
+    berth.configure("cpus = 4")
+    assert "1 file" in berth("check", berth.home / "berth.toml").stderr
+
+
+def test_a_fault_in_the_settings_locks_nobody_out_of_a_queue_that_runs(berth):
+    job = berth.submit("--hold", "--", "true")
+    berth.configure("cpu = 4")
+    assert berth.queue() == {job: "JobHeldUser"}
+    berth("cancel", job)
+    assert berth.record(job)["state"] == "CANCELLED"
+    assert "could not start again" in berth("status").stdout
+    assert "cannot start again" in berth("stop").stderr
+
+
+def test_status_says_which_settings_have_no_effect(berth):
+    berth.configure("[users.nobody-at-all]\nmax_gpus = 1")
+    assert "does not know: 'nobody-at-all'" in berth("status").stdout
+    berth.configure("cpus = 1")
+    assert "has changed" in berth("status").stdout
+    berth("stop")
+    assert berth.json("status")["warnings"] == []
+
+
+def test_why_points_to_check_for_a_log(berth):
+    assert "berth check" in berth("why", berth.write("job.log", "CUDA error\n"), code=2).stderr
 
 
 @pytest.mark.parametrize("damage", [lambda whole: b"", lambda whole: b"junk" * 999, lambda whole: whole[:6000]])

@@ -60,7 +60,7 @@ const Options& srun_options() {
 }
 
 bool is_size(std::string_view text) {
-  const std::size_t digits = std::min(text.size(), text.find_first_not_of("0123456789"));
+  const std::size_t digits = leading_digits(text).size();
   return digits > 0 && (digits == text.size() || is_among(lower(text.substr(digits)), "k m g t kb mb gb tb"));
 }
 

@@ -38,7 +38,7 @@ Result<Gres> parse_item(std::string_view text) {
 
 std::optional<std::uint64_t> parse_gres_count(std::string_view text) {
   constexpr std::uint64_t kLargest = std::uint64_t{1} << 56U;
-  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  const std::string_view digits = leading_digits(text);
   const std::string unit = lower(text.substr(digits.size()));
   const std::size_t power = unit.empty() ? 0 : std::string_view("kmgtp").find(unit[0]) + 1;
   const auto count = to_number<std::uint64_t>(digits);

@@ -7,7 +7,7 @@ namespace berth::formats::slurm {
 namespace {
 
 Result<Time> later_by(std::string_view text, Time now) {
-  const std::size_t digits = std::min(text.size(), text.find_first_not_of("0123456789"));
+  const std::size_t digits = leading_digits(text).size();
   const auto count = to_number<std::int32_t>(text.substr(0, digits));
   const std::string unit = lower(trim(text.substr(digits)));
   for (const auto& [name, seconds] :

@@ -32,6 +32,17 @@ Result<> check_fit(State& state, const Request& request) {
   return fits;
 }
 
+Result<> check_limits(const UserPolicy& policy, const Request& request) {
+  if (policy.max_time && request.time_limit > policy.max_time)
+    return fail("the request for {} can never run: your max_time is {}",
+                format_duration(request.time_limit.value_or(Seconds())), format_duration(*policy.max_time));
+  if (request.resources.gpus > policy.max_gpus.value_or(UINT32_MAX))
+    return fail("the request for {} can never run: your max_gpus is {}", count_of(request.resources.gpus, "GPU"),
+                policy.max_gpus.value_or(0));
+  if (policy.max_jobs == 0U) return fail("the request can never run: your max_jobs is 0");
+  return {};
+}
+
 Result<std::vector<Dependency>> dependencies_of(State& state, const Caller& caller, const Request& request) {
   std::vector<Dependency> after = request.after;
   for (Dependency& dependency : after) {
@@ -109,16 +120,12 @@ Result<> admit(State& state, const Caller& caller, Request& request) {
   }
   const UserPolicy& policy = state.settings.policy.of(state.name_of(caller.uid()));
   if (!request.time_limit) request.time_limit = policy.default_time ? policy.default_time : policy.max_time;
-  const std::string where = "that is set in " + state.home.settings_file();
-  if (policy.max_time && request.time_limit > policy.max_time)
-    return fail("the request for {} can never run: your max_time is {}",
-                format_duration(request.time_limit.value_or(Seconds())), format_duration(*policy.max_time))
-        .help(where);
-  if (resources.gpus > policy.max_gpus.value_or(UINT32_MAX))
-    return fail("the request for {} can never run: your max_gpus is {}", count_of(resources.gpus, "GPU"),
-                policy.max_gpus.value_or(0))
-        .help(where);
-  if (policy.max_jobs == 0U) return fail("the request can never run: your max_jobs is 0").help(where);
+  if (Result<> allowed = check_limits(policy, request); !allowed) {
+    allowed.error().help =
+        fmt::format("that {} set in {}", state.settings_review.is_stale() ? "was, when the daemon started," : "is",
+                    state.home.settings_file());
+    return allowed;
+  }
   if (request.warning && !request.time_limit && request.labels.empty())
     return bad_input("--signal needs a time limit").help("add --time");
   return {};
@@ -163,16 +170,16 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
   }
   const std::string folder =
       request.folder.empty() ? call.work.submit_folder : sys::resolve_path(call.work.submit_folder, request.folder);
-  const Payload payload{.owner = caller.peer.credentials,
-                        .work = std::move(call.work),
-                        .streams = std::move(request.streams),
-                        .folder = folder,
-                        .cpus_per_task = request.cpus_per_task,
-                        .attachment = call.attachment,
-                        .warning = request.warning};
+  const std::string payload = encode(Payload{.owner = caller.peer.credentials,
+                                             .work = std::move(call.work),
+                                             .streams = std::move(request.streams),
+                                             .folder = folder,
+                                             .cpus_per_task = request.cpus_per_task,
+                                             .attachment = call.attachment,
+                                             .warning = request.warning});
   // The payload stays on disk. The rest is in memory, which is scarcer, and there a dependency takes several tree
   // nodes.
-  job.weight = encode(payload).size() + (8 * encode(job).size()) + (kKiB * job.after.size());
+  job.weight = payload.size() + (8 * encode(job).size()) + (kKiB * job.after.size());
   if (state.ledger.weight_of(caller.uid()) + job.weight > state.settings.room_per_user) {
     return fail("your jobs in the queue would take more than {}, which is room_per_user",
                 format_size(state.settings.room_per_user))

@@ -83,7 +83,7 @@ LiveJob& Ledger::insert(Job job) {
   return live;
 }
 
-JobNumber Ledger::add(Job job, const Payload& payload) {
+JobNumber Ledger::add(Job job, std::string_view payload) {
   job.number = ++last_number_;
   const JobNumber number = std::exchange(last_number_, job.last_number());
   store_.add_job(job, payload);

@@ -37,8 +37,8 @@ class Ledger {
 
   Result<> load();
 
-  // Gives the job its number.
-  JobNumber add(Job job, const Payload& payload);
+  // Gives the job its number. The payload is encoded.
+  JobNumber add(Job job, std::string_view payload);
   // An attached job can start only while its command is connected.
   void set_connected(JobNumber number, bool connected);
   // These change the waiting tasks that the id covers, and return how many they changed.

@@ -1,6 +1,7 @@
 #include "queue/daemon/reports.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/version.h"
 #include "queue/daemon/placing.h"
@@ -66,7 +67,7 @@ Result<Owner> owner_of(State& state, const JobId& id) {
     return Owner{.uid = job.uid, .token = job.token};
   }
   const std::optional<Task> task = TRY(state.store.task(id));
-  if (!task) return fail("there is no job {} in this queue", to_string(id));
+  if (!task) return Failure({.message = fmt::format("there is no job {} in this queue", to_string(id)), .code = ESRCH});
   return Owner{.uid = task->uid, .token = task->token};
 }
 
@@ -212,6 +213,7 @@ Result<Status> report(State& state, const Caller& /*caller*/, const GetStatus& /
                 .warnings = state.warnings()};
   for (const auto& [uid, count] : state.ledger.waiting_by_user()) status.waiting += count;
   if (!state.cards.warning().empty()) status.warnings.push_back(state.cards.warning());
+  append(status.warnings, state.settings_review.remarks());
   return status;
 }
 

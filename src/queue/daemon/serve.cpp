@@ -8,6 +8,7 @@
 #include "queue/daemon/daemon.h"
 #include "queue/daemon/reports.h"
 #include "sys/files.h"
+#include "sys/limits.h"
 #include "sys/signals.h"
 #include "sys/spawn.h"
 #include "sys/terminal.h"
@@ -46,12 +47,16 @@ Result<> run_until_stopped(State& state, Daemon& daemon, const sys::Fd& signals,
   });
   // Nobody could reach a daemon whose home has been deleted.
   const sys::Fd changes = sys::watch_path(state.home.daemon_lock(), IN_ATTRIB).value_or(sys::Fd());
-  const sys::EventLoop::Watch on_change = state.loop.when_readable(changes.get(), [&] { sys::drain(changes); });
+  bool may_be_deleted = true;
+  const sys::EventLoop::Watch on_change = state.loop.when_readable(changes.get(), [&] {
+    sys::drain(changes);
+    may_be_deleted = true;
+  });
   for (;;) {
     TRY(daemon.finish_turn(stopping));
     if (stopping) break;
     state.loop.run_once();
-    if (was_deleted(lock)) return {};
+    if (std::exchange(may_be_deleted, !changes) && was_deleted(lock)) return {};
   }
   if (const Result<> published = state.publisher.publish_all(); !published) sys::tell(published.error());
   state.runner.drop_spare_files();

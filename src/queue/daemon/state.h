@@ -9,6 +9,7 @@
 #include "queue/daemon/ledger.h"
 #include "queue/daemon/publisher.h"
 #include "queue/daemon/runner.h"
+#include "queue/daemon/settings_review.h"
 
 namespace berth::queue {
 
@@ -40,6 +41,7 @@ struct State {
   Home home;
   formats::Settings settings;
   Store store;
+  SettingsReview settings_review{home, settings};
   std::string host = sys::host_name();
   std::string boot = sys::boot_id();
   Ledger ledger{store, host, settings};

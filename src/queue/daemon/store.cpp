@@ -28,7 +28,7 @@ CREATE TABLE tasks (
   ended INTEGER, unseen INTEGER NOT NULL, unpublished INTEGER NOT NULL, body BLOB NOT NULL,
   PRIMARY KEY (job, task)) WITHOUT ROWID;
 CREATE TABLE earlier_attempts (body BLOB NOT NULL);
-  CREATE INDEX tasks_unseen ON tasks (uid) WHERE unseen;
+CREATE INDEX tasks_unseen ON tasks (uid) WHERE unseen;
 CREATE INDEX tasks_unpublished ON tasks (unpublished) WHERE unpublished;
 INSERT INTO settings VALUES ('id', lower(hex(randomblob(4))));
 )"};
@@ -142,10 +142,10 @@ void Store::write(const std::string& sql, const sys::SqlValues& values) {
   if (health_) health_ = database_.run(sql, values);
 }
 
-void Store::add_job(const Job& job, const Payload& payload) {
+void Store::add_job(const Job& job, std::string_view payload) {
   if (job.last_number() > job.number) set("last_number", std::to_string(job.last_number()));
   write("INSERT INTO jobs VALUES (?, ?)", {job.number, Blob{encode(job)}});
-  write("INSERT INTO payloads VALUES (?, ?)", {job.number, Blob{encode(payload)}});
+  write("INSERT INTO payloads VALUES (?, ?)", {job.number, Blob{payload}});
 }
 
 void Store::update_job(const Job& job) {
@@ -180,9 +180,8 @@ void Store::mark_published(const JobId& id) {
 void Store::forget(Time before, JobNumber last_number) {
   set("last_number", std::to_string(last_number));
   write(
-      "DELETE FROM tasks WHERE job NOT IN (SELECT number FROM jobs) AND job IN (SELECT job FROM tasks GROUP BY job "
-      "HAVING max(ended) < ? "
-      "AND NOT max(unpublished))",
+      "DELETE FROM tasks WHERE job NOT IN (SELECT number FROM jobs) AND job IN "
+      "(SELECT job FROM tasks GROUP BY job HAVING max(ended) < ? AND NOT max(unpublished))",
       {before.time_since_epoch().count()});
 }
 

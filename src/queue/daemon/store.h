@@ -100,7 +100,7 @@ class Store {
   // Gives every job, and then their tasks. Returns the highest number ever given out.
   Result<JobNumber> load(const Loader& loader);
 
-  void add_job(const Job& job, const Payload& payload);
+  void add_job(const Job& job, std::string_view payload);
   void update_job(const Job& job);
   // Its tasks stay. Its payload, which holds secrets, does not.
   void drop_job(JobNumber number);

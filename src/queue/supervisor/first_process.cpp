@@ -9,6 +9,7 @@
 #include "queue/streams.h"
 #include "sys/environment.h"
 #include "sys/files.h"
+#include "sys/limits.h"
 #include "sys/signals.h"
 #include "sys/spawn.h"
 #include "sys/terminal.h"
@@ -67,7 +68,7 @@ Result<> prepare(const FirstProcess& process) {
   if (!process.launch.cpus.empty()) keep_to_cpus(process.launch.cpus);
   TRY(sys::become(payload.owner));
 
-  sys::reset_signals();
+  sys::unblock_signals();  // A supervisor ignores none.
   if (payload.attachment == Attachment::kTerminal && ::ioctl(STDIN_FILENO, TIOCSCTTY, 0) != 0)
     return os_error(errno, "take", "the terminal");
   ::umask(payload.work.umask);

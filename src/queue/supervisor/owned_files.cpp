@@ -18,7 +18,8 @@ bool has_any_lock(const sys::Fd& file) {
 bool overwrite(const sys::Fd& file, std::string_view bytes) {
   return ::fcntl(file.get(), F_SETFL, 0) == 0 &&
          ::pwrite(file.get(), bytes.data(), bytes.size(), 0) == std::ssize(bytes) &&
-         ::ftruncate(file.get(), std::ssize(bytes)) == 0 && ::fchmod(file.get(), 0600) == 0;
+         (::lseek(file.get(), 0, SEEK_END) == std::ssize(bytes) || ::ftruncate(file.get(), std::ssize(bytes)) == 0) &&
+         ::fchmod(file.get(), 0600) == 0;
 }
 
 }  // namespace
