@@ -43,14 +43,18 @@ void compare_records(const Machine& machine, const slurm::NodeCards& listed, for
           .help("minor numbers are not nvidia-smi's indices; `berth gpus` shows both");
     }
   }
+  Strings left_out;
   for (const Gpu& card : machine.cards) {
     const auto names_it = [&](const slurm::Card& each) { return card_at(machine, each.file) == &card; };
-    if (!card.minor || std::ranges::any_of(listed.cards, names_it)) continue;
-    out.warn("gres-conf-against-cards", listed.cards.empty() ? declaration : listed.cards.back().record->file->span,
-             "Slurm does not have /dev/nvidia{}, so no job can ask for it and every job can open it", *card.minor)
-        .related(declaration, "the node's count")
-        .help("list it in gres.conf, and count it in Gres=");
+    if (card.minor && std::ranges::none_of(listed.cards, names_it))
+      left_out.push_back(fmt::format("/dev/nvidia{}", *card.minor));
   }
+  if (left_out.empty()) return;
+  const std::string_view them = left_out.size() == 1 ? "it" : "them";
+  out.warn("gres-conf-against-cards", listed.cards.empty() ? declaration : listed.cards.back().record->file->span,
+           "Slurm does not have {0}, so no job can ask for {1} and every job can open {1}", join(left_out, ", "), them)
+      .related(declaration, "the node's count")
+      .help("list {0} in gres.conf, and count {0} in Gres=", them);
 }
 
 }  // namespace
@@ -63,7 +67,7 @@ void examine_confinement(std::string_view wanted, std::string_view cgroup, Findi
   } else if (!sys::is_root()) {
     out.note("no-confinement", {},
              "a queue of this user's own steers jobs by CUDA_VISIBLE_DEVICES, and cannot confine them")
-        .help("to confine them, have root run `berth setup service`");
+        .help("to confine them, have root run the queue as a service: see `berth setup --help`");
   } else {
     out.warn("no-confinement", {}, "jobs cannot be confined: {}", found ? found->why_none : found.error().message)
         .help("mount cgroup v2 writable; in a container, that takes privilege");

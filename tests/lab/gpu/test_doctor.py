@@ -82,7 +82,7 @@ def test_what_slurm_would_miss_on_this_host_is_found(machine, case):
     [
         ("Type=a100 File=/dev/nvidia[0-3]", None),
         ("Type=a100 File=/dev/nvidia[1-4]", "the driver has no card for /dev/nvidia4"),
-        ("Type=a100 File=/dev/nvidia[0-2]", "Slurm does not have /dev/nvidia3"),
+        ("Type=a100 File=/dev/nvidia[0-1]", "Slurm does not have /dev/nvidia2, /dev/nvidia3"),
         ("Type=v100 File=/dev/nvidia[0-3]", "is called v100, and is NVIDIA A100"),
     ],
 )
