@@ -9,7 +9,7 @@ namespace {
 Result<> identify_card(Fault& fault, history::Store& store) {
   for (const Record& job : TRY(health::holders_of(store, fault))) {
     for (const Gpu& card : job.gpus) {
-      if (fault.is_of(card)) fault.uuid = card.parent.empty() ? card.uuid : card.parent;
+      if (fault.is_of(card)) fault.uuid = card.card_uuid();
     }
   }
   return {};

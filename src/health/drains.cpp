@@ -59,6 +59,14 @@ const Drain* drain_of(const Drains& drains, const Gpu& card) {
   return found == drains.end() ? nullptr : &found->second;
 }
 
+std::string fault_among(const Drains& drains, const std::vector<Gpu>& cards) {
+  for (const Gpu& card : cards) {
+    const Drain* const drain = drain_of(drains, card);
+    if (drain != nullptr && drain->user.empty()) return fmt::format("{} {}", name_cards({card}), drain->reason);
+  }
+  return "";
+}
+
 void apply_drains(const Drains& drains, Gpu& card) {
   if (card.usable() && drain_of(drains, card) != nullptr) card.health = GpuHealth::kDrained;
 }

@@ -30,6 +30,9 @@ Result<> remove_drain(const std::string& folder, const std::string& uuid);
 // The card's own or, for a MIG instance, its parent's. Null if there is none.
 const Drain* drain_of(const Drains& drains, const Gpu& card);
 
+// In words, the hardware fault for which one of these cards is drained. Empty if none is.
+std::string fault_among(const Drains& drains, const std::vector<Gpu>& cards);
+
 // One that is out of order anyway stays as it is.
 void apply_drains(const Drains& drains, Gpu& card);
 // Also gives the reason.

@@ -62,12 +62,8 @@ std::uint32_t TrialLog::job_for(const Record& record, bool failed) {
 }
 
 std::uint32_t TrialLog::unit_for_card(const Gpu& card, const std::string& place, std::uint32_t host) {
-  // An old log may give only a card's number on its host.
-  const std::string& uuid = card.parent.empty() ? card.uuid : card.parent;
-  const std::uint32_t own = unit_for(uuid.empty() ? fmt::format("{} {} {}", place, card.minor.value_or(UINT32_MAX),
-                                                                card.minor ? 0 : card.slurm_index.value_or(0))
-                                                  : uuid,
-                                     false);
+  const std::string& uuid = card.card_uuid();
+  const std::uint32_t own = unit_for(uuid.empty() ? card.place_key(place) : uuid, false);
   Unit& unit = trials_.units[own];
   if (unit.jobs.empty() || unit.card.host != place || unit.card.pci != card.pci || unit.card.index != card.index) {
     unit.card = card;

@@ -42,6 +42,10 @@ std::string_view to_string(GpuHealth health) {
   return "unknown";
 }
 
+std::string Gpu::place_key(std::string_view its_host) const {
+  return fmt::format("{} {} {}", its_host, minor.value_or(UINT32_MAX), minor ? 0 : slurm_index.value_or(0));
+}
+
 std::string short_uuid(std::string_view uuid) {
   return std::string(uuid.substr(0, std::string_view("GPU-9192cec0").size()));
 }

@@ -49,6 +49,10 @@ struct Gpu {
   BERTH_FIELDS(uuid, index, minor, pci, model, memory, health, simulated, host, slurm_index, make, parent)
 
   [[nodiscard]] bool usable() const { return health == GpuHealth::kOk; }
+  // The physical card's, also of a MIG instance.
+  [[nodiscard]] const std::string& card_uuid() const { return parent.empty() ? uuid : parent; }
+  // Tells it from others on that host even without a UUID, since an old log may give only a number.
+  [[nodiscard]] std::string place_key(std::string_view its_host) const;
   bool operator==(const Gpu&) const = default;
 };
 
@@ -66,6 +70,9 @@ struct Outsider {
   BERTH_FIELDS(pid, user, name, memory)
 };
 
+// Whether a job has left its card idle for long enough to be pointed out.
+inline bool is_long_idle(Seconds idle, Seconds enough) { return idle > Seconds(0) && idle >= enough; }
+
 struct GpuStatus {
   Gpu gpu;
   std::string job;              // The job that holds it. Empty if it is free, or held through another queue.
@@ -81,7 +88,7 @@ struct GpuStatus {
 
   void add_holder(const std::string& its_job, const std::string& its_user);
   void note_idleness(Seconds idle, Seconds enough) {
-    if (!job.empty() && idle > Seconds(0) && idle >= enough) idle_for = idle;
+    if (!job.empty() && is_long_idle(idle, enough)) idle_for = idle;
   }
 
   // "free", "allocated", "shared", "other-queue", "in-use", or what is wrong with it.

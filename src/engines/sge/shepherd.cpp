@@ -11,6 +11,7 @@
 #include "engines/sge/cell_place.h"
 #include "engines/sge/hooks.h"
 #include "formats/sge/accounting.h"
+#include "health/drains.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/host.h"
@@ -136,12 +137,7 @@ std::string fault_behind(const queue::Home& home, const formats::sge::ActiveJob&
     return "";
   static_cast<void>(sys::within(
       Seconds(30), [&] { return look_at_node(home).map([](const auto& /*cards*/) { return std::string(); }); }));
-  const health::Drains drains = health::read_drains(home.health_folder());
-  for (const Gpu& card : claim.record.gpus) {
-    const health::Drain* const drain = health::drain_of(drains, card);
-    if (drain != nullptr && drain->user.empty()) return fmt::format("{} {}", name_cards({card}), drain->reason);
-  }
-  return "";
+  return health::fault_among(health::read_drains(home.health_folder()), claim.record.gpus);
 }
 
 int run_job(const queue::Home& home, const std::string& folder, formats::sge::ActiveJob job, const sys::Fd& signals) {

@@ -86,13 +86,7 @@ void Care::hear_listener() {
   listener_rests_ = loop_.after(Seconds(30), [] {});
 }
 
-std::string Care::fault_during(const Task& task) const {
-  for (const Gpu& card : task.record.gpus) {
-    const health::Drain* const drain = health::drain_of(drains_, card);
-    if (drain != nullptr && drain->user.empty()) return fmt::format("{} {}", name_cards({card}), drain->reason);
-  }
-  return "";
-}
+std::string Care::fault_during(const Task& task) const { return health::fault_among(drains_, task.record.gpus); }
 
 bool Care::may_run_again(const Task& task) const {
   const Job& job = ledger_.jobs().at(task.id.number).job;

@@ -85,7 +85,7 @@ Strings State::warnings() const {
   for (const auto& [id, task] : ledger.running()) {
     if (!task.record.note.empty()) all.push_back(fmt::format("job {}: {}", to_string(id), task.record.note));
     for (const Gpu& card : task.record.gpus) {
-      if (const Seconds idle = task.meter.idle_time(card.uuid); idle > Seconds(0) && idle >= settings.idle_after)
+      if (const Seconds idle = task.meter.idle_time(card.uuid); is_long_idle(idle, settings.idle_after))
         all.push_back(fmt::format("job {} of {} has left {} idle for {}", to_string(id), task.record.user,
                                   name_cards({card}), format_duration(idle)));
     }

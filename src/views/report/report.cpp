@@ -48,9 +48,7 @@ std::size_t Report::text_number(const std::string& text) {
 }
 
 std::size_t Report::lane_of(const Gpu& card) {
-  const std::string key = card.uuid.empty() ? fmt::format("{} {} {}", card.host, card.minor.value_or(UINT32_MAX),
-                                                          card.minor ? 0 : card.slurm_index.value_or(0))
-                                            : card.uuid;
+  const std::string key = card.uuid.empty() ? card.place_key(card.host) : card.uuid;
   const auto [found, is_new] = lanes_.try_emplace(key, cards_.size());
   if (is_new) cards_.emplace_back();
   cards_[found->second] = card;
