@@ -53,8 +53,7 @@ Result<int> history(const Arguments& arguments) {
   const bool limited = !arguments.has("all") && !arguments.has("csv") && arguments.operands.empty();
   if (arguments.has("faults")) return list_faults(search, arguments, limited);
   if (limited) search.query.latest = kUsualRows + 1;  // One more shows whether there are more.
-  std::vector<Record> records;
-  TRY(search.store->find(search.query, [&](const Record& record) { records.push_back(record); }));
+  std::vector<Record> records = TRY(history::find_all(*search.store, search.query));
   const bool cut_short = limited && records.size() > kUsualRows;
   if (cut_short) records.erase(records.begin());
   records = join_nodes(std::move(records));

@@ -5,7 +5,6 @@
 #include "cli/history_query.h"
 #include "cli/verb.h"
 #include "health/suspects.h"
-#include "history/overlay.h"
 #include "sys/host.h"
 #include "sys/terminal.h"
 

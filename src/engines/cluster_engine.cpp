@@ -6,7 +6,6 @@
 #include "check/why.h"
 #include "engines/history.h"
 #include "health/readings.h"
-#include "history/overlay.h"
 #include "sys/terminal.h"
 
 namespace berth::engines {

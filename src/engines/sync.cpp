@@ -7,7 +7,6 @@
 #include "engines/node_watch.h"
 #include "engines/sge/accounting.h"
 #include "engines/slurm/accounting.h"
-#include "history/overlay.h"
 #include "sys/files.h"
 #include "sys/host.h"
 

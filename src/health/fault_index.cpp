@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "history/overlay.h"
-
 namespace berth::health {
 namespace {
 

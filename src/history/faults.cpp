@@ -23,13 +23,12 @@ Result<std::uint64_t> insert_faults(Connection& database, std::span<const Fault>
 
 Result<std::vector<Fault>> select_faults(Connection& database, Time since, Time until) {
   std::vector<Fault> faults;
-  const auto time = [](std::string_view column) { return Time(Seconds(to_number<std::int64_t>(column).value_or(0))); };
   TRY(
       database.run("SELECT moment, since, host, uuid, pci, kind, code, cause, detail FROM faults WHERE moment BETWEEN "
                    "?1 AND ?2 ORDER BY moment, host, pci, kind, code",
                    {sql(since), sql(until)}, [&](Columns row) {
-                     faults.push_back({.time = time(row[0]),
-                                       .since = time(row[1]),
+                     faults.push_back({.time = time_in(row[0]).value_or(Time()),
+                                       .since = time_in(row[1]).value_or(Time()),
                                        .host = std::string(row[2]),
                                        .uuid = std::string(row[3]),
                                        .pci = std::string(row[4]),

@@ -68,10 +68,4 @@ std::unique_ptr<Store> overlay(std::unique_ptr<Store> store, std::unique_ptr<Sto
   return std::make_unique<Overlay>(std::move(store), std::move(pending));
 }
 
-Result<std::vector<Record>> find_all(Store& store, const Query& query) {
-  std::vector<Record> found;
-  TRY(store.find(query, [&](const Record& record) { found.push_back(record); }));
-  return found;
-}
-
 }  // namespace berth::history

@@ -9,6 +9,4 @@ namespace berth::history {
 // Reads as `store` will once `pending`, which is small, has been added to it. Changes go to `store`.
 std::unique_ptr<Store> overlay(std::unique_ptr<Store> store, std::unique_ptr<Store> pending);
 
-Result<std::vector<Record>> find_all(Store& store, const Query& query);
-
 }  // namespace berth::history

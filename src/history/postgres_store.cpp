@@ -1,15 +1,13 @@
 #include "history/postgres_store.h"
 
-#include <sys/socket.h>
-
-#include <array>
-#include <csignal>
+#include <algorithm>
 
 #include "history/bridge.h"
 #include "history/schema.h"
 #include "history/sql_store.h"
 #include "sys/environment.h"
 #include "sys/files.h"
+#include "sys/sockets.h"
 #include "sys/spawn.h"
 
 namespace berth::history {
@@ -113,11 +111,7 @@ Result<std::unique_ptr<PostgresConnection>> start_bridge() {
   const std::string program = sys::parent_of(sys::own_program_path()) + "/berth-pg";
   if (!sys::exists(program))
     return fail("{} is not there, and PostgreSQL needs it", program).help("build berth with libpq-dev installed");
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    return os_error(errno, "connect to", program);
-  sys::Fd ours(ends[0]);
-  const sys::Fd theirs(ends[1]);
+  auto [ours, theirs] = TRY(sys::socket_pair());
   const pid_t bridge = TRY(sys::spawn_helper(program, {"berth-pg"}, sys::current_environment(), theirs.get()));
   return std::make_unique<PostgresConnection>(std::move(ours), bridge);
 }

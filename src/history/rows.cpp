@@ -16,14 +16,14 @@ SqlValue or_minus_one(std::optional<T> number) {
   return number ? static_cast<std::int64_t>(*number) : std::int64_t{-1};
 }
 
+}  // namespace
+
+SqlValue sql(Time time) { return time.time_since_epoch().count(); }
+
 std::optional<Time> time_in(std::string_view column) {
   const std::optional<std::int64_t> seconds = to_number<std::int64_t>(column);
   return seconds ? std::optional(Time(Seconds(*seconds))) : std::nullopt;
 }
-
-}  // namespace
-
-SqlValue sql(Time time) { return time.time_since_epoch().count(); }
 
 sys::SqlValues row_of(const Record& record) {
   const Outcome& outcome = record.outcome;

@@ -19,6 +19,8 @@ constexpr std::string_view kCardColumns =
     "uuid, host, gpu_index, minor, pci, model, memory, simulated, slurm_index, make, parent";
 
 sys::SqlValue sql(Time time);
+// Nothing for NULL.
+std::optional<Time> time_in(std::string_view column);
 // The values point into the record or the card.
 sys::SqlValues row_of(const Record& record);
 sys::SqlValues row_of(const Gpu& card);

@@ -21,6 +21,15 @@ std::string stem_for(std::string_view job, std::string_view host) {
   return stem;
 }
 
+// Drafts and files that were set aside have other endings.
+Strings files_in(const std::string& folder, std::string_view stem = "") {
+  Strings paths;
+  for (const std::string& name : sys::list_folder(folder)) {
+    if (name.starts_with(stem) && name.ends_with(kEnding)) paths.push_back(sys::resolve_path(folder, name));
+  }
+  return paths;
+}
+
 }  // namespace
 
 Result<> Spool::put(const Record& record) const {
@@ -34,28 +43,23 @@ Result<> Spool::put(const Record& record) const {
 
 std::vector<Spooled> Spool::open_records(std::string_view job, std::string_view host) const {
   std::vector<Spooled> found;
-  for (const std::string& name : sys::list_folder(folder_ + "/open")) {
-    if (!name.starts_with(stem_for(job, host)) || !name.ends_with(kEnding)) continue;
-    if (Result<Spooled> spooled = read(fmt::format("{}/open/{}", folder_, name))) found.push_back(*std::move(spooled));
+  for (const std::string& path : files_in(folder_ + "/open", stem_for(job, host))) {
+    if (Result<Spooled> spooled = read(path)) found.push_back(*std::move(spooled));
   }
   return found;
 }
 
 Strings Spool::paths() const {
-  Strings all;
   // In this order, a job that ends meanwhile is seen twice, and never missed.
-  for (const char* const part : {"/open", "/done"}) {
-    for (const std::string& name : sys::list_folder(folder_ + part)) {
-      if (name.ends_with(kEnding)) all.push_back(fmt::format("{}{}/{}", folder_, part, name));
-    }
-  }
+  Strings all = files_in(folder_ + "/open");
+  append(all, files_in(folder_ + "/done"));
   return all;
 }
 
 std::vector<Record> Spool::running_here() const {
   std::vector<Record> records;
-  for (const std::string& name : sys::list_folder(folder_ + "/open")) {
-    Result<Spooled> spooled = name.ends_with(kEnding) ? read(fmt::format("{}/open/{}", folder_, name)) : fail("");
+  for (const std::string& path : files_in(folder_ + "/open")) {
+    Result<Spooled> spooled = read(path);
     if (spooled && spooled->is_from_here && spooled->record.outcome.state == JobState::kRunning)
       records.push_back(std::move(spooled->record));
   }
@@ -70,14 +74,13 @@ Result<> Spool::put(std::span<const Fault> faults) const {
   return sys::replace_file(fmt::format("{}/faults/{:016x}{}", folder_, stable_hash(lines), kEnding), lines, 0644);
 }
 
-bool Spool::has_faults() const { return !sys::list_folder(folder_ + "/faults").empty(); }
+bool Spool::has_faults() const { return !files_in(folder_ + "/faults").empty(); }
 
 Result<std::uint64_t> Spool::forward_faults(Store& store, bool moving) const {
   std::vector<Fault> faults;
   Strings paths;
-  for (const std::string& name : sys::list_folder(folder_ + "/faults")) {
-    const std::string path = fmt::format("{}/faults/{}", folder_, name);
-    const Result<std::string> text = name.ends_with(kEnding) ? sys::read_file(path) : fail("");
+  for (const std::string& path : files_in(folder_ + "/faults")) {
+    const Result<std::string> text = sys::read_file(path);
     if (!text) continue;
     bool is_whole = true;
     for (const std::string_view line : split(trim(*text), '\n')) {

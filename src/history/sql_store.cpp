@@ -109,7 +109,7 @@ class SqlStore final : public Store {
     TRY(insert(fmt::format("INSERT INTO records ({}, {})", kKeyColumns, kOtherColumns), on_conflict, kRecordWidth,
                values, [&](Columns row) {
                  const auto found = best.find({row[0], row[1], row[2], to_number<std::uint32_t>(row[3]).value_or(0),
-                                               Time(Seconds(to_number<std::int64_t>(row[4]).value_or(0))), row[5]});
+                                               time_in(row[4]).value_or(Time()), row[5]});
                  const std::int64_t id = to_number<std::int64_t>(row[kKeyWidth]).value_or(0);
                  if (found != best.end()) written.emplace_back(id, found->second);
                  if (row[kKeyWidth + 1] != "0") revised.emplace_back(id);

@@ -55,7 +55,7 @@ class Store {
   virtual Result<> find(const Query& query, const std::function<void(const Record&)>& each) = 0;
   // Every card on record that the selector matches, once for each way that it has been numbered.
   virtual Result<std::vector<Gpu>> cards(const GpuSelector& selector) = 0;
-  // Returns how many were not there yet.
+  // Returns how many were new, or knew more than the one with their key.
   virtual Result<std::uint64_t> add_faults(std::span<const Fault> faults) = 0;
   // In no order, and with any echoes.
   virtual Result<std::vector<Fault>> faults(Time since, Time until) = 0;
@@ -63,5 +63,7 @@ class Store {
   // Removes the records that had ended before then, or only counts them. Faults go once no record is older.
   virtual Result<std::uint64_t> prune(Time before, bool dry_run) = 0;
 };
+
+Result<std::vector<Record>> find_all(Store& store, const Query& query);
 
 }  // namespace berth::history

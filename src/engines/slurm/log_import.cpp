@@ -1,7 +1,5 @@
 #include "engines/slurm/log_import.h"
 
-#include "history/overlay.h"
-
 namespace berth::engines::slurm {
 namespace {
 
