@@ -17,8 +17,9 @@ constexpr std::size_t kMostReported = 300'000;
 Result<int> report(const Arguments& arguments) {
   HistorySearch search = TRY(prepare_search(arguments));
   history::Query& query = search.query;
-  const Suspects suspects = TRY(health::find_suspects(*search.store, {.since = query.since, .until = query.until}));
   const health::FaultIndex faults = TRY(health::FaultIndex::read(*search.store, query.since, query.until));
+  const Suspects suspects =
+      TRY(health::find_suspects(*search.store, {.since = query.since, .until = query.until}, faults));
   query.latest = kMostReported;
   std::vector<Record> records = TRY(history::find_all(*search.store, query));
 

@@ -12,7 +12,9 @@ namespace {
 
 Result<int> suspects(const Arguments& arguments) {
   const HistorySearch search = TRY(prepare_search(arguments));
-  const Suspects found = TRY(health::find_suspects(*search.store, search.query));
+  const history::Query& query = search.query;
+  const health::FaultIndex faults = TRY(health::FaultIndex::read(*search.store, query.since, query.until));
+  const Suspects found = TRY(health::find_suspects(*search.store, query, faults));
   if (arguments.has("json")) {
     Strings items;
     for (const Suspicion& each : arguments.has("hosts") ? found.hosts : found.cards)

@@ -149,13 +149,14 @@ class LocalEngine final : public Engine {
     const formats::Settings settings = TRY(home().settings());
     const gpu::Inventory inventory = TRY(queue::discover_cards(home(), settings, queue::simulation_setting()));
     queue::GpuList list{.warning = inventory.warning};
+    const health::Drains drains = health::read_drains(home().health_folder());
     for (const Gpu& card : inventory.cards) {
       const std::optional<gpu::LockHolder> holder = gpu::find_holder(gpu::lock_address(card, home().folder()));
       list.gpus.push_back({.gpu = card,
                            .user = holder ? sys::user_name(holder->uid) : "",
                            .outsiders = gpu::outsiders_in(inventory.use, card, settings.idle_memory)});
       if (inventory.use.contains(card.uuid)) list.gpus.back().use = inventory.use.at(card.uuid);
-      health::apply_drains(health::read_drains(home().health_folder()), list.gpus.back());
+      health::apply_drains(drains, list.gpus.back());
     }
     return list;
   }

@@ -93,8 +93,7 @@ Suspects judge(const Trials& trials, const FaultIndex& faults) {
   return found;
 }
 
-Result<Suspects> find_suspects(history::Store& store, history::Query query) {
-  const FaultIndex faults = TRY(FaultIndex::read(store, query.since, query.until));
+Result<Suspects> find_suspects(history::Store& store, history::Query query, const FaultIndex& faults) {
   query.in_brief = true;
   TrialLog log;
   TRY(store.find(query, [&](const Record& record) {

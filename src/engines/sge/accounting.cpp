@@ -92,9 +92,10 @@ std::vector<Record> complete(const std::vector<Record>& records) {
     if (const auto wanted = rows.find(row.job); wanted != rows.end()) wanted->second.push_back(std::move(row));
     return true;
   });
+  const std::string cluster = cluster_name();
   std::vector<Record> completed;
   for (Record& record : open) {
-    const Record* const row = record.cluster == cluster_name() ? attempt_of(record, rows[record.job]) : nullptr;
+    const Record* const row = record.cluster == cluster ? attempt_of(record, rows[record.job]) : nullptr;
     if (row == nullptr) continue;
     std::tie(record.name, record.outcome, record.submitted) = std::tie(row->name, row->outcome, row->submitted);
     if (!record.ended) record.ended = row->ended;
