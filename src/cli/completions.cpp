@@ -1,5 +1,6 @@
 #include "cli/catalogue.h"
 #include "cli/manuals.h"
+#include "cli/setup.h"
 
 namespace berth::cli {
 namespace {
@@ -21,8 +22,8 @@ constexpr std::string_view kOffers = R"sh(_berth_offers() {{
         --engine) offers='local slurm sge' ;;
         jobs) offers=$(berth queue --me 2>/dev/null | sed -n 's/^\([0-9][0-9]*\(_[0-9][0-9]*\)\{{0,1\}}\).*/\1/p') ;;
         cards | --gpu) offers=$(berth gpus 2>/dev/null | grep -o '\(GPU\|MIG\)-[-0-9a-f]*') ;;
-        targets) offers='service slurm sge slurm-commands cryosparc' ;;
-        history) [ $# -gt 2 ] || offers='export import sync prune' ;;
+        targets) offers='{targets}' ;;
+        history) [ $# -gt 2 ] || offers='{history_verbs}' ;;
         *) takes_files=yes ;;
     esac
 }}
@@ -56,6 +57,7 @@ std::string_view operands_of(std::string_view verb) {
 
 std::vector<engines::SetupFile> completions() {
   Strings verbs;
+  Strings history_verbs;
   std::string cases;
   for (const Entry& entry : catalogue()) {
     Strings options;
@@ -70,8 +72,11 @@ std::vector<engines::SetupFile> completions() {
     // The first pattern that matches wins.
     cases.insert(contains(entry.name, " ") ? 0 : cases.size(), line);
     if (!contains(entry.name, " ")) verbs.emplace_back(entry.name);
+    if (entry.name.starts_with("history ")) history_verbs.emplace_back(cut(entry.name, ' ').second);
   }
-  const std::string offers = fmt::format(kOffers, fmt::arg("verbs", join(verbs, " ")), fmt::arg("cases", cases));
+  const std::string offers =
+      fmt::format(kOffers, fmt::arg("verbs", join(verbs, " ")), fmt::arg("cases", cases),
+                  fmt::arg("targets", join(setup_targets(), " ")), fmt::arg("history_verbs", join(history_verbs, " ")));
   return {{"bash-completion/completions/berth", fmt::format("{}{}", offers, kForBash)},
           {"zsh/site-functions/_berth", fmt::format("#compdef berth\n{}{}", offers, kForZsh)}};
 }

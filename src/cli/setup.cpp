@@ -1,7 +1,10 @@
-#include "engines/setup.h"
+#include "cli/setup.h"
+
+#include <map>
 
 #include "cli/verb.h"
 #include "compat/commands.h"
+#include "engines/setup.h"
 #include "sys/files.h"
 #include "sys/terminal.h"
 
@@ -58,11 +61,9 @@ Result<engines::Setup> prepare(Arguments arguments, const std::string& folder) {
 
 Result<int> setup(const Arguments& arguments) {
   if (arguments.operands.empty() || !options_of_targets().contains(arguments.operands[0])) {
-    Strings targets;
-    for (const auto& [target, options] : options_of_targets()) targets.push_back(target);
     return (arguments.operands.empty() ? bad_input("say what to set up")
                                        : bad_input("berth cannot set up {}", quote(arguments.operands[0])))
-        .help(fmt::format("one of {}; `berth setup --help` says what each is", join(targets, ", ")));
+        .help(fmt::format("one of {}; `berth setup --help` says what each is", join(setup_targets(), ", ")));
   }
   const std::string out = arguments.last("out").value_or("");
   if (out.empty())
@@ -76,6 +77,12 @@ Result<int> setup(const Arguments& arguments) {
 }
 
 }  // namespace
+
+Strings setup_targets() {
+  Strings targets;
+  for (const auto& [target, options] : options_of_targets()) targets.push_back(target);
+  return targets;
+}
 
 Verb setup_verb() {
   return {
