@@ -1,0 +1,72 @@
+#include "cli/history_import_logs.h"
+
+#include <algorithm>
+
+#include "check/this_host.h"
+#include "cli/verb.h"
+#include "engines/slurm/log_import.h"
+#include "sys/host.h"
+#include "sys/terminal.h"
+
+namespace berth::cli {
+namespace {
+
+std::string own_cluster_name() {
+  check::Library library;
+  const std::optional<formats::slurm::SlurmConf> conf = check::own_slurm_site(library).value_or(check::Site()).slurm;
+  return conf ? lower(value_of(conf->find("ClusterName"))) : "";
+}
+
+Result<engines::slurm::LogOrigin> origin_of_slurmd_log(const Arguments& arguments) {
+  engines::slurm::LogOrigin origin{.host = arguments.last("host").value_or(sys::host_name()),
+                                   .cluster = arguments.last("cluster").value_or(own_cluster_name())};
+  if (!arguments.has("assume-layout") && !arguments.has("cards")) return origin;
+  std::vector<Gpu> cards;
+  for (const GpuStatus& status : TRY(cards_named_by(arguments))) {
+    if (status.gpu.host == origin.host) cards.push_back(status.gpu);
+  }
+  if (cards.empty())
+    return bad_input("no card of {} is known here", origin.host)
+        .help("run this on that host, or give --cards its `berth gpus --engine local --json`");
+  origin.assumed_cards = std::move(cards);
+  return origin;
+}
+
+}  // namespace
+
+Result<> import_slurmd_log(const formats::slurm::SlurmdLog& log, const Arguments& arguments, history::Intake& intake) {
+  const engines::slurm::LogOrigin origin = TRY(origin_of_slurmd_log(arguments));
+  std::vector<Record> records = TRY(engines::slurm::records_from_log(log, origin, intake.store()));
+  const std::size_t jobs = log.records().size();
+  intake.count_unchanged(jobs - records.size());
+  const auto lacks_uuid = [](const Record& record) {
+    return std::ranges::any_of(record.gpus, &std::string::empty, &Gpu::uuid);
+  };
+  if (jobs == 0) {
+    sys::tell({.message = "the log names no job's GPUs",
+               .help = "slurmd logs them with ConstrainDevices, and DebugFlags=Gres or SlurmdDebug=debug"});
+  } else if (std::ranges::any_of(records, lacks_uuid)) {
+    sys::tell(
+        {.message = fmt::format("the log of {} gives minor numbers, and no proof of which cards had them", origin.host),
+         .help = "if no card has been moved or renumbered since, import it again there with --assume-layout"});
+  }
+  for (Record& record : records) TRY(intake.add(std::move(record)));
+  return {};
+}
+
+Result<engines::KernelLogOrigin> origin_of_kernel_log(const Arguments& arguments) {
+  engines::KernelLogOrigin origin{.host = arguments.last("host").value_or(sys::host_name())};
+  if (const auto boot = arguments.last("boot"))
+    origin.boot = TRY(in_context("--boot", parse_moment(*boot, sys::now())));
+  return origin;
+}
+
+Result<> import_kernel_log(std::vector<formats::LoggedFault> lines, const engines::KernelLogOrigin& origin,
+                           history::Intake& intake) {
+  if (lines.empty()) sys::tell("the kernel's log has no fault of an NVIDIA card");
+  for (Fault& fault : TRY(engines::faults_from_log(std::move(lines), origin, intake.store())))
+    intake.add(std::move(fault));
+  return {};
+}
+
+}  // namespace berth::cli
