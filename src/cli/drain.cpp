@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "cli/verb.h"
 #include "model/gpu_selector.h"

@@ -1,7 +1,6 @@
 #include "cli/history_faults.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "health/fault_index.h"
 

@@ -1,4 +1,3 @@
-#include <map>
 
 #include "cli/verb.h"
 #include "engines/hook_log.h"

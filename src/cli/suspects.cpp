@@ -1,7 +1,5 @@
 #include "health/suspects.h"
 
-#include <algorithm>
-
 #include "cli/history_query.h"
 #include "cli/verb.h"
 #include "formats/report_json.h"

@@ -4,7 +4,6 @@
 #include "history/overlay.h"
 #include "history/postgres_store.h"
 #include "history/sqlite_store.h"
-#include "sys/files.h"
 
 namespace berth::engines {
 

@@ -9,7 +9,6 @@
 #include "queue/client/logs.h"
 #include "queue/client/step.h"
 #include "queue/daemon/cards.h"
-#include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/terminal.h"
 #include "sys/users.h"

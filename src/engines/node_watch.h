@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "gpu/nvml.h"
@@ -9,7 +8,7 @@
 
 namespace berth::engines {
 
-// What berth does for the health of a cluster's node, and never while a job waits to start.
+// What berth does for the health of a cluster's node. None of it is part of a job's start.
 class NodeWatch {
  public:
   NodeWatch(queue::Home home, const formats::Settings& settings)

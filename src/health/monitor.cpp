@@ -51,6 +51,24 @@ void keep_known(Wear& known, const Wear& fresh) {
   }
 }
 
+// What has changed for the worse between two looks at a card. Its counters may be unknown in either.
+std::vector<Fault> faults_between(const Wear& before, const Wear& after) {
+  std::vector<Fault> faults;
+  const auto compare = [&](std::optional<std::uint64_t> Wear::* counter, const char* kind, Cause cause) {
+    if ((before.*counter) && after.*counter > before.*counter)
+      faults.push_back({.kind = kind,
+                        .cause = cause,
+                        .detail = fmt::format("the count rose from {} to {}", (before.*counter).value_or(0),
+                                              (after.*counter).value_or(0))});
+  };
+  compare(&Wear::uncorrected, "ecc-uncorrected", Cause::kHardware);
+  compare(&Wear::corrected, "ecc-corrected", Cause::kWear);
+  compare(&Wear::remapped, "remap", Cause::kWear);
+  compare(&Wear::remap_pending, "remap-pending", Cause::kWear);
+  compare(&Wear::remap_failed, "remap-failed", Cause::kHardware);
+  return faults;
+}
+
 // A card that is lost may no longer give its UUID, or even its address.
 bool is_what_was(const Gpu& now, const Gpu& before) {
   if (!now.uuid.empty()) return now.uuid == before.uuid;
@@ -123,23 +141,6 @@ std::vector<Fault> placed(const std::vector<formats::LoggedFault>& heard, Seen& 
 }
 
 }  // namespace
-
-std::vector<Fault> faults_between(const Wear& before, const Wear& after) {
-  std::vector<Fault> faults;
-  const auto compare = [&](std::optional<std::uint64_t> Wear::* counter, const char* kind, Cause cause) {
-    if ((before.*counter) && after.*counter > before.*counter)
-      faults.push_back({.kind = kind,
-                        .cause = cause,
-                        .detail = fmt::format("the count rose from {} to {}", (before.*counter).value_or(0),
-                                              (after.*counter).value_or(0))});
-  };
-  compare(&Wear::uncorrected, "ecc-uncorrected", Cause::kHardware);
-  compare(&Wear::corrected, "ecc-corrected", Cause::kWear);
-  compare(&Wear::remapped, "remap", Cause::kWear);
-  compare(&Wear::remap_pending, "remap-pending", Cause::kWear);
-  compare(&Wear::remap_failed, "remap-failed", Cause::kHardware);
-  return faults;
-}
 
 bool Monitor::hear_log(bool at_once) {
   const Time now = sys::now();

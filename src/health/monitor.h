@@ -23,7 +23,7 @@ class Monitor {
 
   [[nodiscard]] int log_fd() const { return log_.fd(); }
 
-  // These two only collect. `at_once` says that the log has only just grown. True if there is something to record.
+  // These two only collect. `at_once` says that the log has only just grown, and the result whether there is news.
   bool hear_log(bool at_once);
   void hear(std::vector<Fault> faults);
 
@@ -43,8 +43,5 @@ class Monitor {
   Drains unwritten_;
   Time looked_;
 };
-
-// What has changed for the worse between two looks at a card. Its counters may be unknown in either.
-std::vector<Fault> faults_between(const Wear& before, const Wear& after);
 
 }  // namespace berth::health

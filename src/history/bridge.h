@@ -10,7 +10,7 @@
 
 namespace berth::history {
 
-// The first one's `sql` is the connection string. With no parameters it may be several statements.
+// The first one's `sql` is the connection string. A later one without parameters may be several statements.
 struct Statement {
   std::string sql;
   std::vector<std::optional<std::string>> parameters;

@@ -1,8 +1,6 @@
 #include "views/metrics.h"
 
 #include <algorithm>
-#include <functional>
-#include <set>
 
 #include "base/text.h"
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "model/record.h"
 
 namespace berth::engines::sge {

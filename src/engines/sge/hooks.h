@@ -1,9 +1,11 @@
 #pragma once
 
-#include <map>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "base/result.h"
-#include "queue/home.h"
 
 namespace berth::engines::sge {
 

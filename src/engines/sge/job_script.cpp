@@ -4,8 +4,6 @@
 
 #include "engines/sge/accounting.h"
 #include "engines/sge/options.h"
-#include "sys/environment.h"
-#include "sys/files.h"
 #include "sys/host.h"
 #include "sys/spawn.h"
 #include "sys/waiting.h"

@@ -8,7 +8,6 @@
 #include "engines/sge/hooks.h"
 #include "engines/sge/qconf.h"
 #include "formats/sge/load_values.h"
-#include "sys/terminal.h"
 
 namespace berth::engines::sge {
 namespace {

@@ -15,7 +15,7 @@ Result<Strings> job_options(const Request& request);
 // The first that a queue offers, and that puts so many slots on each of so many hosts.
 Result<std::string> parallel_environment_for(std::uint32_t nodes, std::uint32_t cpus);
 
-// The name of the complex that counts GPUs.
+// The complexes that count GPUs and memory.
 struct GpuResource {
   std::string name;  // Empty if the cell has none.
   bool is_per_slot = false;

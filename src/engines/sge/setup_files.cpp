@@ -2,7 +2,6 @@
 
 #include "base/host_list.h"
 #include "engines/setup.h"
-#include "engines/sge/cell_place.h"
 #include "engines/sge/claims.h"
 #include "engines/sge/hooks.h"
 #include "sys/environment.h"

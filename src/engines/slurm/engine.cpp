@@ -11,7 +11,6 @@
 #include "sys/files.h"
 #include "sys/spawn.h"
 #include "sys/terminal.h"
-#include "sys/users.h"
 
 namespace berth::engines::slurm {
 namespace {

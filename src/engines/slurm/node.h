@@ -1,7 +1,7 @@
 // This host as a Slurm node.
 #pragma once
 
-#include "check/site.h"
+#include "base/result.h"
 #include "formats/slurm/indices.h"
 
 namespace berth::engines::slurm {
