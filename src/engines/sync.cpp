@@ -54,6 +54,9 @@ Result<> forward_local_queue(const queue::Home& home, history::Store& store, Syn
   std::erase_if(records, [](const Record& record) { return record.outcome.state == JobState::kRunning; });
   const history::Changes changes = TRY(store.add(records));
   report.forwarded += changes.added + changes.updated;
+  // It has the faults from before there was a server, and pruning takes those too.
+  const std::vector<Fault> faults = TRY(own->faults(Time(), Time::max()));
+  report.forwarded += TRY(store.add_faults(faults));
   TRY(own->prune(before, false));
   return {};
 }
@@ -72,6 +75,7 @@ Result<> complete_from_slurm(history::Store& store, const history::Query& query,
     std::erase_if(attempts, [&](const Record& each) {
       return each.own_number() != record.own_number() || each.cluster != record.cluster;
     });
+    if (attempts.empty()) continue;  // It has been pruned meanwhile.
     if (const Result<> written = slurm::write_admin_comment(attempts.back()); !written)
       report.troubles.push_back(written.error());
   }

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from histories import START, card, load, record, stamp
 from postgres import postgres_server
 
 
@@ -12,7 +13,7 @@ def spool(berth, jobs, part="done", origin="n1 boot"):
     folder = berth.home / "spool" / part
     folder.mkdir(parents=True, exist_ok=True)
     for job in jobs:
-        record = {
+        entry = {
             "engine": "slurm",
             "job": str(job),
             "host": "n1",
@@ -20,7 +21,7 @@ def spool(berth, jobs, part="done", origin="n1 boot"):
             "start": "2026-03-02T09:15:04Z",
             "gpus": [{"uuid": f"GPU-{job % 8}", "host": "n1"}],
         }
-        (folder / f"{job}@n1@0.0.json").write_text(f"{origin}\n{json.dumps(record)}\n")
+        (folder / f"{job}@n1@0.0.json").write_text(f"{origin}\n{json.dumps(entry)}\n")
 
 
 def spooled(berth):
@@ -52,6 +53,15 @@ def test_a_damaged_file_is_set_aside_and_holds_up_no_other(berth):
     assert [path.suffix for path in berth.home.glob("spool/done/*")] == [".unreadable"]
     assert berth.record(2)
     berth("history", "sync")
+
+
+def test_a_history_that_moves_to_a_server_keeps_its_faults(berth, postgres):
+    fault = {"fault": "xid", "code": 79, "time": stamp(START + 710), "host": "n0", "pci": card(0, 0)["pci"]}
+    load(berth, [record(1, [card(0, 0)], "FAILED"), fault])
+    before = berth.json("history", "--faults")
+    berth.configure(f'database = "{postgres.address(postgres.new_database())}"')
+    assert berth("history", "sync").stdout.startswith("2 forwarded")
+    assert berth.json("history", "--faults") == before != []
 
 
 def test_each_record_arrives_once_through_outages_and_kills(berth):
