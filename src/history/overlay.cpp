@@ -44,8 +44,15 @@ class Overlay final : public Store {
 
  private:
   // Both are in the order of time, and records with one key have one moment.
-  Result<> merge(const Query& query, const std::function<void(const Record&)>& each) {
-    std::vector<Record> found = TRY(find_all(*pending_, query));
+  Result<> merge(const Query& query, const std::function<void(const Record&)>& deliver) {
+    // A pending record that is in another state still replaces the stored one.
+    Query in_any_state = query;
+    in_any_state.states.clear();
+    if (!query.states.empty()) in_any_state.latest.reset();
+    const auto each = [&](const Record& record) {
+      if (query.states.empty() || std::ranges::count(query.states, record.outcome.state) > 0) deliver(record);
+    };
+    std::vector<Record> found = TRY(find_all(*pending_, in_any_state));
     std::deque<Record> waiting(std::make_move_iterator(found.begin()), std::make_move_iterator(found.end()));
     TRY(store_->find(query, [&](const Record& stored) {
       for (; !waiting.empty() && waiting.front().moment() < stored.moment(); waiting.pop_front()) each(waiting.front());

@@ -40,6 +40,15 @@ def test_the_spool_is_read_before_and_after_it_is_forwarded(berth):
     assert berth("history", "sync").stdout.startswith("0 forwarded")
 
 
+@pytest.mark.usefixtures("either_store")
+def test_a_job_whose_end_is_only_in_the_spool_is_not_running(berth):
+    spool(berth, [1, 2], "open")
+    berth("history", "sync")
+    spool(berth, [1])
+    assert [each["job"] for each in berth.json("history", "--state", "RUNNING")] == ["2"]
+    assert [each["job"] for each in berth.json("history", "--failed")] == ["1"]
+
+
 def test_a_job_that_was_running_when_its_node_went_down_is_lost(berth):
     spool(berth, [7], "open", origin=f"{berth.json('gpus')[0]['host']} an-earlier-boot")
     berth("history", "sync")
