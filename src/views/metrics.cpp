@@ -86,6 +86,17 @@ void add_holders(const Measures& measures, Exposition& out) {
   }
 }
 
+void add_fault_counts(const std::vector<GpuStatus>& cards, const std::vector<Fault>& faults, Exposition& out) {
+  out.family("gpu_faults_total", "The card's faults that history has.");
+  for (const GpuStatus& status : cards) {
+    for (const Cause cause : {Cause::kApplication, Cause::kUnclear, Cause::kWear, Cause::kHardware}) {
+      const auto count = std::ranges::count_if(
+          faults, [&](const Fault& each) { return each.cause == cause && each.is_of(status.gpu); });
+      out.sample(labels_of(status.gpu, {{"cause", std::string(to_string(cause))}}), static_cast<double>(count));
+    }
+  }
+}
+
 }  // namespace
 
 std::string metrics_text(const Measures& measures) {
@@ -106,15 +117,7 @@ std::string metrics_text(const Measures& measures) {
     out.sample(labels_of(status.gpu, {{"state", std::string(status.state())}}), 1);
   add_holders(measures, out);
   add_gauges(measures.cards, out);
-
-  out.family("gpu_faults_total", "The card's faults that history has.");
-  for (const GpuStatus& status : measures.cards) {
-    for (const Cause cause : {Cause::kApplication, Cause::kUnclear, Cause::kWear, Cause::kHardware}) {
-      const auto count = std::ranges::count_if(
-          measures.faults, [&](const Fault& each) { return each.cause == cause && each.is_of(status.gpu); });
-      out.sample(labels_of(status.gpu, {{"cause", std::string(to_string(cause))}}), static_cast<double>(count));
-    }
-  }
+  if (measures.faults) add_fault_counts(measures.cards, *measures.faults, out);
   if (measures.queue) {
     out.family("jobs", "The jobs and array tasks in this machine's queue.");
     out.sample({{"state", "running"}}, static_cast<double>(measures.queue->running));

@@ -13,9 +13,9 @@ namespace berth::views {
 
 struct Measures {
   std::vector<GpuStatus> cards;
-  std::vector<QueueEntry> running;  // For the jobs' names and owners.
-  std::vector<Fault> faults;
-  std::optional<Status> queue;  // A cluster has its own exporters for that.
+  std::vector<QueueEntry> running;           // For the jobs' names and owners.
+  std::optional<std::vector<Fault>> faults;  // Nothing if history cannot be read.
+  std::optional<Status> queue;               // A cluster has its own exporters for that.
 };
 
 // In Prometheus's text format. What is not known has no sample.

@@ -83,6 +83,14 @@ def test_metrics_satisfy_promtool_and_map_cards_to_jobs(berth, nvml):
     assert "\x1b" not in text
 
 
+def test_metrics_count_no_faults_while_history_cannot_be_read(berth):
+    assert "berth_gpu_faults_total{" in berth("metrics").stdout
+    berth.configure(f'database = "host={berth.folder}"')
+    result = berth("metrics")
+    assert "the faults are missing" in result.stderr
+    assert ("berth_gpu_info{" in result.stdout, "berth_gpu_faults_total" in result.stdout) == (True, False)
+
+
 def test_csv_has_every_match_and_no_formula(berth):
     load(berth, [record(i, [card(0, 0), card(0, 1)], name=NASTY, user="@bob") for i in range(1, 61)])
     rows = list(csv.DictReader(io.StringIO(berth("history", "--csv").stdout)))
