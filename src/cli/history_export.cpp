@@ -13,7 +13,8 @@ Result<int> export_records(const Arguments& arguments) {
   if (arguments.has("faults")) {
     for (const views::HeldFault& each : TRY(find_faults(search, std::nullopt)))
       lines += formats::fault_to_json(each.fault) + "\n";
-    return print(lines);
+    TRY(print(lines));
+    return search.up_to_date ? 0 : 1;
   }
   const health::FaultIndex faults = TRY(health::FaultIndex::read(*search.store));
   Result<int> printed = 0;

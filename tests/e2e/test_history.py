@@ -142,6 +142,7 @@ def test_a_locked_history_stops_no_job_and_loses_no_record(berth):
         database.execute("BEGIN IMMEDIATE")
         berth("run", "--", "true")
         assert "newest jobs may be missing" in berth("history", code=1).stderr
+        berth("history", "export", "--faults", code=1)
     assert jobs(berth) == ["502", "1"]
 
 
@@ -152,6 +153,12 @@ def test_a_record_gives_way_only_to_one_that_knows_more(berth):
         assert said in berth("history", "import", "-", input=lines(record)).stdout
     assert jobs(berth, "500") == jobs(berth, "500_2") == jobs(berth, "502") == ["500_2"]
     assert len(berth.record(502)["gpus"]) == 1
+
+
+def test_a_tasks_faults_are_found_by_each_of_its_ids(berth):
+    fault = {"fault": "xid", "code": 79, "time": "2026-03-02T09:20:00Z", "host": "n1", "pci": "0000:b1:00.0"}
+    berth("history", "import", "-", input=lines({**SAMPLE, "job": "500_2", "raw_job": "502"}, fault))
+    assert [len(berth.json("history", "--faults", job)) for job in ("500", "500_2", "502", "503")] == [1, 1, 1, 0]
 
 
 def test_old_slurmd_logs_give_minors_and_uuids_only_with_a_reason(berth):
