@@ -88,6 +88,21 @@ def test_filters_and_zoom_change_the_totals_and_suspects_come_first(berth, page)
     assert 0 < int(total(browser, "Jobs")) < before / 3
 
 
+@pytest.mark.parametrize("kind", ["instance", "minor"])
+def test_a_suspect_comes_first_also_by_its_instances_or_without_a_uuid(berth, page, kind):
+    def recorded(own):
+        if kind == "instance":
+            return own | {"uuid": own["uuid"].replace("GPU", "MIG"), "parent": own["uuid"]}
+        return own | {"uuid": None, "minor": own["index"]}
+
+    load(berth, [job | {"gpus": [recorded(own) for own in job["gpus"]]} for job in site(900, bad=[card(1, 2)])])
+    browser = page()
+    browser.mouse("Moved", *spot(browser, 0.5, 0))
+    assert f"n1 {card(1, 2)['pci']}" in until(lambda: browser.text("tip"))
+    browser.value("document.querySelector('.finding button').click()")
+    assert total(browser, "Cards") == {"instance": "1", "minor": "4"}[kind]
+
+
 def test_an_empty_history_makes_a_page_too(page):
     browser = page()
     assert (total(browser, "Jobs"), total(browser, "Mean load")) == ("0", "unknown")

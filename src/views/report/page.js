@@ -49,13 +49,11 @@ const jobs = data.jobs.map(([id, attempt, user, name, state, ending, start, leng
   joules,
 }));
 
-const lanes = data.cards.map((card) => ({
+const lanes = data.cards.map((card, lane) => ({
   ...card,
   label: `${card.host}:${card.index ?? "?"} ${card.uuid.slice(0, 12)}`,
-  words: `${card.host}:${card.index} ${card.uuid} ${card.pci} ${card.model}`.toLowerCase(),
-  suspect: data.findings.some(
-    (each) => each.suspect && (each.uuid ? each.uuid === card.uuid : each.host === card.host),
-  ),
+  words: `${card.host}:${card.index} ${card.uuid} ${card.parent} ${card.pci} ${card.model}`.toLowerCase(),
+  suspect: data.findings.some((each) => each.suspect && each.lanes.includes(lane)),
   faults: [],
 }));
 for (const [lane, time, cause, text] of data.faults) lanes[lane].faults.push({ time, cause, text: data.texts[text] });

@@ -23,7 +23,18 @@ std::string number_or_null(std::optional<T> number, T unit = 1) {
   return number ? std::to_string(*number / unit) : "null";
 }
 
-std::string findings_of(const Suspects& suspects) {
+// A card has a lane for each of its MIG instances.
+std::string lanes_for(const Gpu& subject, bool is_host, const std::vector<Gpu>& cards) {
+  const auto key_of = [](const Gpu& card) { return card.uuid.empty() ? card.place_key(card.host) : card.card_uuid(); };
+  Strings lanes;
+  for (std::size_t lane = 0; lane < cards.size(); ++lane) {
+    if (is_host ? cards[lane].host == subject.host : key_of(cards[lane]) == key_of(subject))
+      lanes.push_back(std::to_string(lane));
+  }
+  return list_of(lanes);
+}
+
+std::string findings_of(const Suspects& suspects, const std::vector<Gpu>& cards) {
   Strings findings;
   for (const std::vector<Suspicion>* const all : {&suspects.hosts, &suspects.cards}) {
     const bool is_host = all == &suspects.hosts;
@@ -31,9 +42,10 @@ std::string findings_of(const Suspects& suspects) {
       if (!is_noteworthy(each, is_host)) continue;
       Strings lines = evidence_against(each, is_host);
       std::ranges::transform(lines, lines.begin(), script_text);
-      findings.push_back(fmt::format(R"({{"suspect":{},"host":{},"uuid":{},"lines":{}}})",
+      findings.push_back(fmt::format(R"({{"suspect":{},"host":{},"uuid":{},"lanes":{},"lines":{}}})",
                                      each.verdict == Suspicion::Verdict::kSuspect, script_text(each.card.host),
-                                     script_text(each.card.uuid), list_of(lines)));
+                                     script_text(each.card.uuid), lanes_for(each.card, is_host, cards),
+                                     list_of(lines)));
     }
   }
   return list_of(findings);
@@ -83,15 +95,16 @@ std::string Report::render(const std::vector<Fault>& faults, const Suspects& sus
   }
   Strings cards;
   for (const Gpu& card : cards_) {
-    cards.push_back(fmt::format(
-        R"({{"uuid":{},"host":{},"index":{},"pci":{},"model":{}}})", script_text(card.uuid), script_text(card.host),
-        number_or_null(card.index ? card.index : std::max(card.slurm_index, card.minor)), script_text(card.pci),
-        script_text(card.model + (card.simulated ? " (simulated)" : ""))));
+    cards.push_back(fmt::format(R"({{"uuid":{},"parent":{},"host":{},"index":{},"pci":{},"model":{}}})",
+                                script_text(card.uuid), script_text(card.parent), script_text(card.host),
+                                number_or_null(card.index ? card.index : std::max(card.slurm_index, card.minor)),
+                                script_text(card.pci),
+                                script_text(card.model + (card.simulated ? " (simulated)" : ""))));
   }
   const std::string data =
       fmt::format(R"({{"made":{},"scope":{},"verdict":{},"findings":{},"texts":{},"cards":{},"faults":{},"jobs":{}}})",
                   now.time_since_epoch().count(), script_text(scope), script_text(summary_of(suspects)),
-                  findings_of(suspects), list_of(texts_), list_of(cards), list_of(marks), list_of(jobs_));
+                  findings_of(suspects, cards_), list_of(texts_), list_of(cards), list_of(marks), list_of(jobs_));
   return fmt::format(
       fmt::runtime(embedded("report/page.html")), fmt::arg("style", embedded("report/page.css")),
       fmt::arg("data", data),
