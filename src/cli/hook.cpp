@@ -19,10 +19,14 @@ constexpr Seconds kDeadline{5};
 int run_slurm_hook(std::string_view name, Result<std::string> (*body)(const queue::Home&),
                    Seconds deadline = kDeadline) {
   const Result<std::string> output = sys::within(deadline, [&] { return queue::Home::locate().and_then(body); });
-  if (output) static_cast<void>(print(*output));
-  if (!output)
+  if (output) {
+    static_cast<void>(print(*output));
+  } else {
+    // The health check belongs to no job.
+    const std::string job = sys::variable("SLURM_JOB_ID");
     engines::log_hook_failure(
-        fmt::format("{} of job {}: {}", name, sys::variable("SLURM_JOB_ID"), output.error().message));
+        fmt::format("{}{}: {}", name, job.empty() ? "" : " of job " + job, output.error().message));
+  }
   return 0;
 }
 

@@ -36,15 +36,16 @@ Result<> write_files(const std::vector<engines::SetupFile>& files, const std::st
 
 Result<engines::Setup> prepare(Arguments arguments, const std::string& folder) {
   const std::string target = arguments.operands[0];
-  // So that "--cards *.json" and "--host a:4 b:4" work.
-  const std::string_view listed = target == "sge" ? "host" : "cards";
-  for (std::size_t i = 1; i < arguments.operands.size(); ++i)
-    arguments.options.push_back({.name = listed, .value = arguments.operands[i]});
+  const std::string_view own_options = options_of_targets().at(target);
   for (const GivenOption& option : arguments.options) {
-    if (!is_among(option.name, "out force") && !is_among(option.name, options_of_targets().at(target)))
-      return bad_input("{} takes no {}", target,
-                       arguments.operands.size() > 1 ? "files" : fmt::format("--{}", option.name));
+    if (!is_among(option.name, "out force") && !is_among(option.name, own_options))
+      return bad_input("{} takes no --{}", target, option.name);
   }
+  // So that "--cards *.json" and "--host a:4 b:4" work.
+  const std::string_view implied = target == "sge" ? "host" : "cards";
+  if (arguments.operands.size() > 1 && !is_among(implied, own_options)) return bad_input("{} takes no files", target);
+  for (std::size_t i = 1; i < arguments.operands.size(); ++i)
+    arguments.options.push_back({.name = implied, .value = arguments.operands[i]});
   if (target == "service") return engines::service_setup(folder);
   if (target == "slurm-commands") return engines::slurm_commands_setup(folder, compat::kCommands);
   if (target == "cryosparc") {
