@@ -80,4 +80,11 @@ std::string_view line_value(std::string_view text, std::string_view key) {
   return at == std::string_view::npos ? "" : trim(cut(text.substr(at + key.size() + 2), '\n').first);
 }
 
+std::string_view past_value(std::string_view text, std::string_view key, std::string_view value) {
+  const std::size_t at = text.find(fmt::format(" {}=", key));
+  if (at == std::string_view::npos) return text;
+  text.remove_prefix(at + key.size() + 2);
+  return text.substr(text.starts_with(value) ? value.size() : 0);
+}
+
 }  // namespace berth::engines::slurm

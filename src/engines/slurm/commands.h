@@ -25,5 +25,8 @@ JobState state_in(std::string_view field);
 std::optional<Time> time_in(std::string_view field);
 // The value of "Key=value" in what scontrol shows, to the end of its line.
 std::string_view line_value(std::string_view text, std::string_view key);
+// What follows the first "Key=value" there. scontrol escapes nothing, so a value that a user chose can be passed only
+// by one who knows it.
+std::string_view past_value(std::string_view text, std::string_view key, std::string_view value);
 
 }  // namespace berth::engines::slurm

@@ -2,11 +2,11 @@
 
 #include <map>
 
-#include "base/host_list.h"
 #include "check/cluster_of.h"
 #include "engines/cluster_engine.h"
 #include "engines/slurm/accounting.h"
 #include "engines/slurm/commands.h"
+#include "engines/slurm/holders.h"
 #include "engines/slurm/node.h"
 #include "formats/file_pattern.h"
 #include "formats/slurm/gres.h"
@@ -28,43 +28,6 @@ void read_gpu_request(const std::string& on_node, const std::string& of_job, con
 }
 
 using Place = std::pair<std::string, std::uint32_t>;
-
-void hold(const Strings& nodes, std::uint32_t index, const std::string& job, const std::string& user,
-          std::map<Place, GpuStatus>& cards) {
-  for (const std::string& node : nodes) {
-    if (const auto card = cards.find({node, index}); card != cards.end())
-      std::tie(card->second.job, card->second.user) = std::tie(job, user);
-  }
-}
-
-void read_granted(std::string_view gres, const std::function<void(std::uint32_t)>& each) {
-  for (std::string_view item : split(gres, ')')) {
-    if (item.starts_with(',')) item.remove_prefix(1);
-    // Any GRES that has files has indices.
-    const bool is_gpu = is_among(cut(cut(item, '(').first, ':').first, "gpu shard mps") && contains(item, "(IDX:");
-    const auto indices = is_gpu ? formats::slurm::parse_indices(item.substr(item.find("(IDX:") + 5)) : std::nullopt;
-    for (const std::uint32_t index : indices.value_or(std::vector<std::uint32_t>())) each(index);
-  }
-}
-
-// From lines such as "Nodes=n[1-2] CPU_IDs=0 Mem=0 GRES=gpu:a:2(IDX:0,2),gpu:b:1(IDX:3)".
-void read_holders(std::string_view jobs, std::map<Place, GpuStatus>& cards) {
-  std::string job;
-  std::string user;
-  Strings nodes;
-  for (const std::string_view line : split(jobs, '\n')) {
-    for (const std::string_view word : words(line)) {
-      const auto [key, value] = cut(word, '=');
-      // A job's name follows its id, and may hold anything.
-      if (key == "JobName" || key == "Comment") break;
-      if (key == "JobId" || key == "ArrayJobId") job = value;
-      if (key == "ArrayTaskId") job += fmt::format("_{}", value);
-      if (key == "UserId") user = cut(value, '(').first;
-      if (key == "Nodes") nodes = expand_host_list(value).value_or(Strings());
-      if (key == "GRES") read_granted(value, [&](std::uint32_t index) { hold(nodes, index, job, user, cards); });
-    }
-  }
-}
 
 void identify(const queue::Home& home, std::map<Place, GpuStatus>& cards) {
   constexpr std::size_t kRecent = 20'000;
@@ -133,7 +96,10 @@ Result<std::vector<GpuStatus>> list_gpus(const queue::Home& home) {
             .model = gres.type, .health = health, .host = node.head().value, .slurm_index = index};
     }
   }
-  read_holders(TRY(ask({"scontrol", "--all", "--details", "show", "job"})), cards);
+  for (const Holding& holding : TRY(list_holdings())) {
+    if (const auto card = cards.find({holding.node, holding.index}); card != cards.end())
+      std::tie(card->second.job, card->second.user) = std::tie(holding.job, holding.user);
+  }
   identify(home, cards);
   std::vector<GpuStatus> all;
   all.reserve(cards.size());
@@ -173,12 +139,13 @@ sys::Credentials credentials_of(const Record& job) {
 Result<std::string> output_file_of(const Record& job) {
   const JobId id = parse_job_id(job.job).value_or(JobId());
   if (const Result<std::string> shown = ask({"scontrol", "show", "job", job.job})) {
-    const std::string_view path = line_value(*shown, "StdOut");
+    const std::string_view fields = past_value(*shown, "JobName", job.name);
+    const std::string_view path = line_value(fields, "StdOut");
     if (path.empty()) return fail("job {} ran attached, so its output went to that command and was not kept", job.job);
     return formats::expand_file_pattern(path, {.job = id,
                                                .name = job.name,
                                                .user = job.user,
-                                               .host = std::string(line_value(*shown, "BatchHost")),
+                                               .host = std::string(line_value(fields, "BatchHost")),
                                                .own_number = to_number<JobNumber>(job.raw_job).value_or(0)});
   }
   const std::vector<Strings> rows = TRY(ask_sacct("WorkDir", job.job));

@@ -1,0 +1,74 @@
+#include "engines/slurm/holders.h"
+
+#include <map>
+
+#include "base/host_list.h"
+#include "engines/slurm/commands.h"
+#include "formats/slurm/indices.h"
+
+namespace berth::engines::slurm {
+namespace {
+
+// From "gpu:a:2(IDX:0,2),gpu:b:1(IDX:3)".
+std::vector<std::uint32_t> granted_indices(std::string_view gres) {
+  constexpr std::string_view kList = "(IDX:";
+  std::vector<std::uint32_t> all;
+  for (std::string_view item : split(gres, ')')) {
+    if (item.starts_with(',')) item.remove_prefix(1);
+    // Any GRES that has files has indices.
+    if (!is_among(cut(cut(item, '(').first, ':').first, "gpu shard mps") || !contains(item, kList)) continue;
+    if (auto indices = formats::slurm::parse_indices(item.substr(item.find(kList) + kList.size())))
+      append(all, *std::move(indices));
+  }
+  return all;
+}
+
+// From lines such as "Nodes=n[1-2] CPU_IDs=0 Mem=0 GRES=gpu:2(IDX:0,2)". The rest of a user's texts come after them.
+void read_node_lines(std::string_view text, const std::string& job, const std::string& user,
+                     std::vector<Holding>& holdings) {
+  for (text = cut(text, '\n').second;; text = cut(text, '\n').second) {
+    const std::string_view line = cut(text, '\n').first;
+    const auto [key, nodes] = cut(cut(trim(line), ' ').first, '=');
+    if (line.empty() || key == "MinCPUsNode") return;
+    if (key != "Nodes") continue;
+    const std::vector<std::uint32_t> indices = granted_indices(line_value(line, "GRES"));
+    for (const std::string& node : expand_host_list(nodes).value_or(Strings())) {
+      for (const std::uint32_t index : indices)
+        holdings.push_back({.job = job, .user = user, .node = node, .index = index});
+    }
+  }
+}
+
+// Under each id, the text from every line that looks like the start of that job.
+std::multimap<std::string_view, std::string_view> starts_in(std::string_view listing) {
+  std::multimap<std::string_view, std::string_view> starts;
+  for (; !listing.empty(); listing = cut(listing, '\n').second) {
+    if (listing.starts_with("JobId=")) starts.emplace(leading_name(cut(listing, '=').second), listing);
+  }
+  return starts;
+}
+
+}  // namespace
+
+Result<std::vector<Holding>> list_holdings() {
+  std::vector<Strings> rows = TRY(ask_squeue("JobID JobArrayID State UserName Account Name", {}));
+  std::erase_if(rows, [](const Strings& row) { return state_in(row[2]) == JobState::kPending; });
+  std::vector<Holding> holdings;
+  if (rows.empty()) return holdings;
+  const std::string listing = TRY(ask({"scontrol", "--all", "--details", "show", "job"}));
+  const std::multimap<std::string_view, std::string_view> starts = starts_in(listing);
+  for (const Strings& row : rows) {
+    const auto [first, end] = starts.equal_range(row[0]);
+    if (first == end) continue;
+    // If some text imitates its start, it is asked about alone.
+    const bool is_doubtful = std::next(first) != end;
+    const std::string alone =
+        is_doubtful ? ask({"scontrol", "--all", "--details", "show", "job", row[1]}).value_or("") : "";
+    const std::string_view own = is_doubtful ? alone : first->second;
+    read_node_lines(past_value(past_value(own, "JobName", row[5]), "Account", row[4]),
+                    contains(row[1], "_") ? row[1] : row[0], row[3], holdings);
+  }
+  return holdings;
+}
+
+}  // namespace berth::engines::slurm

@@ -1,0 +1,25 @@
+// Which job has which of Slurm's GPUs.
+//
+// Only `scontrol --details show job` says so in every release, and there a job's name or comment can pass for more
+// lines, or for other jobs. So the jobs, their owners and their own texts come from squeue, whose fields are safe, and
+// only the lines of each one's nodes from scontrol.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+
+namespace berth::engines::slurm {
+
+struct Holding {
+  std::string job;
+  std::string user;
+  std::string node;
+  std::uint32_t index = 0;  // In Slurm's list for that node.
+};
+
+Result<std::vector<Holding>> list_holdings();
+
+}  // namespace berth::engines::slurm
