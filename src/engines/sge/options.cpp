@@ -94,6 +94,17 @@ Result<Strings> dependency_options(const Request& request) {
   return jobs.empty() ? Strings() : Strings{"-hold_jid", join(jobs, ",")};
 }
 
+// The words of every queue's pe_list, such as "make smp,[@big=mpi]".
+std::string offered_environments() {
+  const std::string queues = ask({"qconf", "-sq", "*"}).value_or("");
+  std::string offered;
+  for (const std::string_view line : split(queues, '\n')) {
+    if (const std::string_view key = leading_name(line); key == "pe_list") offered += line.substr(key.size());
+  }
+  std::ranges::replace_if(offered, [](char c) { return contains(",[=]", std::string_view(&c, 1)); }, ' ');
+  return offered;
+}
+
 }  // namespace
 
 Result<GpuResource> gpu_resource() {
@@ -172,11 +183,11 @@ Result<Strings> job_options(const Request& request) {
 
 Result<std::string> parallel_environment_for(std::uint32_t nodes, std::uint32_t cpus) {
   const std::string rule = nodes == 1 ? "$pe_slots" : std::to_string(cpus);
-  const std::string offered = ask({"qconf", "-sq", "*"}).value_or("");
+  const std::string offered = offered_environments();
   const std::string names = ask({"qconf", "-spl"}).value_or("");
   for (const std::string_view name : words(names)) {
     const std::string own = Listing(TRY(ask({"qconf", "-sp", std::string(name)}))).get("allocation_rule");
-    if ((own == rule || own == std::to_string(cpus)) && contains(offered, name)) return std::string(name);
+    if ((own == rule || own == std::to_string(cpus)) && is_among(name, offered)) return std::string(name);
   }
   return fail("the request for {} with {} each can never run: no parallel environment has the allocation_rule {}",
               count_of(nodes, "node"), count_of(cpus, "CPU"), rule)

@@ -138,6 +138,14 @@ def test_arrays_and_parallel_jobs(lab):
     assert [(record["state"], cards(record)) for record in lab.ended(job)] == [("COMPLETED", opened(text))]
 
 
+def test_a_parallel_environment_that_no_queue_offers_is_not_chosen(lab):
+    lab.admin("cd /run; qconf -sp smp | sed 's/^pe_name.*/pe_name mp/' >mp; qconf -Ap mp")
+    try:
+        lab.berth("wait", lab.submit("--cpus", 2, "--gpus", 1, "--output", "/dev/null", "--", "true"))
+    finally:
+        lab.admin("qconf -dp mp")
+
+
 def test_qrsh_and_qlogin(lab):
     assert len(opened(lab.run("qrsh", "-now", "n", "-l", "g=2", lab.top / "open-gpus").stdout)) == 2
 
