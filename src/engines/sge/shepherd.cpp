@@ -2,8 +2,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
+#include "engines/history.h"
 #include "engines/hook_log.h"
 #include "engines/node_watch.h"
 #include "engines/sge/applied.h"
@@ -129,7 +131,24 @@ void release(const queue::Home& home, Assignment assignment, const Outcome& outc
   if (records) spool_record(home, claim.record);
 }
 
-// In words, if the job asked to run again after one. It is over by now, so the look at the cards keeps nobody waiting.
+// A program can bring out a fault in any card, and must not take them all out of service. Grid Engine does not count
+// reruns, so history does. One that cannot be read stops no rerun.
+bool has_used_its_reruns(const queue::Home& home, const Record& job) {
+  constexpr std::ptrdiff_t kMostReruns = 2;
+  const auto is_earlier_run = [&](const Record& each) {
+    return each.engine == job.engine && each.cluster == job.cluster && each.job == job.job && !each.gpus.empty();
+  };
+  const Result<std::string> verdict = sys::within(Seconds(15), [&]() -> Result<std::string> {
+    const std::unique_ptr<history::Store> store = TRY(history_to_read(home));
+    const history::Query requeued{.job = job.job, .user = job.user, .states = {JobState::kRequeued}};
+    const std::vector<Record> runs = join_nodes(TRY(history::find_all(*store, requeued)));
+    return std::ranges::count_if(runs, is_earlier_run) >= kMostReruns ? "used" : "";
+  });
+  return verdict == "used";
+}
+
+// In words, if the job is to run again after one. The cards are still claimed during the look, so that a faulty one is
+// drained before this job's next run, or any other, can get it.
 std::string fault_behind(const queue::Home& home, const formats::sge::ActiveJob& job, const Claim& claim,
                          const Outcome& outcome) {
   if (outcome.state != JobState::kFailed || claim.is_task || claim.record.gpus.empty() ||
@@ -137,7 +156,8 @@ std::string fault_behind(const queue::Home& home, const formats::sge::ActiveJob&
     return "";
   static_cast<void>(sys::within(
       Seconds(30), [&] { return look_at_node(home).map([](const auto& /*cards*/) { return std::string(); }); }));
-  return health::fault_among(health::read_drains(home.health_folder()), claim.record.gpus);
+  const std::string fault = health::fault_among(health::read_drains(home.health_folder()), claim.record.gpus);
+  return fault.empty() || has_used_its_reruns(home, claim.record) ? "" : fault;
 }
 
 int run_job(const queue::Home& home, const std::string& folder, formats::sge::ActiveJob job, const sys::Fd& signals) {

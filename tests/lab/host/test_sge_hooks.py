@@ -243,6 +243,29 @@ def test_a_job_whose_card_has_gone_is_requeued_with_the_reason(lab):
     assert len(opened(lab.output(job))) == 4
 
 
+# The job stands in for the driver, and writes to what stands in for the kernel's log.
+BREAKS_ITS_CARD = """card=$(grep -l "$BERTH_GPU_UUIDS" /proc/driver/nvidia/gpus/*/information | cut -d/ -f6)
+sleep 1
+now=$(cut -d. -f1 /proc/uptime)
+echo "3,$now,${now}999999,-;NVRM: Xid (PCI:${card%.0}): 119, Timeout waiting for RPC from GSP" >>/dev/kmsg
+sleep 1
+exit 1"""
+
+
+def test_a_job_that_brings_out_a_fault_in_every_card_runs_again_only_twice(lab):
+    lab.admin("install -m 666 /dev/null /dev/kmsg", host="node1")
+    job = lab.qsub(BREAKS_ITS_CARD, "-l", "h=node1,g=1", "-r", "y", "-v", "BERTH_REQUEUE=1")
+    drained = lab.top / "home/health/drained"
+    try:
+        until(lambda: lab.json("history", job, "--state", "FAILED"), "its last run")
+        runs = [each for each in lab.ended(job) if each["gpus"]]
+        assert [each["state"] for each in runs] == ["REQUEUED", "REQUEUED", "FAILED"]
+        assert sorted(path.name for path in drained.iterdir()) == sorted(each["gpus"][0]["uuid"] for each in runs)
+    finally:
+        lab.settle()
+        lab.berth("resume", 0, 1, 2, 3, host="node1", user="root")
+
+
 def test_a_hundred_jobs_with_deletions_and_kills(lab):
     chance = random.Random(5)
     locks = lab.top / "locks"
