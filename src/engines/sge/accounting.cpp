@@ -63,9 +63,11 @@ std::vector<Record> accounted_attempts(JobNumber job, std::optional<Time> since)
   read_backwards([&](Record row) {
     if (is_before(row, since)) return false;
     if (cut(row.job, '_').first != number) return true;
-    // Numbers wrap, and a job has one submission time.
-    if (!since) since = row.submitted;
-    if (!row.submitted || row.submitted >= since) rows.push_back(std::move(row));
+    // Numbers wrap, so it must be of this submission. A requeue resets that time to the end of the earlier attempt.
+    constexpr Seconds kRequeueLag{60};
+    if (since && row.submitted && row.ended.value_or(*row.submitted) + kRequeueLag < *since) return true;
+    if (row.submitted) since = std::min(since.value_or(*row.submitted), *row.submitted);
+    rows.push_back(std::move(row));
     return true;
   });
   std::ranges::reverse(rows);

@@ -8,7 +8,7 @@ namespace berth::engines::sge {
 // read from its end.
 
 bool has_accounting();
-// Every attempt of every task, the oldest first. Rows from before `since` are not looked at.
+// Every attempt of every task, the oldest first. `since` is the submission time that the job has now, if that is known.
 std::vector<Record> accounted_attempts(JobNumber job, std::optional<Time> since);
 // Those of the records that it could add to.
 std::vector<Record> complete(const std::vector<Record>& records);

@@ -146,6 +146,14 @@ def test_a_parallel_environment_that_no_queue_offers_is_not_chosen(lab):
         lab.admin("qconf -dp mp")
 
 
+def test_a_tasks_failure_still_counts_after_another_task_is_requeued(lab):
+    script = '[ "$SGE_TASK_ID" != 1 ] || exit 1; [ "$RESTARTED" != 0 ] || { sleep 2; exit 99; }'
+    array = lab.qsub(script, "-t", "1-2", "-tc", "1")
+    job = lab.submit("--after", f"afterok:{array}", "--output", "after.out", "--", "true")
+    lab.berth("wait", job, code=1)
+    assert f"job {array} did not complete" in (lab.folder / "after.out").read_text()
+
+
 def test_qrsh_and_qlogin(lab):
     assert len(opened(lab.run("qrsh", "-now", "n", "-l", "g=2", lab.top / "open-gpus").stdout)) == 2
 
