@@ -44,8 +44,15 @@ class Overlay final : public Store {
 
  private:
   // Both are in the order of time, and records with one key have one moment.
-  Result<> merge(const Query& query, const std::function<void(const Record&)>& each) {
-    std::vector<Record> found = TRY(find_all(*pending_, query));
+  Result<> merge(const Query& query, const std::function<void(const Record&)>& deliver) {
+    // A pending record that is in another state still replaces the stored one.
+    Query in_any_state = query;
+    in_any_state.states.clear();
+    if (!query.states.empty()) in_any_state.latest.reset();
+    const auto each = [&](const Record& record) {
+      if (query.states.empty() || std::ranges::count(query.states, record.outcome.state) > 0) deliver(record);
+    };
+    std::vector<Record> found = TRY(find_all(*pending_, in_any_state));
     std::deque<Record> waiting(std::make_move_iterator(found.begin()), std::make_move_iterator(found.end()));
     TRY(store_->find(query, [&](const Record& stored) {
       for (; !waiting.empty() && waiting.front().moment() < stored.moment(); waiting.pop_front()) each(waiting.front());
@@ -66,12 +73,6 @@ class Overlay final : public Store {
 
 std::unique_ptr<Store> overlay(std::unique_ptr<Store> store, std::unique_ptr<Store> pending) {
   return std::make_unique<Overlay>(std::move(store), std::move(pending));
-}
-
-Result<std::vector<Record>> find_all(Store& store, const Query& query) {
-  std::vector<Record> found;
-  TRY(store.find(query, [&](const Record& record) { found.push_back(record); }));
-  return found;
 }
 
 }  // namespace berth::history

@@ -63,9 +63,11 @@ std::vector<Record> accounted_attempts(JobNumber job, std::optional<Time> since)
   read_backwards([&](Record row) {
     if (is_before(row, since)) return false;
     if (cut(row.job, '_').first != number) return true;
-    // Numbers wrap, and a job has one submission time.
-    if (!since) since = row.submitted;
-    if (!row.submitted || row.submitted >= since) rows.push_back(std::move(row));
+    // Numbers wrap, so it must be of this submission. A requeue resets that time to the end of the earlier attempt.
+    constexpr Seconds kRequeueLag{60};
+    if (since && row.submitted && row.ended.value_or(*row.submitted) + kRequeueLag < *since) return true;
+    if (row.submitted) since = std::min(since.value_or(*row.submitted), *row.submitted);
+    rows.push_back(std::move(row));
     return true;
   });
   std::ranges::reverse(rows);
@@ -92,9 +94,10 @@ std::vector<Record> complete(const std::vector<Record>& records) {
     if (const auto wanted = rows.find(row.job); wanted != rows.end()) wanted->second.push_back(std::move(row));
     return true;
   });
+  const std::string cluster = cluster_name();
   std::vector<Record> completed;
   for (Record& record : open) {
-    const Record* const row = record.cluster == cluster_name() ? attempt_of(record, rows[record.job]) : nullptr;
+    const Record* const row = record.cluster == cluster ? attempt_of(record, rows[record.job]) : nullptr;
     if (row == nullptr) continue;
     std::tie(record.name, record.outcome, record.submitted) = std::tie(row->name, row->outcome, row->submitted);
     if (!record.ended) record.ended = row->ended;

@@ -138,6 +138,22 @@ def test_arrays_and_parallel_jobs(lab):
     assert [(record["state"], cards(record)) for record in lab.ended(job)] == [("COMPLETED", opened(text))]
 
 
+def test_a_parallel_environment_that_no_queue_offers_is_not_chosen(lab):
+    lab.admin("cd /run; qconf -sp smp | sed 's/^pe_name.*/pe_name mp/' >mp; qconf -Ap mp")
+    try:
+        lab.berth("wait", lab.submit("--cpus", 2, "--gpus", 1, "--output", "/dev/null", "--", "true"))
+    finally:
+        lab.admin("qconf -dp mp")
+
+
+def test_a_tasks_failure_still_counts_after_another_task_is_requeued(lab):
+    script = '[ "$SGE_TASK_ID" != 1 ] || exit 1; [ "$RESTARTED" != 0 ] || { sleep 2; exit 99; }'
+    array = lab.qsub(script, "-t", "1-2", "-tc", "1")
+    job = lab.submit("--after", f"afterok:{array}", "--output", "after.out", "--", "true")
+    lab.berth("wait", job, code=1)
+    assert f"job {array} did not complete" in (lab.folder / "after.out").read_text()
+
+
 def test_qrsh_and_qlogin(lab):
     assert len(opened(lab.run("qrsh", "-now", "n", "-l", "g=2", lab.top / "open-gpus").stdout)) == 2
 
@@ -233,6 +249,29 @@ def test_a_job_whose_card_has_gone_is_requeued_with_the_reason(lab):
     finally:
         lab.admin(f"kill -CONT {sensor}; umount /proc/driver/nvidia/gpus/0000:c1:00.0/information", host="node1")
     assert len(opened(lab.output(job))) == 4
+
+
+# The job stands in for the driver, and writes to what stands in for the kernel's log.
+BREAKS_ITS_CARD = """card=$(grep -l "$BERTH_GPU_UUIDS" /proc/driver/nvidia/gpus/*/information | cut -d/ -f6)
+sleep 1
+now=$(cut -d. -f1 /proc/uptime)
+echo "3,$now,${now}999999,-;NVRM: Xid (PCI:${card%.0}): 119, Timeout waiting for RPC from GSP" >>/dev/kmsg
+sleep 1
+exit 1"""
+
+
+def test_a_job_that_brings_out_a_fault_in_every_card_runs_again_only_twice(lab):
+    lab.admin("install -m 666 /dev/null /dev/kmsg", host="node1")
+    job = lab.qsub(BREAKS_ITS_CARD, "-l", "h=node1,g=1", "-r", "y", "-v", "BERTH_REQUEUE=1")
+    drained = lab.top / "home/health/drained"
+    try:
+        until(lambda: lab.json("history", job, "--state", "FAILED"), "its last run")
+        runs = [each for each in lab.ended(job) if each["gpus"]]
+        assert [each["state"] for each in runs] == ["REQUEUED", "REQUEUED", "FAILED"]
+        assert sorted(path.name for path in drained.iterdir()) == sorted(each["gpus"][0]["uuid"] for each in runs)
+    finally:
+        lab.settle()
+        lab.berth("resume", 0, 1, 2, 3, host="node1", user="root")
 
 
 def test_a_hundred_jobs_with_deletions_and_kills(lab):
