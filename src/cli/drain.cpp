@@ -1,4 +1,3 @@
-
 #include "cli/verb.h"
 #include "model/gpu_selector.h"
 #include "sys/terminal.h"
@@ -11,7 +10,7 @@ Result<GpuStatus> card_named(const std::string& id, std::vector<GpuStatus> cards
   // A card stands for its MIG instances, and Slurm's own index for one whose other numbers are not known.
   std::erase_if(cards, [&](const GpuStatus& each) {
     Gpu card = each.gpu;
-    if (card.slurm_index) card.index = card.slurm_index;
+    if (!card.index) card.index = card.slurm_index;
     return !selector.matches(card) || (!card.parent.empty() && !selector.uuid_prefix.starts_with("mig-"));
   });
   if (cards.empty()) return fail("no card here is {}", quote(id)).help("`berth gpus` lists them");

@@ -35,8 +35,11 @@ Result<int> gpus(const Arguments& arguments) {
 Verb gpus_verb() {
   return {.usage = "[OPTIONS]",
           .details =
-              R"(INDEX is nvidia-smi's number, in PCI order. MINOR is the N of /dev/nvidiaN, and often differs. Only the
-UUID stays with a card for life.
+              R"(INDEX is nvidia-smi's number, in PCI order. MINOR is the N of /dev/nvidiaN, and often differs. Slurm's
+IDX is a third number. Only the UUID stays with a card for life.
+
+  berth gpus
+  berth gpus --engine local --json > $(hostname -s).json
 )",
           .options = {kJsonOption, kEngineOption},
           .most_operands = 0,

@@ -64,6 +64,7 @@ Result<int> history(const Arguments& arguments) {
     sys::tell({.message = fmt::format("history has no job {}", arguments.operands[0]),
                .help = "a job that is still waiting is in `berth queue`"});
   }
+  if (records.empty()) search.explain_emptiness();
   return search.up_to_date ? 0 : 1;
 }
 

@@ -8,6 +8,7 @@ namespace berth::cli {
 namespace {
 
 constexpr std::uint64_t kMostComplaints = 10;
+constexpr std::size_t kMostDoubts = 10'000;
 
 }  // namespace
 
@@ -26,9 +27,15 @@ Result<> ImportReader::read(const std::string& path) {
     } else if (const std::optional<std::string_view> line = *next) {
       TRY(take(*line, path, number));
     } else {
+      if (kind_ == Kind::kUnknown && !doubts_.empty())
+        doubts_ = {bad_input("{} is not a file that berth imports", path)
+                       .help("it takes its own exports, slurmd's log and the kernel's")
+                       .error()};
+      voice_doubts();
       return {};
     }
   }
+  voice_doubts();
   complain(reader.error());
   return {};
 }
@@ -57,13 +64,18 @@ Result<> ImportReader::take_entry(std::string_view line, const std::string& path
   if (line.empty() || line == "[" || line == "]" || line == "[]") return {};
   Result<std::variant<Record, Fault>> entry = formats::entry_from_json(line);
   if (!entry) {
-    complain(Failure(std::move(entry.error())).in(fmt::format("{}:{}", path, number)).error());
+    doubts_.push_back(Failure(std::move(entry.error())).in(fmt::format("{}:{}", path, number)).error());
+    if (kind_ != Kind::kUnknown || line.starts_with('{') || doubts_.size() == kMostDoubts) voice_doubts();
     return {};
   }
   kind_ = Kind::kRecords;
   if (Record* const record = std::get_if<Record>(&*entry)) return intake_.add(std::move(*record));
   intake_.add(std::get<Fault>(*std::move(entry)));
   return {};
+}
+
+void ImportReader::voice_doubts() {
+  for (const Error& doubt : std::exchange(doubts_, {})) complain(doubt);
 }
 
 ImportedLogs ImportReader::take_logs() {

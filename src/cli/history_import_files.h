@@ -41,9 +41,11 @@ class ImportReader {
 
   Result<> take(std::string_view line, const std::string& path, std::uint64_t number);
   Result<> take_entry(std::string_view line, const std::string& path, std::uint64_t number);
+  void voice_doubts();
 
   history::Intake& intake_;
   Kind kind_ = Kind::kUnknown;  // Of the file that is being read.
+  std::vector<Error> doubts_;   // About its lines, while it may turn out to be of no kind at all.
   ImportedLogs logs_;
   formats::KernelLog kernel_log_{sys::now()};
   sys::Progress progress_;

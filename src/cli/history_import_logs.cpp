@@ -22,9 +22,13 @@ Result<engines::slurm::LogOrigin> origin_of_slurmd_log(const Arguments& argument
                                    .cluster = arguments.last("cluster").value_or(own_cluster_name())};
   if (!arguments.has("assume-layout") && !arguments.has("cards")) return origin;
   std::vector<Gpu> cards;
+  std::string other_host;
   for (const GpuStatus& status : TRY(cards_named_by(arguments))) {
-    if (status.gpu.host == origin.host) cards.push_back(status.gpu);
+    status.gpu.host == origin.host ? cards.push_back(status.gpu) : void(other_host = status.gpu.host);
   }
+  if (cards.empty() && arguments.has("cards") && !other_host.empty())
+    return bad_input("--cards lists the cards of {}, and the log is taken to be that of {}", other_host, origin.host)
+        .help("--host names the log's node");
   if (cards.empty())
     return bad_input("no card of {} is known here", origin.host)
         .help("run this on that host, or give --cards its `berth gpus --engine local --json`");
@@ -32,25 +36,40 @@ Result<engines::slurm::LogOrigin> origin_of_slurmd_log(const Arguments& argument
   return origin;
 }
 
+std::optional<std::uint32_t> first_unknown_minor(const std::vector<Record>& records) {
+  for (const Record& record : records) {
+    const auto card = std::ranges::find_if(record.gpus, &std::string::empty, &Gpu::uuid);
+    if (card != record.gpus.end()) return card->minor;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Result<> import_slurmd_log(const formats::slurm::SlurmdLog& log, const Arguments& arguments, history::Intake& intake) {
   const engines::slurm::LogOrigin origin = TRY(origin_of_slurmd_log(arguments));
-  std::vector<Record> records = TRY(engines::slurm::records_from_log(log, origin, intake.store()));
-  const std::size_t jobs = log.records().size();
+  sys::Progress progress;
+  std::size_t jobs = 0;
+  std::vector<Record> records =
+      TRY(engines::slurm::records_from_log(log, origin, intake.store(), [&] { progress.show(++jobs, "job"); }));
   intake.count_unchanged(jobs - records.size());
-  const auto lacks_uuid = [](const Record& record) {
-    return std::ranges::any_of(record.gpus, &std::string::empty, &Gpu::uuid);
-  };
+  const std::optional<std::uint32_t> minor = first_unknown_minor(records);
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    TRY(intake.add(std::move(records[i])));
+    progress.show(i + 1, "stored job");
+  }
+  progress.clear();
   if (jobs == 0) {
     sys::tell({.message = "the log names no job's GPUs",
                .help = "slurmd logs them with ConstrainDevices, and DebugFlags=Gres or SlurmdDebug=debug"});
-  } else if (std::ranges::any_of(records, lacks_uuid)) {
+  } else if (minor && origin.assumed_cards) {
+    sys::tell(fmt::format("the log names /dev/nvidia{}, which {} does not have now, so that card stays unknown", *minor,
+                          origin.host));
+  } else if (minor) {
     sys::tell(
         {.message = fmt::format("the log of {} gives minor numbers, and no proof of which cards had them", origin.host),
          .help = "if no card has been moved or renumbered since, import it again there with --assume-layout"});
   }
-  for (Record& record : records) TRY(intake.add(std::move(record)));
   return {};
 }
 

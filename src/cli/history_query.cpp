@@ -68,13 +68,22 @@ Result<HistorySearch> prepare_search(const Arguments& arguments) {
           .help(guess ? fmt::format("did you mean `berth history {}`?", *guess) : "");
     }
   }
-  const Result<> flushed = engine_for(arguments).and_then([](const auto& engine) { return engine->flush_history(); });
+  const auto engine = engine_for(arguments);
+  const Result<> flushed = engine ? (*engine)->flush_history() : Failure(engine.error());
   const queue::Home home = TRY(queue::Home::locate());
+  search.lacks_other_nodes =
+      engine && !(*engine)->is_local() && home.settings().value_or(formats::Settings()).database.empty();
   search.store = TRY(engines::history_to_read(home));
   search.up_to_date = flushed.has_value();
   if (!flushed) sys::tell(Failure(flushed.error()).in("the newest jobs may be missing").error());
   TRY(check_cards(*search.store, search.query, arguments.last("gpu").value_or("")));
   return search;
+}
+
+void HistorySearch::explain_emptiness() const {
+  if (!lacks_other_nodes) return;
+  sys::tell({.message = "each node keeps its own history, and this is only this host's",
+             .help = "ask on the node, or give the cluster one `database` in berth.toml"});
 }
 
 }  // namespace berth::cli

@@ -12,6 +12,10 @@ struct HistorySearch {
   std::unique_ptr<history::Store> store;
   history::Query query;
   bool up_to_date = true;  // If not, the user has been told why.
+  bool lacks_other_nodes = false;
+
+  // For when nothing was found.
+  void explain_emptiness() const;
 };
 
 // Brings history up to date, opens it for reading, and reads the filters and the JOB operand.

@@ -1,4 +1,3 @@
-
 #include "cli/verb.h"
 #include "engines/hook_log.h"
 #include "engines/setup.h"

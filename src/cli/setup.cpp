@@ -1,5 +1,6 @@
 #include "cli/setup.h"
 
+#include <cerrno>
 #include <map>
 
 #include "cli/verb.h"
@@ -72,7 +73,9 @@ Result<int> setup(const Arguments& arguments) {
         .help(fmt::format("for example: berth setup {0} --out berth-{0}", arguments.operands[0]));
   const std::string folder = TRY(sys::canonical_path(out));
   const engines::Setup prepared = TRY(prepare(arguments, folder));
-  TRY(write_files(prepared.files, folder, arguments.has("force")));
+  Result<> written = write_files(prepared.files, folder, arguments.has("force"));
+  if (!written && written.error().code == EACCES) written.error().help = "run this as root, or name another folder";
+  TRY(written);
   for (const std::string& warning : prepared.warnings) sys::tell(warning);
   return print(prepared.next_steps);
 }
@@ -99,7 +102,8 @@ Verb setup_verb() {
   cryosparc        a lane for this host's engine.
 
   sudo berth setup slurm --out /etc/slurm/berth --cards n1.json n2.json
-  sudo berth setup sge --out $SGE_ROOT/berth --host 'gpu[1-4]:8'
+  sudo SGE_ROOT=$SGE_ROOT berth setup sge --out $SGE_ROOT/berth --host 'gpu[1-4]:8'
+  berth setup cryosparc --out lane --worker /opt/cryosparc/cryosparc_worker/bin/cryosparcw
 )",
       .options = {{"out", 0, "DIR", "the folder to write into"},
                   {"host", 0, "NAME:GPUS", "sge: an execution host and its number of cards"},

@@ -24,6 +24,7 @@ Result<int> suspects(const Arguments& arguments) {
                 "\n"));
     TRY(print(views::suspects_text(found, colour_wanted())));
   }
+  if (found.jobs == 0) search.explain_emptiness();
   return search.up_to_date ? 0 : 1;
 }
 

@@ -5,7 +5,6 @@
 #include "engines/history.h"
 #include "formats/report_json.h"
 #include "health/fault_index.h"
-#include "history/overlay.h"
 #include "sys/files.h"
 #include "sys/terminal.h"
 #include "views/findings.h"

@@ -82,6 +82,10 @@ Result<Setup> slurm_commands_setup(const std::string& folder, std::string_view c
 }
 
 Result<Setup> cryosparc_setup(const std::string& folder, const LaneChoices& choices) {
+  for (const std::string& path : {choices.worker, choices.cache}) {
+    if (!path.empty() && !path.starts_with('/'))
+      return bad_input("{} is not a full path", quote(path)).help("give --worker and --cache as the nodes see them");
+  }
   Setup setup;
   const bool is_grid = choices.engine == "sge";
   std::string prefix;

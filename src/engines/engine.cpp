@@ -14,7 +14,11 @@ namespace {
 // Empty if none was.
 Result<std::string> chosen_engine(std::string name, const queue::Home& home) {
   if (name.empty()) name = sys::variable("BERTH_ENGINE");
-  if (name.empty()) name = TRY(home.settings()).engine;
+  if (name.empty()) {
+    const Result<formats::Settings> settings = home.settings();
+    // A queue that runs has read its settings already, and a slip in the file must not lock its users out.
+    name = !settings && sys::exists(home.socket()) ? "local" : TRY(settings).engine;
+  }
   if (name.empty() || is_among(name, "local slurm sge")) return name;
   return bad_input("{} is not an engine", quote(name)).help("use local, slurm or sge");
 }

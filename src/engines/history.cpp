@@ -4,6 +4,7 @@
 #include "history/overlay.h"
 #include "history/postgres_store.h"
 #include "history/sqlite_store.h"
+#include "sys/terminal.h"
 
 namespace berth::engines {
 
@@ -26,8 +27,10 @@ Result<std::unique_ptr<history::Store>> history_to_read(const queue::Home& home)
     TRY(spool.forward_faults(*pending, false));
   }
   std::unique_ptr<history::Store> store = TRY(home.read_history());
-  if (const std::string address = TRY(home.settings()).database; !address.empty())
-    store = history::overlay(TRY(history::open_postgres_store(address, false)), std::move(store));
+  const Result<formats::Settings> settings = home.settings();
+  if (!settings) sys::tell(Failure(settings.error()).in("only this host's own history is read").error());
+  if (settings && !settings->database.empty())
+    store = history::overlay(TRY(history::open_postgres_store(settings->database, false)), std::move(store));
   if (!pending) return store;
   return history::overlay(std::move(store), std::move(pending));
 }

@@ -38,4 +38,7 @@ void apply_drains(const Drains& drains, Gpu& card);
 // Also gives the reason.
 void apply_drains(const Drains& drains, GpuStatus& status);
 
+// After faults. A program can bring one out in any card, and must not take them all out of service.
+constexpr std::uint32_t kMostReruns = 2;
+
 }  // namespace berth::health

@@ -8,7 +8,7 @@
 #include "health/fault_index.h"
 #include "sys/files.h"
 #include "sys/host.h"
-#include "sys/waiting.h"
+#include "sys/locks.h"
 
 namespace berth::health {
 namespace {
@@ -33,15 +33,6 @@ struct Seen {
 Seconds raw_uptime() {
   timespec time{};
   return Seconds(::clock_gettime(CLOCK_MONOTONIC_RAW, &time) == 0 ? time.tv_sec : 0);
-}
-
-Result<sys::Fd> take_turn(const std::string& path) {
-  sys::Fd file = TRY(sys::open_file(path, O_RDWR | O_CREAT));
-  for (const sys::Instant deadline = sys::deadline_in(Seconds(1)); !sys::try_lock_byte(file, 0);
-       sys::sleep_for(Millis(5))) {
-    if (sys::steady_now() > deadline) return fail("another process holds {}", path);
-  }
-  return file;
 }
 
 void keep_known(Wear& known, const Wear& fresh) {
@@ -161,7 +152,8 @@ Result<std::vector<Fault>> Monitor::record(const std::vector<Gpu>& cards, const 
   // What the log has from before anybody looked has probably been seen to.
   constexpr Seconds kStillFresh{600};
   const std::string stem = fmt::format("{}/{}", folder_, sys::host_name());
-  const Result<sys::Fd> turn = sys::make_folders(folder_, 0755).and_then([&] { return take_turn(stem + ".lock"); });
+  const Result<sys::Fd> turn =
+      sys::make_folders(folder_, 0755).and_then([&] { return sys::lock_file(stem + ".lock", Seconds(1)); });
   const std::string stored = sys::read_file(stem + ".seen").value_or("");
   const Time now = sys::now();
   Seen seen = decode<Seen>(stored).value_or(Seen());

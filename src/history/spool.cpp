@@ -9,6 +9,7 @@
 #include "formats/record_json.h"
 #include "sys/files.h"
 #include "sys/host.h"
+#include "sys/terminal.h"
 
 namespace berth::history {
 namespace {
@@ -79,6 +80,7 @@ bool Spool::has_faults() const { return !files_in(folder_ + "/faults").empty(); 
 Result<std::uint64_t> Spool::forward_faults(Store& store, bool moving) const {
   std::vector<Fault> faults;
   Strings paths;
+  Strings damaged;
   for (const std::string& path : files_in(folder_ + "/faults")) {
     const Result<std::string> text = sys::read_file(path);
     if (!text) continue;
@@ -89,10 +91,15 @@ Result<std::uint64_t> Spool::forward_faults(Store& store, bool moving) const {
       if (fault != nullptr) faults.push_back(std::move(*fault));
       is_whole = is_whole && fault != nullptr;
     }
-    if (is_whole) paths.push_back(path);
+    (is_whole ? paths : damaged).push_back(path);
   }
   const std::uint64_t added = TRY(store.add_faults(faults));
-  for (const std::string& path : moving ? paths : Strings()) TRY(remove(path));
+  if (!moving) return added;
+  for (const std::string& path : paths) TRY(remove(path));
+  for (const std::string& path : damaged) {
+    sys::tell(path + " has a line that is no fault, and was set aside");
+    set_aside(path);
+  }
   return added;
 }
 

@@ -55,8 +55,9 @@ std::string name_cards(const std::vector<Gpu>& cards) {
   Strings names;
   for (const Gpu& card : cards) {
     const std::string host = card.slurm_index ? card.host + ":" : "";
-    names.push_back(fmt::format("{}{} ({})", host, card.index.value_or(card.slurm_index.value_or(0)),
-                                card.uuid.empty() ? "unknown" : short_uuid(card.uuid)));
+    std::string identity = card.uuid.empty() ? "unknown" : short_uuid(card.uuid);
+    if (card.uuid.empty() && card.slurm_index) identity = fmt::format("Slurm's IDX {}", *card.slurm_index);
+    names.push_back(fmt::format("{}{} ({})", host, card.index ? std::to_string(*card.index) : "?", identity));
   }
   return fmt::format("{}GPU{} {}", cards.front().simulated ? "simulated " : "", cards.size() > 1 ? "s" : "",
                      join(names, ", "));

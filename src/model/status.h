@@ -26,8 +26,9 @@ struct Status {
   std::uint64_t running = 0;
   std::uint64_t waiting = 0;
   Strings warnings;
+  bool is_systems = false;  // Commands find it without BERTH_HOME.
   BERTH_FIELDS(engine, pid, version, home, shared, isolation, why_unconfined, limits_memory, discovery, gpus, free_gpus,
-               cpus, memory, running, waiting, warnings)
+               cpus, memory, running, waiting, warnings, is_systems)
 };
 
 }  // namespace berth

@@ -5,6 +5,7 @@
 
 #include "queue/allocation.h"
 #include "sys/files.h"
+#include "sys/locks.h"
 
 namespace berth::queue {
 namespace {

@@ -20,14 +20,6 @@ std::string_view without_final_slashes(std::string_view path) {
   return path;
 }
 
-struct flock one_byte(short type, off_t byte) {
-  return {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
-}
-
-bool set_lock(const Fd& file, int command, const struct flock& lock) {
-  return TEMP_FAILURE_RETRY(::fcntl(file.get(), command, &lock)) == 0;
-}
-
 }  // namespace
 
 Result<Fd> open_file(const std::string& path, int flags, mode_t mode) {
@@ -185,18 +177,6 @@ std::string parent_of(std::string_view path) {
 std::string name_of(std::string_view path) {
   path = without_final_slashes(path);
   return std::string(path.substr(path.rfind('/') + 1));
-}
-
-bool try_lock_byte(const Fd& file, off_t byte) { return set_lock(file, F_SETLK, one_byte(F_WRLCK, byte)); }
-
-void wait_for_byte(const Fd& file, off_t byte) { set_lock(file, F_SETLKW, one_byte(F_WRLCK, byte)); }
-
-void unlock_byte(const Fd& file, off_t byte) { set_lock(file, F_SETLK, one_byte(F_UNLCK, byte)); }
-
-std::optional<pid_t> holder_of_byte(const Fd& file, off_t byte) {
-  struct flock lock = one_byte(F_WRLCK, byte);
-  if (::fcntl(file.get(), F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) return std::nullopt;
-  return lock.l_pid;
 }
 
 Result<Pipe> make_pipe(int flags) {

@@ -51,14 +51,6 @@ Result<std::string> canonical_path(const std::string& path);
 std::string parent_of(std::string_view path);
 std::string name_of(std::string_view path);
 
-// POSIX locks on one byte of a file. They are the process's: no child inherits them, and closing any descriptor for the
-// file drops them all.
-bool try_lock_byte(const Fd& file, off_t byte);
-void wait_for_byte(const Fd& file, off_t byte);
-void unlock_byte(const Fd& file, off_t byte);
-// Another process that holds it.
-std::optional<pid_t> holder_of_byte(const Fd& file, off_t byte);
-
 struct Pipe {
   Fd read;
   Fd write;

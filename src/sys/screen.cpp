@@ -35,7 +35,7 @@ Screen::Size Screen::size() {
 
 Result<> Screen::draw(const Strings& lines) {
   std::string bytes;
-  for (std::size_t row = 0; row < size().rows; ++row)
+  for (std::size_t row = 0, rows = size().rows; row < rows; ++row)
     bytes += fmt::format("\033[{};1H\033[K{}", row + 1, row < lines.size() ? lines[row] : "");
   return write_all(STDOUT_FILENO, bytes, "the terminal");
 }

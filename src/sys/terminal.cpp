@@ -55,7 +55,7 @@ void Progress::show(std::uint64_t count, std::string_view noun) {
   due_ = deadline_in(Millis(250));
   is_shown_ = true;
   static_cast<void>(
-      write_all(STDERR_FILENO, fmt::format("\rberth: {} so far", count_of(count, noun)), "standard error"));
+      write_all(STDERR_FILENO, fmt::format("\r\033[Kberth: {} so far", count_of(count, noun)), "standard error"));
 }
 
 void Progress::clear() {

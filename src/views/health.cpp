@@ -87,7 +87,9 @@ Strings evidence_against(const Suspicion& suspicion, bool is_host) {
 }
 
 std::string summary_of(const Suspects& suspects) {
-  if (suspects.jobs == 0) return "History has no job that completed or failed on a card.";
+  if (suspects.jobs == 0)
+    return "History has no job that completed or failed on a card. Jobs from an old log count once\n"
+           "`berth history sync --cluster --since DATE` has fetched their states.";
   const auto count = [](const std::vector<Suspicion>& all, Verdict verdict) {
     return static_cast<std::uint64_t>(std::ranges::count(all, verdict, &Suspicion::verdict));
   };

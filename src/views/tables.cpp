@@ -74,7 +74,7 @@ std::string describe_isolation(const Status& status) {
 }  // namespace
 
 std::string place_of(const Gpu& card, bool with_host) {
-  return with_host ? card.host + ":" + number(card.slurm_index ? card.slurm_index : card.index) : number(card.index);
+  return with_host ? card.host + ":" + (card.index ? number(card.index) : "?") : number(card.index);
 }
 
 Table::Cell card_state_cell(const GpuStatus& status) {
@@ -92,17 +92,23 @@ std::string holder_cell(const GpuStatus& status) {
 
 Table gpu_table(const std::vector<GpuStatus>& cards) {
   const bool of_cluster = std::ranges::any_of(cards, [](const GpuStatus& each) { return each.host_cpus == 0; });
-  Table table({of_cluster ? "HOST:IDX" : "INDEX", "UUID", "MINOR", "PCI", "MODEL", "MEMORY", "STATE", "HOLDER"});
+  const bool of_slurm = !cards.empty() && cards.front().gpu.slurm_index;
+  Strings headings = {
+      of_cluster ? "HOST:INDEX" : "INDEX", "UUID", "MINOR", "PCI", "MODEL", "MEMORY", "STATE", "HOLDER"};
+  if (of_slurm) headings.insert(headings.begin() + 1, "SLURM'S IDX");
+  Table table(headings);
   for (const GpuStatus& status : cards) {
     const Gpu& card = status.gpu;
-    table.add({{place_of(card, of_cluster)},
-               {card.uuid},
-               {number(card.minor)},
-               {card.pci},
-               {model_of(card)},
-               {card.memory ? format_size(*card.memory) : ""},
-               card_state_cell(status),
-               {holder_cell(status)}});
+    std::vector<Table::Cell> row = {{place_of(card, of_cluster)},
+                                    {card.uuid},
+                                    {number(card.minor)},
+                                    {card.pci},
+                                    {model_of(card)},
+                                    {card.memory ? format_size(*card.memory) : ""},
+                                    card_state_cell(status),
+                                    {holder_cell(status)}};
+    if (of_slurm) row.insert(row.begin() + 1, {number(card.slurm_index)});
+    table.add(std::move(row));
   }
   return table;
 }
@@ -197,9 +203,9 @@ std::string status_text(const Status& status) {
     add_line(text, "jobs", fmt::format("{} running, {} waiting", status.running, status.waiting));
     return text;
   }
-  add_line(
-      text, "daemon",
-      fmt::format("pid {}, berth {}, for {}", status.pid, status.version, status.shared ? "every user" : "one user"));
+  const std::string_view others = status.is_systems ? "every user" : "every user who sets BERTH_HOME to its home";
+  add_line(text, "daemon",
+           fmt::format("pid {}, berth {}, for {}", status.pid, status.version, status.shared ? others : "one user"));
   add_line(text, "home", status.home);
   add_line(text, "cards",
            fmt::format("{} ({} free), {}", status.gpus, status.free_gpus,

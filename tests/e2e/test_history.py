@@ -103,6 +103,11 @@ def test_indented_json_gets_one_complaint(berth):
     assert "jq -c" in result.stderr
 
 
+def test_a_file_of_no_known_kind_gets_one_complaint(berth):
+    said = berth("history", "import", STORIES / "2-gres/slurm.conf", code=2).stderr
+    assert (said.count("berth:"), "is not a file that berth imports" in said) == (1, True)
+
+
 @pytest.mark.parametrize("ending", ["\r\n", "\r", "\n\n"])
 def test_import_takes_files_as_editors_save_them(berth, ending):
     text = "\ufeff" + lines(SAMPLE, {**SAMPLE, "job": "503"}).strip().replace("\n", ending)
@@ -178,6 +183,9 @@ def test_old_slurmd_logs_give_minors_and_uuids_only_with_a_reason(berth):
     assert uuids(berth.record(502)) == [gpu["uuid"] for gpu in berth.json("gpus") if gpu["minor"] == 1]
     assert "assumed" in berth.record(502)["note"]
     assert "no card of n9" in berth("history", "import", "--host", "n9", "--assume-layout", *logs, code=2).stderr
+    berth.write("cards.json", json.dumps(berth.json("gpus")[:2]))
+    assert "does not have now" in berth("history", "import", "--cluster", "b", "--cards", "cards.json", *logs).stderr
+    assert "--host names" in berth("history", "import", "--host", "n9", "--cards", "cards.json", *logs, code=2).stderr
     (berth.folder / "cut.gz").write_bytes((berth.folder / "old.gz").read_bytes()[:-9])
     assert "cut short" in berth("history", "import", "cut.gz", code=2).stderr
 

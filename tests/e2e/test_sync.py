@@ -64,6 +64,20 @@ def test_a_damaged_file_is_set_aside_and_holds_up_no_other(berth):
     berth("history", "sync")
 
 
+def test_a_damaged_file_of_faults_is_set_aside(berth):
+    folder = berth.home / "spool/faults"
+    folder.mkdir(parents=True)
+    (folder / "0.json").write_text("{\n")
+    assert "0.json has a line that is no fault" in berth("history", "sync").stderr
+    assert [path.name for path in folder.iterdir()] == ["0.json.unreadable"]
+
+
+@pytest.mark.parametrize("verb", ["history", "suspects"])
+def test_a_host_of_a_cluster_says_that_it_has_only_its_own_history(berth, verb):
+    assert "each node keeps its own history" in berth(verb, "--engine", "slurm").stderr
+    assert berth(verb).stderr == ""
+
+
 def test_a_history_that_moves_to_a_server_keeps_its_faults(berth, postgres):
     fault = {"fault": "xid", "code": 79, "time": stamp(START + 710), "host": "n0", "pci": card(0, 0)["pci"]}
     load(berth, [record(1, [card(0, 0)], "FAILED"), fault])

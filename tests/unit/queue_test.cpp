@@ -52,7 +52,7 @@ TEST(Channel, RefusesAnotherVersionAndAnOversizedFrameAtTheHeader) {
 
 class LedgerTest : public testing::Test {
  protected:
-  JobNumber add(Job job) { return ledger_.add(std::move(job), {}); }
+  JobNumber add(Job job) { return ledger_.add(std::move(job), encode(Payload())); }
   void run(const JobId& id, JobState state) {
     ledger_.start(id, {});
     ledger_.finish(id, {.outcome = {.state = state}}, 1);

@@ -13,6 +13,7 @@ TEST(SetupVerb, NamesWhatATargetDoesNotTake) {
   };
   EXPECT_THAT(said({"slurm", "--cards", "n1.json", "n2.json", "--per", "job"}), HasSubstr("slurm takes no --per"));
   EXPECT_THAT(said({"service", "n1.json"}), HasSubstr("service takes no files"));
+  EXPECT_THAT(said({"cryosparc", "--engine", "local", "--worker", "cryosparcw"}), HasSubstr("not a full path"));
 }
 
 }  // namespace

@@ -14,8 +14,8 @@
 #include "history/spool.h"
 #include "sys/files.h"
 #include "sys/host.h"
+#include "sys/locks.h"
 #include "sys/users.h"
-#include "sys/waiting.h"
 #include "sys/worker.h"
 
 namespace berth::engines::sge {
@@ -34,14 +34,7 @@ bool is_alive(const sys::ProcessId& wrapper) {
 
 Result<Claims> Claims::lock(Millis patience) {
   TRY(sys::make_folders(kClaimsFolder, 0755));
-  sys::Fd file = TRY(sys::open_file(claim_file("host", "lock"), O_RDWR | O_CREAT));
-  for (const sys::Instant deadline = sys::deadline_in(patience); !sys::try_lock_byte(file, 0);
-       sys::sleep_for(Millis(2))) {
-    if (sys::steady_now() > deadline)
-      return fail("process {} does not let go of {}", sys::holder_of_byte(file, 0).value_or(0),
-                  claim_file("host", "lock"));
-  }
-  return Claims(std::move(file));
+  return Claims(TRY(sys::lock_file(claim_file("host", "lock"), patience)));
 }
 
 std::vector<Claim> Claims::peek() {

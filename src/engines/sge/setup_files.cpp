@@ -91,11 +91,15 @@ Result<Setup> sge_setup(const std::string& folder, const sge::Wanted& wanted) {
     if (const std::string value = sys::variable(name); !value.empty() && shell_word(value) == value)
       cell.push_back(fmt::format("{}={}", name, value));
   }
+  if (sys::variable("SGE_ROOT").empty())
+    setup.warnings.emplace_back(
+        "SGE_ROOT is not set, so berth-sync.service will look for the cell where Debian keeps it; sudo drops that "
+        "variable");
   append(setup.files, history_files(home, "sge", cell));
   setup.next_steps =
       fmt::format(R"(Wrote Grid Engine's hooks to {0}. The master and each GPU host need that folder, and {1}.
 
-1. On an admin host, as a manager. It adds the file `applied`, so copy the folder again if it is not shared:
+1. As root on an admin host. It adds the file `applied`, so copy the folder again if it is not shared:
      {0}/apply --dry-run
      {0}/apply
 2. For one history of the whole cell, run history.sql in PostgreSQL, and set `database` in berth.toml.

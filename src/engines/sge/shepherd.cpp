@@ -131,10 +131,8 @@ void release(const queue::Home& home, Assignment assignment, const Outcome& outc
   if (records) spool_record(home, claim.record);
 }
 
-// A program can bring out a fault in any card, and must not take them all out of service. Grid Engine does not count
-// reruns, so history does. One that cannot be read stops no rerun.
+// Grid Engine does not count reruns, so history does. One that cannot be read stops no rerun.
 bool has_used_its_reruns(const queue::Home& home, const Record& job) {
-  constexpr std::ptrdiff_t kMostReruns = 2;
   const auto is_earlier_run = [&](const Record& each) {
     return each.engine == job.engine && each.cluster == job.cluster && each.job == job.job && !each.gpus.empty();
   };
@@ -142,7 +140,7 @@ bool has_used_its_reruns(const queue::Home& home, const Record& job) {
     const std::unique_ptr<history::Store> store = TRY(history_to_read(home));
     const history::Query requeued{.job = job.job, .user = job.user, .states = {JobState::kRequeued}};
     const std::vector<Record> runs = join_nodes(TRY(history::find_all(*store, requeued)));
-    return std::ranges::count_if(runs, is_earlier_run) >= kMostReruns ? "used" : "";
+    return std::ranges::count_if(runs, is_earlier_run) >= health::kMostReruns ? "used" : "";
   });
   return verdict == "used";
 }

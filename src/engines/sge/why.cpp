@@ -85,6 +85,7 @@ Result<Explanation> explain_request(const Request& request, const std::string& s
   append(argv, *options);
   const Result<std::string> trial = ask(argv, script.empty() ? "true\n" : script);
   const bool must_wait = !trial && contains(trial.error().message, "no suitable queues");
+  if (answer.verdict == Verdict::kCannotTell) answer.help.clear();
   if (!trial) answer.notes.push_back(trial.error().message);
   if (!trial && !must_wait) {
     answer.verdict = Verdict::kCannotRun;

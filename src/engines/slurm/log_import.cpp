@@ -19,7 +19,7 @@ void place_cards(Record& record, const LogOrigin& origin) {
 }  // namespace
 
 Result<std::vector<Record>> records_from_log(const formats::slurm::SlurmdLog& log, const LogOrigin& origin,
-                                             history::Store& store) {
+                                             history::Store& store, const std::function<void()>& after_each) {
   constexpr Seconds kSlack{60};
   std::vector<Record> fresh;
   for (Record& record : log.records()) {
@@ -38,6 +38,7 @@ Result<std::vector<Record>> records_from_log(const formats::slurm::SlurmdLog& lo
       record = std::move(better);
     }
     if (!is_recorded) fresh.push_back(std::move(record));
+    after_each();
   }
   return fresh;
 }

@@ -11,8 +11,8 @@ struct LogOrigin {
   std::optional<std::vector<Gpu>> assumed_cards;  // The host's cards today, if the user vouches for them.
 };
 
-// The log's records, without those that a hook has already made.
+// The log's records, without those that a hook has already made. Looking for those takes a while.
 Result<std::vector<Record>> records_from_log(const formats::slurm::SlurmdLog& log, const LogOrigin& origin,
-                                             history::Store& store);
+                                             history::Store& store, const std::function<void()>& after_each);
 
 }  // namespace berth::engines::slurm

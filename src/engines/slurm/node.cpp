@@ -42,10 +42,9 @@ Result<NodeFacts> facts_of_node(const std::string& node, const formats::slurm::N
     return fail("slurm.conf does not define the node {}", quote(node));
   const formats::slurm::SlurmConf& conf = *site.slurm;
   const formats::slurm::GresRecords records = site.gres ? site.gres->records_of(node) : formats::slurm::GresRecords();
-  NodeFacts facts{
-      .indexed = formats::slurm::index_cards(conf.node_lines[conf.line_of_node.at(node)].gres, records, hardware),
-      .confines = site.confines().value_or(false),
-      .stale_file = changed_since_start(site, conf, node)};
+  NodeFacts facts{.indexed = formats::slurm::index_cards(conf.line_of(node).gres, records, hardware),
+                  .confines = site.confines().value_or(false),
+                  .stale_file = changed_since_start(site, conf, node)};
   for (Gpu& card : facts.indexed.cards) card.host = node;
   return facts;
 }

@@ -10,6 +10,7 @@
 #include "engines/slurm/node.h"
 #include "formats/file_pattern.h"
 #include "formats/slurm/gres.h"
+#include "formats/slurm/listing.h"
 #include "sys/files.h"
 #include "sys/host.h"
 

@@ -25,6 +25,17 @@ TaskPlugin=task/cgroup
 LaunchParameters=use_interactive_step
 )";
 
+constexpr std::string_view kDeclaringSteps =
+    R"(4. If Slurm does not have these GPUs yet, or has them wrong, copy gres.conf and cgroup.conf beside slurm.conf.
+   Delete slurm.conf's own lines for the nodes and keys in nodes.conf, or slurmctld will not start, and add:
+     Include {}/nodes.conf
+   Then run `berth check`, and restart slurmctld and each slurmd.
+)";
+
+constexpr std::string_view kWithoutCards = R"(
+This host has no GPU. For gres.conf and the node lines, give --cards each node's `berth gpus --engine local --json`.
+)";
+
 // What this host's slurm.conf already sets, apart from the files in `folder`.
 std::map<std::string, std::string> existing_settings(const std::string& folder) {
   std::map<std::string, std::string> settings;
@@ -105,6 +116,9 @@ Result<> sort_by_host(const std::vector<GpuStatus>& cards, Hosts& hosts, Setup& 
     const auto is_plain = [](char c) { return is_name_character(c) || c == '-' || c == '.'; };
     if (card.host.empty() || !std::ranges::all_of(card.host, is_plain))
       return bad_input("{} is not a host's name", quote(card.host));
+    if (card.slurm_index)
+      return bad_input("--cards has Slurm's own list of {}, and not what the hardware says", card.host)
+          .help("make each file on its node, with `berth gpus --engine local --json`");
     if (!card.minor || !card.usable() || card.make != Make::kNvidia || !card.parent.empty()) {
       setup.warnings.push_back(
           fmt::format("the card at {} of {} is not a whole NVIDIA card in working order, and is left out; Slurm will "
@@ -186,13 +200,7 @@ Result<Setup> slurm_setup(const std::string& folder, const std::vector<GpuStatus
      systemctl enable --now berth-sync.timer
 )",
                                  folder, program, shell_word(home.settings_file()));
-  setup.next_steps += hosts.empty() ? "\nThis host has no GPU. For gres.conf and the node lines, give --cards each "
-                                      "node's `berth gpus --engine local --json`.\n"
-                                    : fmt::format(
-                                          "4. If Slurm does not have these GPUs yet, copy gres.conf and cgroup.conf "
-                                          "beside slurm.conf, add this line, and\n"
-                                          "   restart slurmctld and slurmd:\n     Include {}/nodes.conf\n",
-                                          folder);
+  setup.next_steps += hosts.empty() ? std::string(kWithoutCards) : fmt::format(kDeclaringSteps, folder);
   warn_if_replaceable(program, setup);
   return setup;
 }

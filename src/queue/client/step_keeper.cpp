@@ -9,6 +9,7 @@
 
 #include "base/codec.h"
 #include "sys/files.h"
+#include "sys/locks.h"
 #include "sys/process.h"
 #include "sys/spawn.h"
 #include "sys/terminal.h"

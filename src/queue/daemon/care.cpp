@@ -7,8 +7,6 @@
 namespace berth::queue {
 namespace {
 
-// A program can bring out a fault in any card, and must not take them all out of service.
-constexpr std::uint32_t kMostReruns = 2;
 constexpr Seconds kLongestWaitForLook{30};
 
 }  // namespace
@@ -90,7 +88,7 @@ std::string Care::fault_during(const Task& task) const { return health::fault_am
 
 bool Care::may_run_again(const Task& task) const {
   const Job& job = ledger_.jobs().at(task.id.number).job;
-  return job.requeue == Requeue::kAlsoAfterFaults && !job.client && task.record.attempt < kMostReruns;
+  return job.requeue == Requeue::kAlsoAfterFaults && !job.client && task.record.attempt < health::kMostReruns;
 }
 
 std::optional<Ending> Care::judge(const Task& task, Ending ending) {

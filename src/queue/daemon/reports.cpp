@@ -210,7 +210,8 @@ Result<Status> report(State& state, const Caller& /*caller*/, const GetStatus& /
                 .cpus = node.cpus,
                 .memory = node.memory,
                 .running = state.ledger.running().size(),
-                .warnings = state.warnings()};
+                .warnings = state.warnings(),
+                .is_systems = state.home.is_system()};
   for (const auto& [uid, count] : state.ledger.waiting_by_user()) status.waiting += count;
   if (!state.cards.warning().empty()) status.warnings.push_back(state.cards.warning());
   append(status.warnings, state.settings_review.remarks());

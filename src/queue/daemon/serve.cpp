@@ -9,6 +9,7 @@
 #include "queue/daemon/reports.h"
 #include "sys/files.h"
 #include "sys/limits.h"
+#include "sys/locks.h"
 #include "sys/signals.h"
 #include "sys/spawn.h"
 #include "sys/terminal.h"

@@ -165,3 +165,21 @@ def test_each_task_of_an_array_gets_its_own_admin_comment(lab):
     for record in until(lambda: len(found := lab.settled(job)) == 2 and found):
         comment = lab.run("sacct", "-XnP", "-j", record["job"], "-o", "AdminComment").stdout
         assert comment.strip().lower() == f"gpus={record['host']}:{uuids(record)[0]}".lower()
+
+
+def test_a_cards_index_means_the_same_to_every_verb(lab):
+    lab.berth("run", "--nodes", 2, "--gpus", 2, "--", "true")
+    cards = until(lambda: all(each["uuid"] for each in lab.json("gpus")) and lab.json("gpus"))
+    assert any(card["index"] != card["slurm_index"] for card in cards)
+    shown = {row.split()[2]: row.split()[0] for row in lab.berth("gpus").stdout.splitlines()[1:]}
+    assert shown == {card["uuid"]: f"{card['host']}:{card['index']}" for card in cards}
+    for uuid, name in shown.items():
+        assert lab.json("history", "--gpu", name) == lab.json("history", "--gpu", uuid)
+        assert uuid[:12] in lab.berth("drain", name).stderr
+        lab.berth("resume", name)
+
+
+def test_setup_refuses_slurms_own_list_of_cards(lab):
+    (lab.top / "all.json").write_text(lab.berth("gpus", "--json").stdout)
+    refusal = lab.berth("setup", "slurm", "--out", "unused", "--cards", "all.json", code=2).stderr
+    assert "--engine local" in refusal
