@@ -11,12 +11,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
-BERTH = str(Path(__file__).resolve().parent.parent / "build/release/berth")
+from measuring import BERTH, from_tests, seconds
+
 CARDS = 512
 SPOOLED = 50_000
 # Each job has one card. `n` counts from 1, and the ids that the database gives follow it.
@@ -32,19 +32,14 @@ INSERT INTO uses SELECT id, 0, 1 + id % {CARDS}, moment FROM records;
 """
 
 
-def run(*command: str | Path, stdin: str | None = None) -> None:
-    result = subprocess.run(command, check=False, capture_output=True, input=stdin, text=True)
+def run(*command: str | Path) -> None:
+    result = subprocess.run(command, check=False, capture_output=True, text=True)
     if result.returncode != 0:
         raise SystemExit(result.stderr)
 
 
 def median_ms(*command: str | Path, times: int = 21) -> float:
-    samples = []
-    for _ in range(times):
-        began = time.perf_counter()
-        run(*command)
-        samples.append(time.perf_counter() - began)
-    return statistics.median(samples) * 1000
+    return 1000 * seconds(lambda: run(*command), times)
 
 
 def measure_hooks(top: Path) -> None:
@@ -68,24 +63,6 @@ def measure_hooks(top: Path) -> None:
             print(f"{hook}, {nodes} nodes: {took:.1f} ms, {took / floor:.1f} times an empty script")
     for name in slurms:
         del os.environ[name]
-
-
-@contextmanager
-def postgres(top: Path) -> Iterator[str]:
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: int(path.parent.name))
-    folder = top / "pg"
-    run("install", "-d", "-o", "nobody", folder)
-
-    def control(program: str, *arguments: str) -> None:
-        command = [str(programs / program), *arguments]
-        subprocess.run(command, user="nobody", cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-    control("initdb", "--auth=trust", "--username=owner", "--encoding=UTF8", "data")
-    control("pg_ctl", "start", "-D", "data", "-l", "log", "-o", f"-k {folder} -c listen_addresses=''")
-    try:
-        yield f"host={folder} dbname=postgres user=owner"
-    finally:
-        control("pg_ctl", "stop", "-D", "data", "-m", "immediate")
 
 
 def measure_store(label: str, home: Path, records: int, execute: Callable[[str], None]) -> None:
@@ -119,12 +96,13 @@ def main() -> None:
                 database.executescript(f"PRAGMA cache_size = -1000000; BEGIN; {sql} COMMIT;")
 
         measure_store("SQLite", top / "sqlite", records, in_sqlite)
-        with postgres(top) as address:
+        with from_tests("postgres").postgres_server("/var/tmp") as server:
+            address = server.address("postgres")
             (top / "postgres").mkdir()
             (top / "postgres/berth.toml").write_text(f'database = "{address}"')
 
             def in_postgres(sql: str) -> None:
-                run("psql", "-Xq", address, stdin=f"SET session_replication_role = replica; {sql} ANALYZE;")
+                server.sql("postgres", f"SET session_replication_role = replica; {sql} ANALYZE;")
 
             measure_store("PostgreSQL", top / "postgres", records, in_postgres)
 

@@ -5,29 +5,16 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-BERTH = ROOT / "build/release/berth"
-sys.path.insert(0, str(ROOT / "tests"))
-histories, browser = import_module("histories"), import_module("browser")
+from measuring import BERTH, from_tests, seconds
 
-
-def seconds(action: Callable[[], object], times: int = 3) -> float:
-    samples = []
-    for _ in range(times):
-        began = time.perf_counter()
-        action()
-        samples.append(time.perf_counter() - began)
-    return sorted(samples)[times // 2]
+histories, browser = from_tests("histories"), from_tests("browser")
 
 
 def berth(*words: str | Path) -> float:
     return seconds(
-        lambda: subprocess.run([BERTH, *words], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        lambda: subprocess.run([BERTH, *words], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 3
     )
 
 
@@ -48,8 +35,8 @@ def main() -> None:
         print(f"report {berth('report', '--out', page):.2f} s, {page.stat().st_size / 1e6:.1f} MB")
         chromium = browser.Browser()
         try:
-            print(f"opening it {seconds(lambda: chromium.open(page)):.2f} s")
-            print(f"a filter {1000 * seconds(lambda: chromium.fill('job', 'a')):.0f} ms")
+            print(f"opening it {seconds(lambda: chromium.open(page), 3):.2f} s")
+            print(f"a filter {1000 * seconds(lambda: chromium.fill('job', 'a'), 3):.0f} ms")
             scroll = """document.getElementById('lanes').scrollTop += 900;
                 new Promise(drawn => requestAnimationFrame(() => setTimeout(drawn)))"""
             print(f"a frame of scrolling {1000 * seconds(lambda: chromium.value(scroll), 7):.0f} ms")

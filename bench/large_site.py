@@ -7,7 +7,8 @@ import tempfile
 import time
 from pathlib import Path
 
-BERTH = str(Path(__file__).resolve().parent.parent / "build/release/berth")
+from measuring import BERTH
+
 SETTINGS = """ClusterName=large
 SlurmctldHost=localhost
 GresTypes=gpu
@@ -48,7 +49,7 @@ def measure(command: list[str], folder: Path, code: int) -> tuple[float, float]:
 
 
 def main() -> None:
-    commands = {"check": ([BERTH, "check", "."], 0), "why": ([BERTH, "why", "--site", ".", "--gpus", "8"], 1)}
+    commands = {"check": ([str(BERTH), "check", "."], 0), "why": ([str(BERTH), "why", "--site", ".", "--gpus", "8"], 1)}
     print("| Nodes a line | Command | 10,000 nodes | Ratio to `scontrol` | 100,000 nodes | Growth |")
     print("|---|---|---|---|---|---|")
     for per_line in 100, 1:

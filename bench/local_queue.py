@@ -21,7 +21,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from queues import BERTH, Queue, berth, pueue, shell, slurm, task_spooler
+from measuring import BERTH, seconds
+from queues import Queue, berth, pueue, shell, slurm, task_spooler
 
 TRUE = "/bin/true"
 Measure = Callable[[Queue], float]
@@ -78,14 +79,11 @@ def daemon_figure(file: str, key: str) -> float:
 def first_screen_ms() -> float:
     terminal, its_end = pty.openpty()
     reader = subprocess.Popen(["cat"], stdin=terminal, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    began = time.perf_counter()
-    for _ in range(20):
-        subprocess.run(["berth", "queue"], stdout=its_end, stderr=its_end, check=True)
-    taken = time.perf_counter() - began
+    taken = seconds(lambda: subprocess.run(["berth", "queue"], stdout=its_end, stderr=its_end, check=True), 21)
     os.close(its_end)
     reader.wait()
     os.close(terminal)
-    return 1000 * taken / 20
+    return 1000 * taken
 
 
 def when_idle(queue: Queue) -> None:

@@ -2,14 +2,13 @@
 
 import os
 import subprocess
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-ROOT = Path(__file__).resolve().parent.parent
-BERTH = ROOT / "build/release/berth"
+from measuring import ROOT, seconds
+
 # As quick as Slurm can be made to start a job.
 SLURM_CONF = """Include lab.conf
 SelectType=select/cons_tres
@@ -34,9 +33,7 @@ class Queue(NamedTuple):
 
 def shell(script: str, enter: Sequence[str] = ()) -> float:
     """Returns the seconds that it took."""
-    began = time.perf_counter()
-    subprocess.run([*enter, "sh", "-ec", script], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - began
+    return seconds(lambda: subprocess.run([*enter, "sh", "-ec", script], check=True, stdout=subprocess.DEVNULL))
 
 
 @contextmanager

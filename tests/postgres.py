@@ -44,8 +44,8 @@ class Postgres:
 
 
 @contextmanager
-def postgres_server():
-    with tempfile.TemporaryDirectory(prefix="berth-pg-", dir="/tmp") as name:
+def postgres_server(place="/tmp"):
+    with tempfile.TemporaryDirectory(prefix="berth-pg-", dir=place) as name:
         server = Postgres(Path(name))
         server.start()
         try:

@@ -15,5 +15,6 @@ def test_a_client_passes_its_check(machine, client):
     root("setup", "slurm-commands", "--out", "bin")
     command = [ROOT / "build/tools/clients/bin/python", ROOT / f"tests/clients/{client}_check.py", root.folder]
     env = {**root.env, "PATH": f"{root.folder}/bin:{root.env['PATH']}", "PARTITION": "any", "USER": "root"}
+    env["PYTHONDONTWRITEBYTECODE"] = "1"
     result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120, check=False)
     assert result.stdout.startswith("PASS"), [result, *(path.read_text() for path in root.folder.glob("*/check.log"))]
