@@ -92,6 +92,24 @@ def test_an_output_that_blocks_holds_up_only_its_own_job(berth):
     assert berth.ended(stuck)["state"] == "CANCELLED"
 
 
+def test_a_job_that_blocks_before_its_command_keeps_its_time_limit_or_runs_late(berth):
+    for name in "never", "later":
+        os.mkfifo(berth.folder / name)
+    stuck = berth.submit("--time", "2s", "--output", "never", "--", "true")
+    late = berth.submit("--output", "later", "--", "echo", "ran")
+    assert berth.ended(stuck)["state"] == "TIMEOUT"
+    assert (berth.folder / "later").read_text() == "ran\n"
+    assert berth.ended(late)["state"] == "COMPLETED"
+
+
+@pytest.mark.parametrize("count", [999, 100_000])
+def test_a_script_without_its_first_line_takes_any_number_of_arguments(berth, count):
+    berth.write("bare", "echo $#\n").chmod(0o755)
+    job = berth.submit("--", "./bare", *["a"] * count)
+    berth("wait", job)
+    assert berth("logs", job).stdout == f"{count}\n"
+
+
 def test_sizes_have_stated_limits(berth):
     assert "the limit of 4M" in berth("submit", "/dev/zero", code=1).stderr
     variables = {f"BIG{number}": "x" * 100_000 for number in range(11)}

@@ -134,6 +134,7 @@ def test_cards_are_followed_by_uuid_across_a_restart(berth, nvml):
     nvml.say(card(0), card(1), card(2))
     first = berth.submit("--gpus", 1, "--", "sleep", 600)
     waiting = berth.submit("--gpus", 3, "--", "true")
+    until(lambda: berth.queue()[first] == "RUNNING")
     berth("stop")
     nvml.say(card(7, minor=0), card(0, minor=1))
     assert [(gpu["uuid"], gpu["job"]) for gpu in berth.json("gpus")] == [

@@ -76,8 +76,6 @@ Result<> prepare(const FirstProcess& process) {
   return redirect(payload.streams);
 }
 
-}  // namespace
-
 Strings job_environment(const Home& home, const Launch& launch) {
   const Payload& payload = launch.payload;
   const JobId& id = launch.allocation.job;
@@ -109,17 +107,25 @@ Strings job_environment(const Home& home, const Launch& launch) {
   return environment;
 }
 
+}  // namespace
+
+Command command_of(const Home& home, const Launch& launch) {
+  const Work& work = launch.payload.work;
+  Command command{.argv = work.argv, .environment = job_environment(home, launch)};
+  if (!work.script.empty())
+    command.argv.insert(command.argv.begin() + work.script_position, home.script_file(launch.allocation.job));
+  return command;
+}
+
 void become_job(const FirstProcess& process) {
   const Work& work = process.launch.payload.work;
   const Result<> prepared = prepare(process);
   Error error = prepared ? Error() : prepared.error();
   if (prepared) {
-    Strings argv = work.argv;
-    if (!work.script.empty())
-      argv.insert(argv.begin() + work.script_position, process.home.script_file(process.launch.allocation.job));
-    if (work.slurm_variables) sys::set_variable(process.environment, "SLURM_TASK_PID", std::to_string(::getpid()));
+    Command& command = process.command;
+    if (work.slurm_variables) sys::set_variable(command.environment, "SLURM_TASK_PID", std::to_string(::getpid()));
     sys::apply_soft_limits(work.limits);
-    error = sys::execute(argv, process.environment);
+    error = sys::execute(command.argv, command.environment, command.leftovers);
   }
   static_cast<void>(sys::write_all(kComplaintsFd, error.message, ""));
   // An attached command reports the outcome's reason itself.

@@ -1,4 +1,4 @@
-// A job's first process, between fork and exec.
+// A job's first process, until it runs the command.
 #pragma once
 
 #include <vector>
@@ -6,22 +6,27 @@
 #include "queue/attempt_file.h"
 #include "queue/home.h"
 #include "queue/order.h"
+#include "sys/spawn.h"
 
 namespace berth::queue {
 
+// It belongs to the supervisor, whose memory the first process may be using.
+struct Command {
+  Strings argv;
+  Strings environment;
+  sys::ExecLeftovers leftovers;
+};
+Command command_of(const Home& home, const Launch& launch);
+
 struct FirstProcess {
-  const Home& home;
   const Launch& launch;
   const AttemptFile& attempt;
   const isolate::Cell* cell_to_enter;
   const std::vector<sys::Fd>& streams;  // Of an attached command, or none.
   int log;                              // The queue's own output file for the job, or -1.
   int complaints;
-  Strings& environment;
+  Command& command;
 };
-
-// It is made before the fork, after which each page that is touched costs a fault.
-Strings job_environment(const Home& home, const Launch& launch);
 
 // Enters the cell, becomes the owner, and only then touches the owner's paths and runs the command. If any of that
 // fails, it writes why to `complaints` and exits.

@@ -7,8 +7,8 @@
 #include <cerrno>
 
 #include "queue/job_signals.h"
-#include "queue/supervisor/first_process.h"
 #include "queue/supervisor/stragglers.h"
+#include "sys/borrowed_memory.h"
 #include "sys/files.h"
 #include "sys/signals.h"
 #include "sys/waiting.h"
@@ -41,46 +41,69 @@ Result<> RunningJob::start(const std::vector<sys::Fd>& streams, AllocationFile& 
   listening_ = static_cast<bool>(client_.socket());
   if (listening_)
     static_cast<void>(client_.send(Reply(Started{.gpus = cards_of(launch_.allocation.grants)}), {}, sys::steady_now()));
-  Strings environment = job_environment(home_, launch_);
-  bool inside = false;
-  leader_ = TRY(cell_.fork(inside));
-  if (leader_ == 0) {
-    become_job({.home = home_,
-                .launch = launch_,
-                .attempt = attempt_,
-                .cell_to_enter = inside ? nullptr : &cell_,
-                .streams = streams,
-                .log = log.get(),
-                .complaints = complaints.write.get(),
-                .environment = environment});
-  }
-  complaints_ = std::move(complaints.read);
   if (launch_.time_limit) deadline_ = sys::deadline_in(*launch_.time_limit);
   // A job is not warned in its first seconds, before it could have a handler.
   if (launch_.time_limit && payload.warning)
     warning_at_ = sys::deadline_in(
         std::max(*launch_.time_limit - payload.warning->before, std::min(*launch_.time_limit / 2, Seconds(30))));
+  Command command = command_of(home_, launch_);
+  TRY(begin({.launch = launch_,
+             .attempt = attempt_,
+             .cell_to_enter = &cell_,
+             .streams = streams,
+             .log = log.get(),
+             .complaints = complaints.write.get(),
+             .command = command},
+            complaints));
+  complaints_ = std::move(complaints.read);
   return {};
 }
 
-Outcome RunningJob::see_through(const sys::Fd& signals) {
-  for (;;) {
-    std::array<pollfd, 2> sources = {
-        {{.fd = signals.get(), .events = POLLIN}, {.fd = listening_ ? client_.fd() : -1, .events = POLLIN}}};
-    sys::wait_for(sources, phase_ == Phase::kRunning && warning_at_ ? warning_at_ : deadline_);
-    bool woken = false;
-    while (const std::optional<int> signal = sys::next_signal(signals)) woken = woken || signal == kWakeSignal;
+// Root's memory is never lent to another user's process, nor any to one that a cgroup may kill for its size. An
+// attached command must be heard meanwhile, and a script without "#!" has its arguments copied to the stack.
+bool RunningJob::can_lend_memory() const {
+  constexpr std::size_t kMostArguments = 1000;
+  const Payload& payload = launch_.payload;
+  return payload.owner.uid == ::geteuid() && !cell_.confines() && payload.attachment == Attachment::kNone &&
+         payload.work.argv.size() <= kMostArguments;
+}
 
+Result<> RunningJob::begin(FirstProcess process, sys::Pipe& complaints) {
+  if (!can_lend_memory()) {
+    bool inside = false;
+    leader_ = TRY(cell_.fork(inside));
+    if (inside) process.cell_to_enter = nullptr;
+    if (leader_ == 0) become_job(process);
+    return {};
+  }
+  const sys::Patience patience{.signals = signals_, .signal = kWakeSignal, .deadline = deadline_};
+  const sys::Borrower child = TRY(sys::start_in_borrowed_memory([&] { become_job(process); }, complaints, patience));
+  leader_ = child.pid;
+  if (child.was_late) hear_daemon();
+  if (child.was_late && is_due()) advance();
+  return {};
+}
+
+bool RunningJob::is_due() const { return deadline_ && sys::steady_now() >= *deadline_; }
+
+Outcome RunningJob::see_through() {
+  // It looks before it waits, since the start may have used up the signal of the job's end.
+  std::array<pollfd, 2> sources{};
+  for (bool woken = false;;) {
     const bool has_children = reap();
     if (status_ && ((!has_children && !cell_.confines()) || members().empty())) break;
     if (status_ && phase_ == Phase::kRunning) {
       phase_ = Phase::kSettling;
       deadline_ = sys::deadline_in(kSettlingTime);
     }
-    if (woken) hear_daemon();
+    if (std::exchange(woken, false)) hear_daemon();
     warn_if_due();
     if (sources[1].revents != 0) hear_client();
-    if (deadline_ && sys::steady_now() >= *deadline_) advance();
+    if (is_due()) advance();
+
+    sources = {{{.fd = signals_.get(), .events = POLLIN}, {.fd = listening_ ? client_.fd() : -1, .events = POLLIN}}};
+    sys::wait_for(sources, phase_ == Phase::kRunning && warning_at_ ? warning_at_ : deadline_);
+    while (const std::optional<int> signal = sys::next_signal(signals_)) woken = woken || signal == kWakeSignal;
   }
   return outcome();
 }

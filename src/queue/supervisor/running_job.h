@@ -7,7 +7,9 @@
 #include "queue/channel.h"
 #include "queue/home.h"
 #include "queue/order.h"
+#include "queue/supervisor/first_process.h"
 #include "queue/supervisor/owned_files.h"
+#include "sys/files.h"
 
 namespace berth::queue {
 
@@ -16,13 +18,13 @@ class RunningJob {
  public:
   // `client` is the attached command, or has no socket.
   RunningJob(const Home& home, const isolate::Cell& cell, const Launch& launch, const AttemptFile& attempt,
-             Channel& client)
-      : home_(home), cell_(cell), launch_(launch), attempt_(attempt), client_(client) {}
+             Channel& client, const sys::Fd& signals)
+      : home_(home), cell_(cell), launch_(launch), attempt_(attempt), client_(client), signals_(signals) {}
 
   // `streams` are the attached command's. On failure, nothing of the user's has run.
   Result<> start(const std::vector<sys::Fd>& streams, AllocationFile& allocation);
   // Returns when the job's last process is gone.
-  Outcome see_through(const sys::Fd& signals);
+  Outcome see_through();
 
  private:
   enum class Phase : std::uint8_t {
@@ -32,6 +34,9 @@ class RunningJob {
     kKilling,
   };
 
+  [[nodiscard]] bool can_lend_memory() const;
+  Result<> begin(FirstProcess process, sys::Pipe& complaints);
+  [[nodiscard]] bool is_due() const;
   // Whether any child is left.
   bool reap();
   [[nodiscard]] std::vector<pid_t> members() const;
@@ -47,6 +52,7 @@ class RunningJob {
   const Launch& launch_;
   const AttemptFile& attempt_;
   Channel& client_;
+  const sys::Fd& signals_;
 
   pid_t leader_ = 0;
   sys::Fd complaints_;  // Where the first process says why it could not run the command.

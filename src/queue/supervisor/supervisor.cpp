@@ -56,16 +56,17 @@ Result<Handover> sort_descriptors(const Order& order, std::vector<sys::Fd> all) 
 // Fails only if the job has not started and may wait again.
 Result<Outcome> carry_out(const Home& home, const Order& order, Handover& handover, AllocationFile& allocation,
                           const sys::Fd& signals) {
+  sys::drain(signals);  // Those were about an earlier job, or about what the file says now.
   const Attempt attempt = handover.attempt.read();
   if (!order.launch) {
     end_stragglers(home, order, attempt.process);
     return Outcome{.state = JobState::kLost, .reason = "its supervisor was killed, so berth ended what was left of it"};
   }
   if (attempt.cancelled_by) return cancelled_by(*attempt.cancelled_by);
-  RunningJob job(home, order.cell, *order.launch, handover.attempt, handover.client);
+  RunningJob job(home, order.cell, *order.launch, handover.attempt, handover.client, signals);
   Result<> started = job.start(handover.streams, allocation);
   handover.streams.clear();  // A reader of the job's output must see its end when the job closes it.
-  if (started) return job.see_through(signals);
+  if (started) return job.see_through();
   if (is_shortage(started.error()) && !handover.attempt.read().started) return Failure(std::move(started.error()));
   return Outcome{.state = JobState::kFailed, .reason = started.error().message};
 }
