@@ -20,7 +20,7 @@ class Connection {
   Connection(Connection&&) = delete;
   Connection& operator=(Connection&&) = delete;
 
-  // One statement, with parameters written ?1, ?2 and so on.
+  // One statement, with parameters written ?1, ?2 and so on, or all as a bare ?.
   virtual Result<> run(const std::string& sql, const sys::SqlValues& values, const RowHandler& each_row) = 0;
   // Commits if `body` succeeds, and rolls back otherwise.
   virtual Result<> transaction(const std::function<Result<>()>& body) = 0;

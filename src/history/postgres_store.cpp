@@ -38,6 +38,17 @@ std::string steps_from(std::size_t version) {
   return sql;
 }
 
+// A statement numbers all of its parameters, or none.
+std::string with_dollars(std::string_view sql) {
+  std::string text;
+  std::size_t bare = 0;
+  for (std::size_t i = 0; i < sql.size(); ++i) {
+    text += sql[i] == '?' ? '$' : sql[i];
+    if (sql[i] == '?' && !is_digits(sql.substr(i + 1, 1))) text += std::to_string(++bare);
+  }
+  return text;
+}
+
 class PostgresConnection final : public Connection {
  public:
   PostgresConnection(sys::Fd socket, pid_t bridge) : socket_(std::move(socket)), bridge_(bridge) {}
@@ -67,8 +78,7 @@ class PostgresConnection final : public Connection {
   }
 
   Result<> run(const std::string& sql, const sys::SqlValues& values, const RowHandler& each_row) override {
-    Statement statement{.sql = sql};
-    std::ranges::replace(statement.sql, '?', '$');
+    Statement statement{.sql = with_dollars(sql)};
     for (const sys::SqlValue& value : values) statement.parameters.push_back(parameter_of(value));
     return exchange(statement, each_row);
   }

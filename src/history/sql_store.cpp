@@ -11,11 +11,9 @@ namespace {
 
 using sys::SqlValues;
 
-// "(?1, ?2), (?3, ?4)"
+// "(?, ?), (?, ?)". With numbers, SQLite would take a time that grows with the square of their count.
 std::string placeholders(std::size_t rows, std::size_t width) {
-  std::string text;
-  for (std::size_t i = 0; i < rows * width; ++i) text += fmt::format("{}?{}", i % width == 0 ? "), (" : ", ", i + 1);
-  return text.substr(3) + ")";
+  return join(Strings(rows, fmt::format("({})", join(Strings(width, "?"), ", "))), ", ");
 }
 
 // So that rows' ids, which order the records of one second, follow the jobs' numbers.
