@@ -1,4 +1,6 @@
-# Neither is built unless it is asked for. Both are slow without optimisation.
+# None is built unless it is asked for. They are slow without optimisation.
+add_executable(floor EXCLUDE_FROM_ALL floor.cpp)
+
 add_executable(replay EXCLUDE_FROM_ALL replay.cpp)
 target_link_libraries(replay PRIVATE berth_sched)
 

@@ -4,8 +4,8 @@
 bench/local_queue.py                                  simulated cards, so no confinement
 sudo tests/labs/gpu-lab bench/local_queue.py --real   the lab's cards, with each job confined
 
-It needs Debian's task-spooler. It also runs pueue if that is on PATH (conda-forge has it), and with --slurm a real
-Slurm in tests/labs/slurm-lab, which needs root.
+It needs Debian's task-spooler. It also runs bench/floor.cpp if the target `floor` is built, pueue if that is on PATH
+(conda-forge has it), and with --slurm a real Slurm in tests/labs/slurm-lab, which needs root.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from measuring import BERTH, seconds
-from queues import Queue, berth, pueue, shell, slurm, task_spooler
+from queues import FLOOR, Queue, berth, floor, pueue, shell, slurm, task_spooler
 
 TRUE = "/bin/true"
 Measure = Callable[[Queue], float]
@@ -116,7 +116,8 @@ def main() -> None:
     os.environ["LC_ALL"] = "C"
     if not options.real:
         os.environ["BERTH_SIMULATE"] = "4"
-    queues = [berth, task_spooler, *([pueue] if shutil.which("pueued") else []), *([slurm] if options.slurm else [])]
+    optional = {floor: FLOOR.exists(), pueue: shutil.which("pueued"), slurm: options.slurm}
+    queues = [berth, task_spooler, *(make for make, is_wanted in optional.items() if is_wanted)]
 
     # /var/tmp is on a disk, where a sync costs something. Nothing is deleted until the end, since that slows the
     # making of files for whichever queue comes next.

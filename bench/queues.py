@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from measuring import ROOT, seconds
+from measuring import BERTH, ROOT, seconds
 
+FLOOR = BERTH.with_name("floor")
 # As quick as Slurm can be made to start a job.
 SLURM_CONF = """Include lab.conf
 SelectType=select/cons_tres
@@ -54,6 +55,17 @@ def task_spooler(folder: Path) -> Iterator[Queue]:
         yield Queue("task-spooler", folder, "tsp", "tsp -w", 500)
     finally:
         shell("tsp -K")
+
+
+@contextmanager
+def floor(folder: Path) -> Iterator[Queue]:
+    command = f"{FLOOR} {folder}"
+    with subprocess.Popen([FLOOR, folder, "--serve"]) as daemon:
+        try:
+            shell(f"for i in $(seq 50); do ! {command} --wait 2>/dev/null || exit 0; sleep 0.1; done; exit 1")
+            yield Queue("floor", folder, command, f"{command} --wait", 500)
+        finally:
+            daemon.terminate()
 
 
 @contextmanager
