@@ -107,17 +107,8 @@ Strings job_environment(const Home& home, const Launch& launch) {
   return environment;
 }
 
-}  // namespace
-
-Command command_of(const Home& home, const Launch& launch) {
-  const Work& work = launch.payload.work;
-  Command command{.argv = work.argv, .environment = job_environment(home, launch)};
-  if (!work.script.empty())
-    command.argv.insert(command.argv.begin() + work.script_position, home.script_file(launch.allocation.job));
-  return command;
-}
-
-void become_job(const FirstProcess& process) {
+// Returns the exit code if it cannot, having freed what it allocated.
+int run_command(const FirstProcess& process) {
   const Work& work = process.launch.payload.work;
   const Result<> prepared = prepare(process);
   Error error = prepared ? Error() : prepared.error();
@@ -130,7 +121,19 @@ void become_job(const FirstProcess& process) {
   static_cast<void>(sys::write_all(kComplaintsFd, error.message, ""));
   // An attached command reports the outcome's reason itself.
   if (process.streams.empty()) sys::tell(error);
-  ::_exit(prepared ? sys::exit_code_for(error) : 1);
+  return prepared ? sys::exit_code_for(error) : 1;
 }
+
+}  // namespace
+
+Command command_of(const Home& home, const Launch& launch) {
+  const Work& work = launch.payload.work;
+  Command command{.argv = work.argv, .environment = job_environment(home, launch)};
+  if (!work.script.empty())
+    command.argv.insert(command.argv.begin() + work.script_position, home.script_file(launch.allocation.job));
+  return command;
+}
+
+void become_job(const FirstProcess& process) { ::_exit(run_command(process)); }
 
 }  // namespace berth::queue
