@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+import histories
 from cases import STORIES
 from harness import after, uuids
 
@@ -28,7 +29,7 @@ SAMPLE = {
 
 
 def lines(*records):
-    return "".join(json.dumps(record) + "\n" for record in records)
+    return histories.lines(records)
 
 
 def jobs(berth, *filters):

@@ -40,7 +40,8 @@ def test_arguments_stay_text(berth):
     assert berth("run", "printf", "%s|", *words).stdout == "|".join(words) + "|"
 
 
-def test_the_job_has_the_submitters_surroundings_and_not_the_daemons(berth):
+@pytest.mark.parametrize("attached", [True, False])
+def test_the_job_has_the_submitters_surroundings_and_not_the_daemons(berth, attached):
     berth("status", env={"FIRST": "1"})
 
     def restrict():
@@ -48,7 +49,8 @@ def test_the_job_has_the_submitters_surroundings_and_not_the_daemons(berth):
         resource.setrlimit(resource.RLIMIT_NOFILE, (321, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 
     script = "pwd; umask; ulimit -n; echo ${FIRST-no} $MINE; ls /proc/$$/fd; grep -E 'Sig(Blk|Ign)' /proc/self/status"
-    lines = berth.sh(script, env={"MINE": "yes"}, preexec_fn=restrict).split()
+    said = berth("run" if attached else "submit", "--", "sh", "-c", script, env={"MINE": "yes"}, preexec_fn=restrict)
+    lines = (said if attached else berth("logs", "--follow", 1)).stdout.split()
     assert lines[:8] == [str(berth.folder), "0027", "321", "no", "yes", "0", "1", "2"]
     assert [int(mask, 16) % 2**31 for mask in lines[9::2]] == [0, 0], "glibc keeps signals 32 and 33 for itself"
 
