@@ -50,6 +50,7 @@ void compare_records(const Machine& machine, const slurm::NodeCards& listed, for
       left_out.push_back(fmt::format("/dev/nvidia{}", *card.minor));
   }
   if (left_out.empty()) return;
+  std::ranges::sort(left_out);
   const std::string_view them = left_out.size() == 1 ? "it" : "them";
   out.warn("gres-conf-against-cards", listed.cards.empty() ? declaration : listed.cards.back().record->file->span,
            "Slurm does not have {0}, so no job can ask for {1} and every job can open {1}", join(left_out, ", "), them)
