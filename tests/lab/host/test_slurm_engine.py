@@ -142,6 +142,19 @@ def test_each_attempt_of_a_requeued_job_keeps_its_cards(lab):
     assert attempts == [(0, "REQUEUED", 1), (1, "COMPLETED", 1)]
 
 
+def test_a_cards_index_means_the_same_to_every_verb(lab):
+    lab.berth("run", "--nodes", 2, "--gpus", 2, "--", "true")
+    cards = until(lambda: all(each["uuid"] for each in lab.json("gpus")) and lab.json("gpus"))
+    assert any(card["index"] != card["slurm_index"] for card in cards)
+    shown = {row.split()[2]: row.split()[0] for row in lab.berth("gpus").stdout.splitlines()[1:]}
+    assert shown == {card["uuid"]: f"{card['host']}:{card['index']}" for card in cards}
+    for uuid, name in shown.items():
+        assert lab.json("history", "--gpu", name) == lab.json("history", "--gpu", uuid)
+        assert uuid[:12] in lab.berth("drain", name).stderr
+        lab.berth("resume", name)
+    until(lambda: {card["state"] for card in lab.json("gpus")} == {"free"}, "the nodes to answer again")
+
+
 def test_a_node_that_dies_before_its_epilog(lab):
     job = lab.submit("--gpus", 1, "--no-requeue", "-w", "n2", "--", "sleep", 600)
     cards = uuids(lab.started(job))
@@ -165,18 +178,6 @@ def test_each_task_of_an_array_gets_its_own_admin_comment(lab):
     for record in until(lambda: len(found := lab.settled(job)) == 2 and found):
         comment = lab.run("sacct", "-XnP", "-j", record["job"], "-o", "AdminComment").stdout
         assert comment.strip().lower() == f"gpus={record['host']}:{uuids(record)[0]}".lower()
-
-
-def test_a_cards_index_means_the_same_to_every_verb(lab):
-    lab.berth("run", "--nodes", 2, "--gpus", 2, "--", "true")
-    cards = until(lambda: all(each["uuid"] for each in lab.json("gpus")) and lab.json("gpus"))
-    assert any(card["index"] != card["slurm_index"] for card in cards)
-    shown = {row.split()[2]: row.split()[0] for row in lab.berth("gpus").stdout.splitlines()[1:]}
-    assert shown == {card["uuid"]: f"{card['host']}:{card['index']}" for card in cards}
-    for uuid, name in shown.items():
-        assert lab.json("history", "--gpu", name) == lab.json("history", "--gpu", uuid)
-        assert uuid[:12] in lab.berth("drain", name).stderr
-        lab.berth("resume", name)
 
 
 def test_setup_refuses_slurms_own_list_of_cards(lab):
