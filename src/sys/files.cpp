@@ -126,7 +126,7 @@ Strings list_folder(const std::string& path) {
 }
 
 bool on_network_filesystem(std::string path) {
-  constexpr std::array<std::uint32_t, 10> kMagicNumbers = {
+  constexpr std::array<std::uint32_t, 12> kMagicNumbers = {
       0x6969,      // NFS
       0x517b,      // SMB
       0xfe534d42,  // SMB2
@@ -134,6 +134,8 @@ bool on_network_filesystem(std::string path) {
       0x0bd00bd0,  // Lustre
       0x47504653,  // GPFS
       0x19830326,  // BeeGFS
+      0x18031977,  // WekaFS
+      0xaad7aaea,  // PanFS
       0x00c36400,  // CephFS
       0x5346414f,  // OpenAFS
       0x6b414653,  // kAFS
