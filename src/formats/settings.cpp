@@ -90,6 +90,11 @@ Result<> read_setting(std::string_view key, const toml::node& node, Settings& se
 }  // namespace
 
 Result<Settings> parse_settings(std::string_view text, std::string_view file) {
+  // toml++ limits the nesting of values, and not that of keys, which it follows until the stack is gone.
+  constexpr std::ptrdiff_t kMostDots = 5000;
+  if (std::ranges::count(text, '.') > kMostDots)
+    return bad_input("{}: it has more than {} dots, so its keys could be nested too deeply to read", file, kMostDots)
+        .help("put what many users have in common under [limits]");
   const toml::parse_result parsed = toml::parse(text);
   if (!parsed) {
     const toml::source_position at = parsed.error().source().begin;

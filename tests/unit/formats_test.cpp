@@ -104,6 +104,9 @@ TEST(Settings, FaultsHaveALine) {
   EXPECT_THAT(complaint(parse_settings("\nkill_wiat = '1s'", "b.toml")),
               HasSubstr("b.toml:2: unknown setting 'kill_wiat' / did you mean kill_wait?"));
   EXPECT_THAT(complaint(parse_settings("max_gpus = 2", "b.toml")), HasSubstr("under a line that says [limits]"));
+  const auto nested = [](std::size_t depth) { return fmt::format("[{}]", join(Strings(depth, "a"), ".")); };
+  EXPECT_THAT(complaint(parse_settings(nested(5001), "b.toml")), HasSubstr("unknown setting 'a'"));
+  EXPECT_THAT(complaint(parse_settings(nested(100'000), "b.toml")), HasSubstr("nested too deeply"));
   EXPECT_THAT(complaint(parse_settings("kill_wait = 30", "b.toml")), HasSubstr("no unit"));
   EXPECT_THAT(complaint(parse_settings("cpus = [1]", "b.toml")), HasSubstr("whole number"));
   EXPECT_THAT(complaint(parse_settings("memory = 4G", "b.toml")), HasSubstr("b.toml:1:"));
