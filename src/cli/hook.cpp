@@ -66,10 +66,13 @@ to hook.log in BERTH_HOME.
 
 Slurm's hooks for jobs exit with 0 within six seconds whatever happens, so they never drain a node. Grid Engine's shepherd
 wrapper does not start a job that it cannot give its cards and confine.
+
+DIR/apply runs sge-apply, which puts the hooks, the GPU resource and each host's count into the cell with qconf, and notes
+what it found there in DIR/applied. DIR/remove runs sge-remove, which puts that back. Run them as root on an admin host.
 )",
-      .options = {{"host", 0, "NAME:GPUS"},
-                  {"resource", 0, "NAME"},
-                  {"per", 0, "UNIT"},
+      .options = {{"host", 0, "NAME:GPUS", "sge-apply: as for `berth setup sge`"},
+                  {"resource", 0, "NAME", "sge-apply: likewise"},
+                  {"per", 0, "UNIT", "sge-apply: likewise"},
                   {"dry-run", 'n', "", "have sge-apply or sge-remove only say what it would change"}},
       .run = hook};
 }
