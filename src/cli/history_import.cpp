@@ -1,10 +1,24 @@
 #include "cli/history_import_files.h"
 #include "cli/history_import_logs.h"
 #include "cli/verb.h"
+#include "engines/engine.h"
 #include "engines/history.h"
+#include "sys/environment.h"
+#include "sys/terminal.h"
 
 namespace berth::cli {
 namespace {
+
+// Once the hooks are installed, `history` reads the system's folder instead.
+void tell_if_only_personal(const queue::Home& home) {
+  if (home.is_system() || !sys::variable("BERTH_HOME").empty()) return;
+  const std::string engine = engines::engine_of_host("").value_or("local");
+  if (engine == "local" || !home.settings().value_or(formats::Settings()).database.empty()) return;
+  sys::tell(Error{
+      .message = fmt::format("these are in your own history, in {}, since this host has no shared one", home.folder()),
+      .help = fmt::format(
+          "for every user to see them, install what `berth setup {}` writes, and import them again as root", engine)});
+}
 
 Result<int> import_records(const Arguments& arguments) {
   if (arguments.operands.empty()) return bad_input("name a file to import, or - for standard input");
@@ -26,6 +40,7 @@ Result<int> import_records(const Arguments& arguments) {
   const bool is_whole = reader.end_complaints();
   const history::Changes& total = intake.total();
   TRY(print(fmt::format("{} added, {} updated, {} already there\n", total.added, total.updated, total.unchanged)));
+  if (total.added > 0) tell_if_only_personal(home);
   return is_whole ? 0 : 2;
 }
 

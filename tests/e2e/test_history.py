@@ -191,6 +191,15 @@ def test_old_slurmd_logs_give_minors_and_uuids_only_with_a_reason(berth):
     assert "cut short" in berth("history", "import", "cut.gz", code=2).stderr
 
 
+def test_an_import_on_a_cluster_without_a_shared_history_says_where_it_went(berth):
+    line = '{{"engine": "slurm", "job": "{}"}}\n'
+    personal = {"BERTH_HOME": None, "BERTH_ENGINE": "slurm"}
+    said = berth("history", "import", "-", input=line.format(1), env=personal).stderr
+    assert f"your own history, in {berth.folder}/.local/state" in said
+    assert berth("history", "import", "-", input=line.format(2), env={"BERTH_ENGINE": "slurm"}).stderr == ""
+    assert berth("history", "import", "-", input=line.format(3), env={"BERTH_HOME": None}).stderr == ""
+
+
 def test_a_log_that_names_its_cards_is_believed_until_slurmd_restarts(berth):
     allow = (
         "[2021-01-0{0}T10:00:00.000] [{0}.batch] debug: Allowing access to device c 195:1 rwm(/dev/nvidia1) for job\n"
