@@ -27,7 +27,8 @@ struct Borrower {
 // copying of a fork. Unlike with vfork, a child that hangs on the way can still be killed.
 //
 // `child` has a small stack, does not return, does not change its user, and keeps the writing end of `pipe` open, which
-// this process closes. What it has allocated when it execs or ends stays allocated here.
+// this process closes. What it has allocated when it execs or ends stays allocated here. If a signal ends it, the
+// heap may have been left half changed, so this process should not live long.
 Result<Borrower> start_in_borrowed_memory(std::function<void()> child, Pipe& pipe, const Patience& patience);
 
 }  // namespace berth::sys

@@ -95,7 +95,8 @@ Result<> supervise(const Home& home) {
       client = std::move(handover.client);
     }
     // A child that is left is a daemon that the job started. It must not be mistaken for part of the next job.
-    const bool can_go_on = ::waitpid(-1, nullptr, WNOHANG) < 0;
+    // And a signal may have struck the first process while it was changing the memory that it had borrowed.
+    const bool can_go_on = ::waitpid(-1, nullptr, WNOHANG) < 0 && !(outcome && outcome->signal);
     // The daemon hears first, so that a command run straight after `berth run` finds the job ended.
     const bool daemon_heard = can_go_on && daemon.send(Idle{.obstacle = outcome ? "" : outcome.error().message});
     if (!daemon_heard) daemon.release();
