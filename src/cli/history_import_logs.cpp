@@ -2,24 +2,18 @@
 
 #include <algorithm>
 
-#include "check/this_host.h"
 #include "cli/verb.h"
 #include "engines/slurm/log_import.h"
+#include "engines/slurm/node.h"
 #include "sys/host.h"
 #include "sys/terminal.h"
 
 namespace berth::cli {
 namespace {
 
-std::string own_cluster_name() {
-  check::Library library;
-  const std::optional<formats::slurm::SlurmConf> conf = check::own_slurm_site(library).value_or(check::Site()).slurm;
-  return conf ? lower(value_of(conf->find("ClusterName"))) : "";
-}
-
 Result<engines::slurm::LogOrigin> origin_of_slurmd_log(const Arguments& arguments) {
   engines::slurm::LogOrigin origin{.host = arguments.last("host").value_or(sys::host_name()),
-                                   .cluster = arguments.last("cluster").value_or(own_cluster_name())};
+                                   .cluster = arguments.last("cluster").value_or(engines::slurm::configured_cluster())};
   if (!arguments.has("assume-layout") && !arguments.has("cards")) return origin;
   std::vector<Gpu> cards;
   std::string other_host;

@@ -12,9 +12,9 @@ namespace berth::engines {
 namespace {
 
 void name_recorded_cards(const queue::Home& home, const Record& job, Explanation& answer) {
-  std::vector<Record> attempts = join_nodes(records_or_none(home, {.job = job.own_number()}));
-  std::erase_if(attempts,
-                [&](const Record& each) { return each.own_number() != job.own_number() || each.engine != job.engine; });
+  std::vector<Record> attempts =
+      join_nodes(records_or_none(home, {job.engine, job.cluster}, {.job = job.own_number()}));
+  std::erase_if(attempts, [&](const Record& each) { return each.own_number() != job.own_number(); });
   if (attempts.empty()) return;
   answer.notes.push_back("it was given " + name_cards(attempts.back().gpus));
   if (!attempts.back().note.empty()) answer.notes.push_back(attempts.back().note);
@@ -33,11 +33,20 @@ Tally tally_of(const std::map<std::string, Record>& ended) {
   return tally;
 }
 
-std::vector<Record> records_or_none(const queue::Home& home, const history::Query& query) {
+bool Origin::could_have_made(const Record& record) const {
+  return record.engine == engine &&
+         (cluster.empty() || record.cluster.empty() || same_but_for_case(cluster, record.cluster));
+}
+
+std::vector<Record> records_or_none(const queue::Home& home, const Origin& origin, const history::Query& query) {
   Result<std::vector<Record>> records =
       history_to_read(home).and_then([&](const auto& store) { return history::find_all(*store, query); });
-  if (!records) sys::tell(Failure(records.error()).in("the cards' identities are missing").error());
-  return records.value_or(std::vector<Record>());
+  if (!records) {
+    sys::tell(Failure(records.error()).in("the cards' identities are missing").error());
+    return {};
+  }
+  std::erase_if(*records, [&](const Record& each) { return !origin.could_have_made(each); });
+  return *std::move(records);
 }
 
 Failure ClusterEngine::refusal(Error said, const Request& request, const std::string& script) {

@@ -26,8 +26,16 @@ class Pause {
 
 bool is_over(const Record& task);
 Tally tally_of(const std::map<std::string, Record>& ended);
+
+// Several may share a database, and have the same job ids and host names.
+struct Origin {
+  std::string_view engine;
+  std::string cluster;  // Empty if it is not known.
+
+  [[nodiscard]] bool could_have_made(const Record& record) const;
+};
 // The engine's own answer stands without them.
-std::vector<Record> records_or_none(const queue::Home& home, const history::Query& query);
+std::vector<Record> records_or_none(const queue::Home& home, const Origin& origin, const history::Query& query);
 
 class ClusterEngine : public Engine {
  public:

@@ -25,9 +25,9 @@ std::vector<GpuStatus> cards_with_holders(const queue::Home& home, const std::ve
     if (job.entry.started) user_of_job[to_string(job.entry.id)] = job.entry.user;
   }
   std::map<std::string, const Record*> holder_of_card;
-  const std::vector<Record> running = records_or_none(home, {.states = {JobState::kRunning}});
+  const std::vector<Record> running = records_of_cell(home, {.states = {JobState::kRunning}});
   for (const Record& record : running) {
-    if (record.engine != "sge" || !user_of_job.contains(record.job)) continue;
+    if (!user_of_job.contains(record.job)) continue;
     for (const Gpu& card : record.gpus) holder_of_card[card.uuid] = &record;
   }
   std::vector<GpuStatus> cards;
@@ -49,6 +49,7 @@ std::uint32_t gpus_requested(const ListedJob& job, const GpuResource& resource) 
 }
 
 void add_live_tasks(const JobId& id, const std::vector<ListedJob>& jobs, std::map<JobId, Record>& tasks) {
+  const std::string cluster = cluster_name();
   for (const ListedJob& job : jobs) {
     const QueueEntry& entry = job.entry;
     if (entry.id.number != id.number) continue;
@@ -57,6 +58,7 @@ void add_live_tasks(const JobId& id, const std::vector<ListedJob>& jobs, std::ma
     if (ids.empty()) ids.push_back(entry.id);
     for (const JobId& each : ids)
       tasks[each] = {.engine = "sge",
+                     .cluster = cluster,
                      .job = to_string(each),
                      .host = job.host,
                      .user = entry.user,
@@ -77,6 +79,10 @@ std::string replace_all(std::string_view text, const std::vector<std::pair<std::
 }
 
 }  // namespace
+
+std::vector<Record> records_of_cell(const queue::Home& home, const history::Query& query) {
+  return records_or_none(home, {"sge", cluster_name()}, query);
+}
 
 Result<std::vector<ListedJob>> list_jobs(const std::string& user) {
   return formats::sge::read_job_list(TRY(ask({"qstat", "-xml", "-r", "-s", "prs", "-u", user.empty() ? "*" : user})));
@@ -124,10 +130,10 @@ Result<std::vector<Record>> tasks_in_cell(const queue::Home& home, const JobId& 
   if (details == nullptr || !details->tasks.empty() || tasks.empty()) {
     std::vector<Record> rows = accounted_attempts(id.number, since);
     // A wrapper's record is there sooner, and knows a killed job from a deleted one.
-    append(rows, join_nodes(records_or_none(home, {.job = std::to_string(id.number), .since = since})));
+    append(rows, join_nodes(records_of_cell(home, {.job = std::to_string(id.number), .since = since})));
     for (Record& row : rows) {
       const JobId own = parse_job_id(row.job).value_or(JobId());
-      if (row.engine != "sge" || !is_over(row) || row.outcome.state == JobState::kUnknown) continue;
+      if (!is_over(row) || row.outcome.state == JobState::kUnknown) continue;
       if (!ended.contains(own) || row.ended.value_or(row.moment()) + Seconds(15) >= ended[own].ended)
         ended[own] = std::move(row);
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/sge/xml.h"
+#include "history/store.h"
 #include "model/explanation.h"
 #include "model/gpu.h"
 #include "model/record.h"
@@ -11,6 +12,8 @@
 namespace berth::engines::sge {
 
 // The cell's queue, cards and jobs, from Grid Engine's commands and berth's history together.
+
+std::vector<Record> records_of_cell(const queue::Home& home, const history::Query& query);
 
 // An empty `user` is everybody.
 Result<std::vector<formats::sge::ListedJob>> list_jobs(const std::string& user);

@@ -56,8 +56,8 @@ Demand demand_of(const formats::sge::ListedJob& job, const GpuResource& resource
 }
 
 void add_refusals(const queue::Home& home, const Record& task, Explanation& answer) {
-  for (const Record& record : records_or_none(home, {.job = task.job, .states = {JobState::kRequeued}})) {
-    if (record.engine == "sge" && !record.outcome.reason.empty())
+  for (const Record& record : records_of_cell(home, {.job = task.job, .states = {JobState::kRequeued}})) {
+    if (!record.outcome.reason.empty())
       answer.notes.push_back(fmt::format("{} put it back in the queue: {}", record.host, record.outcome.reason));
   }
 }

@@ -1,5 +1,8 @@
 #include "engines/slurm/commands.h"
 
+#include <algorithm>
+
+#include "formats/slurm/gres.h"
 #include "sys/environment.h"
 #include "sys/host.h"
 
@@ -73,6 +76,11 @@ JobState state_in(std::string_view field) {
 std::optional<Time> time_in(std::string_view field) {
   const std::optional<std::int64_t> seconds = to_number<std::int64_t>(field);
   return seconds > 0 ? std::optional(Time(Seconds(seconds.value_or(0)))) : std::nullopt;
+}
+
+std::vector<Gres> resources_in(std::string field) {
+  std::ranges::replace(field, '=', ':');
+  return formats::slurm::parse_gres(field).value_or(std::vector<Gres>());
 }
 
 std::string_view line_value(std::string_view text, std::string_view key) {

@@ -7,6 +7,7 @@
 #include "base/result.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "model/cluster.h"
 #include "model/job.h"
 #include "sys/capture.h"
 
@@ -23,6 +24,8 @@ Result<std::vector<Strings>> ask_squeue(std::string_view fields, const Strings& 
 
 JobState state_in(std::string_view field);
 std::optional<Time> time_in(std::string_view field);
+// From "cpu:1,gres:gpu:a100:2" or "gres/gpu=2".
+std::vector<Gres> resources_in(std::string field);
 // The value of "Key=value" in what scontrol shows, to the end of its line.
 std::string_view line_value(std::string_view text, std::string_view key);
 // What follows the first "Key=value" there. scontrol escapes nothing, so a value that a user chose can be passed only

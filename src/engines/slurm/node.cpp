@@ -35,6 +35,12 @@ formats::slurm::NodeHardware own_hardware(const std::string& node, Millis patien
   return {.cards = gpu::combine(std::move(cards), nvml, node).cards, .mig_instances = gpu::mig_instances()};
 }
 
+std::string configured_cluster() {
+  check::Library library;
+  const std::optional<formats::slurm::SlurmConf> conf = check::own_slurm_site(library).value_or(check::Site()).slurm;
+  return conf ? lower(value_of(conf->find("ClusterName"))) : "";
+}
+
 Result<NodeFacts> facts_of_node(const std::string& node, const formats::slurm::NodeHardware& hardware) {
   check::Library library;
   const check::Site site = TRY(check::own_slurm_site(library));

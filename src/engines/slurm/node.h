@@ -12,6 +12,8 @@ struct NodeFacts {
   std::string stale_file;  // One that changed after slurmd started.
 };
 
+// Its ClusterName, or nothing if there is no slurm.conf.
+std::string configured_cluster();
 // Reads Slurm's files, and runs none of its commands.
 Result<NodeFacts> facts_of_node(const std::string& node, const formats::slurm::NodeHardware& hardware);
 // NVML is asked only if the kernel does not know every UUID, and for no longer than `patience`.

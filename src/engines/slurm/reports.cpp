@@ -19,9 +19,7 @@ namespace {
 
 void read_gpu_request(const std::string& on_node, const std::string& of_job, const std::string& nodes,
                       QueueEntry& entry) {
-  std::string text = on_node == "N/A" ? of_job : on_node;
-  std::ranges::replace(text, '=', ':');
-  const std::vector<Gres> list = formats::slurm::parse_gres(text).value_or(std::vector<Gres>());
+  const std::vector<Gres> list = resources_in(on_node == "N/A" ? of_job : on_node);
   const std::uint32_t parts =
       on_node == "N/A" ? std::max(1U, to_number<std::uint32_t>(cut(nodes, '-').first).value_or(1)) : 1;
   entry.gpu_count = static_cast<std::uint32_t>((count_gres(list, "gpu") + parts - 1) / parts);
@@ -39,7 +37,8 @@ void identify(const queue::Home& home, std::map<Place, GpuStatus>& cards) {
     place->second.gpu = known;
     place->second.gpu.health = health;
   };
-  for (const Record& record : records_or_none(home, {.latest = kRecent})) std::ranges::for_each(record.gpus, learn);
+  for (const Record& record : records_or_none(home, {"slurm", configured_cluster()}, {.latest = kRecent}))
+    std::ranges::for_each(record.gpus, learn);
   const std::string host = sys::host_name();
   if (!cards.contains({host, 0})) return;
   if (const Result<NodeFacts> facts = facts_of_node(host, own_hardware(host, Seconds(10))))
@@ -51,13 +50,16 @@ void identify(const queue::Home& home, std::map<Place, GpuStatus>& cards) {
 Result<std::vector<QueueEntry>> list_queue(const queue::Home& home, const std::string& user) {
   Strings options = {"--sort=V,i"};
   if (!user.empty()) options.push_back("--user=" + user);
-  std::map<std::string, Record> recorded;
-  for (Record& record : join_nodes(records_or_none(home, {.states = {JobState::kRunning}})))
-    recorded[record.own_number()] = std::move(record);
+  const std::vector<Strings> rows =
+      TRY(ask_squeue("JobID JobArrayID State Reason UserName tres-per-node tres-per-job NumNodes "
+                     "SubmitTime StartTime TimeLimit Cluster Name",
+                     options));
   std::vector<QueueEntry> entries;
-  for (const Strings& row : TRY(ask_squeue("JobID JobArrayID State Reason UserName tres-per-node tres-per-job NumNodes "
-                                           "SubmitTime StartTime TimeLimit Name",
-                                           options))) {
+  if (rows.empty()) return entries;
+  std::map<std::string, Record> recorded;
+  for (Record& record : join_nodes(records_or_none(home, {"slurm", rows[0][11]}, {.states = {JobState::kRunning}})))
+    recorded[record.own_number()] = std::move(record);
+  for (const Strings& row : rows) {
     const auto [number, tasks] = cut(row[1], '_');
     if (!is_digits(row[0])) continue;
     QueueEntry& entry = entries.emplace_back(

@@ -117,16 +117,19 @@ Result<Explanation> explain_pending(const Record& job) {
 
 // A step that waits is not listed, so this names what it would be waiting for.
 void name_holding_steps(const Record& job, Explanation& answer) {
-  const std::string steps = ask({"scontrol", "--oneliner", "show", "step", job.own_number()}).value_or("");
-  for (const std::string_view step : split(steps, '\n')) {
-    const std::string_view id = cut(cut(step, '=').second, ' ').first;
+  const Result<std::vector<Strings>> steps =
+      ask_squeue("StepID StepName NumCPUs Nodes tres-per-node tres-per-step tres-per-task tres-per-socket",
+                 {"--steps", "--jobs=" + job.job});
+  const auto has_gpu = [](const std::string& field) { return count_gres(resources_in(field), "gpu") > 0; };
+  for (const Strings& step : steps.value_or(std::vector<Strings>())) {
+    const std::string& id = step[0];
+    const std::string& name = step[1];
     if (!is_digits(cut(id, '.').second)) continue;
-    const std::string_view name = cut(line_value(step, "Name"), ' ').first;
-    const std::string_view resources = cut(line_value(step, "TRES"), ' ').first;
-    const bool has_no_gpu = contains_any(line_value(step, "TresPerNode"), "none gpu:0");
+    // A step that asks for nothing is listed with what it inherited from the job.
+    const bool has_no_gpu = std::none_of(step.begin() + 4, step.end(), has_gpu);
     answer.rows.push_back(
         {.subject = fmt::format("step {} ({})", id, name),
-         .has = std::string(resources),
+         .has = fmt::format("{} on {}", count_of(to_number<std::uint64_t>(step[2]).value_or(0), "CPU"), step[3]),
          .lacks = has_no_gpu ? "holds its CPUs" : "holds its CPUs and GPUs, unless it has --overlap"});
     if (has_no_gpu || !is_among(name, "bash sh zsh csh tcsh fish ksh dash")) continue;
     answer.summary += fmt::format("; its step {} is a shell, and holds the GPUs that any other srun waits for", id);
