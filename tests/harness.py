@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import pty
+import re
 import select
 import shutil
 import signal
@@ -12,6 +13,7 @@ import subprocess
 import termios
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 PATIENCE = int(os.environ.get("BERTH_TEST_PATIENCE", "150"))
@@ -57,6 +59,26 @@ def after(gate, then="true"):
 
 def uuids(record):
     return [gpu["uuid"] for gpu in record["gpus"]]
+
+
+class Card(NamedTuple):
+    host: str
+    minor: int
+    uuid: str
+
+
+def cards_in(gpus):
+    """From a list of berth's JSON."""
+    return {Card(gpu["host"], gpu["minor"], gpu["uuid"]) for gpu in gpus}
+
+
+def remembered(record):
+    return cards_in(record["gpus"])
+
+
+def opened(text):
+    """From the lines that tests/labs/open-gpus printed, among any others."""
+    return {Card(host, int(minor), uuid) for host, minor, uuid in re.findall(r"(\S+) (\d+) (GPU-\S+)", text)}
 
 
 class User:

@@ -1,19 +1,13 @@
 """The card that a job is given, can open and is remembered for is the same card."""
 
+import ctypes
+import errno
 import os
 import stat
+import struct
 from pathlib import Path
 
-from harness import FakeNvml, Terminal, after, alive, kill, parent_of, until, uuids
-
-
-def opened(output):
-    """What open-gpus printed, as (host, minor, UUID)."""
-    return sorted((host, int(minor), uuid) for host, minor, uuid in map(str.split, output.strip().splitlines()))
-
-
-def remembered(record):
-    return sorted((gpu["host"], gpu["minor"], gpu["uuid"]) for gpu in record["gpus"])
+from harness import FakeNvml, Terminal, after, alive, kill, opened, parent_of, remembered, until, uuids
 
 
 def test_without_nvml_cards_are_found_and_counted_in_pci_order(machine):
@@ -120,6 +114,24 @@ def test_a_daemon_that_a_confined_job_started_is_not_confined_with_it(service):
     assert len(opened(root("logs", child).stdout)) == 4
 
 
+def refuse_clone3():
+    """As Linux before 5.3 does, and some containers."""
+    load_number, jump_if_equal, give, clone3, as_errno, allow = 0x20, 0x15, 0x06, 435, 0x50000, 0x7FFF0000
+    steps = [(load_number, 0, 0, 0), (jump_if_equal, 0, 1, clone3), (give, 0, 0, as_errno | errno.ENOSYS)]
+    steps.append((give, 0, 0, allow))
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    set_seccomp, as_filter = 22, 2
+    assert ctypes.CDLL(None).prctl(set_seccomp, as_filter, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+
+
+def test_jobs_are_confined_without_clone3(machine):
+    machine.root("status", preexec_fn=refuse_clone3)
+    output = machine.alice.sh("open-gpus; grep Seccomp: /proc/self/status", "--gpus", 2)
+    assert output.endswith("Seccomp:\t2\n")
+    assert len(opened(output)) == 2
+    assert opened(output) == remembered(machine.alice.record(1))
+
+
 def test_a_broken_nvml_leaves_the_kernels_list(machine):
     nvml = FakeNvml(machine.top / "nvml")
     machine.root.env["LD_LIBRARY_PATH"] = str(nvml.folder)
@@ -139,7 +151,7 @@ def test_a_lost_card_keeps_its_name_and_is_neither_given_nor_open(machine):
     machine.root("status")
     states = [(gpu["uuid"], gpu["state"]) for gpu in machine.alice.json("gpus")]
     assert states == [(card["uuid"], "free" if card["index"] else "lost") for card in cards]
-    assert [minor for _, minor, _ in opened(machine.alice.sh("open-gpus", "--gpus", 3))] == [0, 1, 2]
+    assert {card.minor for card in opened(machine.alice.sh("open-gpus", "--gpus", 3))} == {0, 1, 2}
     assert "lost" in machine.alice("run", "--gpus", 4, "--", "true", code=125).stderr
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import FakeNvml, until
+from harness import FakeNvml, opened, until
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def shepherd(host, environment, code=0):
     (host.hooks / "applied").write_text("berth-applied 1\nrsmap yes\nbefore box runs /run/bin/open-gpus\n")
     result = subprocess.run([host.hooks / "shepherd"], cwd=folder, env=host.root.env, capture_output=True, check=False)
     assert result.returncode == code, result
-    return sorted(int(line.split()[1]) for line in result.stdout.splitlines())
+    return sorted(card.minor for card in opened(result.stdout.decode()))
 
 
 def test_ids_that_the_engine_grants_are_used_up_to_the_count(host):

@@ -62,17 +62,6 @@ class Cell(Hosts):
         assert self.run("qselect", "-qs", "E", code=None).stdout == ""
 
 
-def opened(text):
-    """The (host, UUID) of each line that open-gpus printed."""
-    return {
-        (words[0], words[2]) for words in map(str.split, text.splitlines()) if len(words) == 3 and "GPU-" in words[2]
-    }
-
-
-def cards(record):
-    return {(gpu["host"], gpu["uuid"]) for gpu in record["gpus"]}
-
-
 @contextmanager
 def cell():
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import User, until
+from harness import User, cards_in, opened, until
 
 
 @pytest.fixture
@@ -20,11 +20,7 @@ def berth():
 
 
 def usable(listing):
-    return sorted((gpu["minor"], gpu["uuid"]) for gpu in json.loads(listing) if gpu["state"] == "free")
-
-
-def opened(listing):
-    return sorted((int(minor), uuid) for _, minor, uuid in map(str.split, listing.splitlines()))
+    return cards_in(gpu for gpu in json.loads(listing) if gpu["state"] == "free")
 
 
 def seconds(limit):

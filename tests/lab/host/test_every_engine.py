@@ -4,16 +4,17 @@ import copy
 import json
 import re
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from cell import cards, cell, opened
+from cell import cell
 from cluster import OWN_SETTINGS, cluster
 from jinja2 import StrictUndefined, Template
 
 from cases import STORIES, faults
-from harness import until
+from harness import cards_in, opened, remembered, until
 
 STORY_1 = (STORIES / "1-cryosparc/cluster_script.sh").read_text()
 
@@ -85,8 +86,8 @@ def test_a_jobs_life(lab):
     lab.berth("release", job)
     output = until(lambda: (text := lab.berth("logs", job).stdout).endswith(f"x\n#$ y {job}\n") and text)
     (row,) = lab.json("queue")
-    assert (row["state"], cards(row)) == ("RUNNING", opened(output))
-    assert {(gpu["host"], gpu["uuid"]) for gpu in lab.json("gpus") if gpu["job"] == job} == opened(output)
+    assert (row["state"], remembered(row)) == ("RUNNING", opened(output))
+    assert cards_in(gpu for gpu in lab.json("gpus") if gpu["job"] == job) == opened(output)
 
     lab.run("touch", f"go{job}")
     assert lab.berth("logs", "-f", job).stdout == output
@@ -98,8 +99,28 @@ def test_a_jobs_life(lab):
         "COMPLETED",
         0,
     )
-    assert cards(record) == opened(output)
+    assert remembered(record) == opened(output)
     assert job in [each["job"] for each in lab.json("history", "--gpu", record["gpus"][0]["uuid"])]
+
+
+def test_another_clusters_records_are_not_taken_for_this_ones(lab):
+    job = lab.submit("--gpus", 1, "--", "sh", "-c", "open-gpus; sleep 600")
+    (card,) = until(lambda: opened(lab.berth("logs", job).stdout))
+    (own,) = until(lambda: lab.json("history", job))
+    as_root = {} if lab.name == "slurm" else {"user": "root"}
+    # It has the same id, host and numbers, and is the later record.
+    gpus = [{**own["gpus"][0], "uuid": "GPU-f0e1"}]
+    start = time.strftime("%FT%TZ", time.gmtime(time.time() + 1))
+    foreign = {**own, "cluster": "other", "gpus": gpus, "start": start}
+    lab.berth("history", "import", "-", input=json.dumps(foreign), **as_root)
+    (row,) = lab.json("queue")
+    assert remembered(row) == {card}
+    assert cards_in(gpu for gpu in lab.json("gpus") if gpu["job"] == job) == {card}
+    assert "GPU-f0e1" not in lab.berth("why", job).stdout + lab.berth("gpus", "--json").stdout
+    lab.berth("cancel", job)
+    ended = {**foreign, "state": "COMPLETED", "end": "2100-01-01T00:00:00Z"}
+    lab.berth("history", "import", "-", input=json.dumps(ended), **as_root)
+    lab.berth("wait", job, code=1)
 
 
 def test_failures_arrays_and_dependencies(lab):
@@ -208,7 +229,7 @@ def test_story_1_a_cryosparc_lane(lab):
         if lab.name != "sge":
             assert lane.send("qstat_code", cluster_job_id=job) == "RUNNING\n"
         lane.send("qdel", cluster_job_id=job)
-        assert cards(final(lab, job)[0]) == opened(log)
+        assert remembered(final(lab, job)[0]) == opened(log)
 
     # The story's template, under this engine's directives.
     faulty = STORY_1[STORY_1.index("idle=\n") :].replace("nvidia-smi", f"{lab.top}/nvidia-smi")
@@ -250,7 +271,7 @@ def test_a_card_that_falls_off_the_bus_is_named_and_taken_out_of_service(lab):
         until(lambda: f"berth: {card['uuid'][:12]} fell off the bus" in lab.run("sinfo", "-ho", "%E").stdout)
     else:
         assert [each["state"] for each in (first, *later)] == ["REQUEUED", "COMPLETED"]
-        assert cards(later[0]) != cards(first)
+        assert remembered(later[0]) != remembered(first)
         until(lambda: states() == {card["uuid"]: "drained"})
 
     as_root(card["host"], "berth", "resume", card["uuid"])

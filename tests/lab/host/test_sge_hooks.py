@@ -5,9 +5,9 @@ import random
 import subprocess
 
 import pytest
-from cell import cards, cell, opened
+from cell import cell
 
-from harness import Terminal, until
+from harness import Terminal, opened, remembered, until
 
 SITE_JSV = """#!/bin/sh
 while read -r line; do
@@ -107,7 +107,7 @@ def test_story_5_jobs_share_a_host_and_each_has_its_own_cards(lab):
     for job, text in zip(jobs, outputs, strict=True):
         (record,) = lab.json("history", job)
         assert (record["engine"], record["user"], record["isolation"]) == ("sge", "alice", "cgroup2")
-        assert cards(record) == opened(text)
+        assert remembered(record) == opened(text)
         assert text.split("/")[1] == ",".join(gpu["uuid"] for gpu in record["gpus"])
         assert "no faults" in text
     until(lambda: "gpus=0" in offered(lab, "node1"))
@@ -123,7 +123,7 @@ def test_arrays_and_parallel_jobs(lab):
     for task in 1, 2, 3:
         text = lab.output(f"{array}.{task}")
         assert text.startswith(f"{array}_{task}\n")
-        assert [cards(record) for record in lab.ended(f"{array}_{task}")] == [opened(text)]
+        assert [remembered(record) for record in lab.ended(f"{array}_{task}")] == [opened(text)]
     assert len(opened(lab.output(shared))) == 1
 
     # A task may change the job's variables, and add to them.
@@ -133,9 +133,9 @@ def test_arrays_and_parallel_jobs(lab):
     job = lab.qsub(script.replace("open-gpus;", f"{lab.top}/open-gpus;"), "-pe", "two", "4", "-l", "g=1")
     text = lab.output(job)
     assert len(text.splitlines()) == 10
-    assert sorted(host for host, _ in opened(text)) == ["node1", "node1", "node2", "node2"]
+    assert sorted(card.host for card in opened(text)) == ["node1", "node1", "node2", "node2"]
     until(lambda: not lab.leftovers())
-    assert [(record["state"], cards(record)) for record in lab.ended(job)] == [("COMPLETED", opened(text))]
+    assert [(record["state"], remembered(record)) for record in lab.ended(job)] == [("COMPLETED", opened(text))]
 
 
 def test_a_parallel_environment_that_no_queue_offers_is_not_chosen(lab):
@@ -164,7 +164,7 @@ def test_qrsh_and_qlogin(lab):
 
     terminal = Terminal(Alice, "env", "TERM=xterm", "qlogin", "-now", "n", "-l", "g=1")
     terminal.expect("$ ")
-    ((_, uuid),) = opened(terminal.ask(lab.top / "open-gpus"))
+    ((_, _, uuid),) = opened(terminal.ask(lab.top / "open-gpus"))
     assert terminal.ask(f". {lab.hooks}/profile.sh; echo $CUDA_VISIBLE_DEVICES $BERTH_GPU_UUIDS") == f"0 {uuid}"
     terminal.type("exit\n")
     assert terminal.process.wait(60) == 0
@@ -182,7 +182,7 @@ def test_an_owner_can_win_no_card_and_alter_no_record(lab):
         (record,) = lab.ended(job)
         charged = until(lambda job=job: lab.run("qacct", "-j", job, code=None).stdout)
         assert f"gpus={len(record['gpus'])}" in charged
-        assert (cards(record), record["state"], record["attempt"]) == (opened(lab.output(job)), "COMPLETED", 0)
+        assert (remembered(record), record["state"], record["attempt"]) == (opened(lab.output(job)), "COMPLETED", 0)
 
     held = lab.qsub(SHOW, "-h", "-l", "g=4")
     assert "rejected" in lab.run("qalter", "-l", "g=0", held, code=1).stdout
@@ -317,7 +317,7 @@ def test_a_hundred_jobs_with_deletions_and_kills(lab):
     ran = [each for each in lab.json("history", "--all") if each["job"] in jobs and each["start"]]
     assert sorted(each["job"] for each in ran) == sorted(jobs)
     for one, other in itertools.combinations(ran, 2):
-        assert not cards(one) & cards(other) or one["end"] <= other["start"] or other["end"] <= one["start"]
+        assert not remembered(one) & remembered(other) or one["end"] <= other["start"] or other["end"] <= one["start"]
 
 
 def test_remove_restores_the_cell(lab):

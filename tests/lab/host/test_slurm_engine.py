@@ -6,7 +6,7 @@ import re
 import pytest
 from cluster import OWN_SETTINGS, cluster
 
-from harness import until, uuids
+from harness import opened, remembered, until, uuids
 
 
 @pytest.fixture(scope="module")
@@ -42,10 +42,6 @@ def _clear_queue(lab):
     until(lambda: not lab.json("queue"), "an empty queue")
 
 
-def opened(text):
-    return sorted(re.findall(r"GPU-[-0-9a-f]+", text))
-
-
 def test_story_2_the_refusal_is_explained_and_the_job_then_runs(lab):
     assert "needs 2 nodes, and only 1 suits" in lab.refusal
     assert {row["where"]: row["obstacle"] for row in lab.explanation["rows"]} == {"n1": None, "n2": "lacks 2 GPUs"}
@@ -55,25 +51,40 @@ def test_story_2_the_refusal_is_explained_and_the_job_then_runs(lab):
     assert lab.json("why", "--nodes", 2, "--gpus", 2)["verdict"] == "can-run"
     text = lab.berth("run", "--nodes", 2, "--gpus", 2, "--", "sh", "-c", "echo $BERTH_JOB_ID; open-gpus").stdout
     (record,) = lab.settled(min(text.split("\n"), key=lambda line: not line.isdigit()))
-    assert (record["state"], sorted(uuids(record))) == ("COMPLETED", opened(text))
+    assert (record["state"], remembered(record)) == ("COMPLETED", opened(text))
     assert [gpu["host"] for gpu in record["gpus"]] == ["n1", "n1", "n2", "n2"]
 
 
 def test_story_3_the_gpu_is_in_the_shell_and_in_its_steps(lab):
     script = "open-gpus; srun open-gpus; berth run -- open-gpus; berth run --gpus 1 -- printenv BERTH_GPU_UUIDS"
-    cards = opened(lab.berth("shell", "--gpus", 1, "--", "sh", "-c", script).stdout)
-    assert cards == cards[:1] * 4
+    text = lab.berth("shell", "--gpus", 1, "--", "sh", "-c", script).stdout
+    (card,) = opened(text)
+    assert text.count(card.uuid) == 4
     # Plain salloc does the same on the generated configuration.
-    cards = opened(lab.run("salloc", "--gres=gpu:1", input="open-gpus; srun open-gpus; exit\n", code=None).stdout)
-    assert cards == cards[:1] * 2
+    typed = "open-gpus; srun open-gpus </dev/null; exit\n"
+    text = lab.run("env", "SHELL=/bin/sh", "salloc", "--gres=gpu:1", input=typed).stdout
+    (card,) = opened(text)
+    assert text.count(card.uuid) == 2
 
 
-def test_story_3_the_step_that_holds_the_gpu_is_named(lab):
-    job = lab.submit("--gpus", 1, "--", "srun", "bash", "-c", "touch holding; sleep 600")
-    until((lab.top / "holding").exists)
+@pytest.mark.parametrize("option", ["--gres=gpu:1", "--gpus=1", "--gpus-per-task=1"])
+def test_story_3_the_step_that_holds_the_gpu_is_named(lab, option):
+    script = "srun bash -c 'touch holding$SLURM_JOB_ID; sleep 600'"
+    job = lab.run("sbatch", "--parsable", "-n1", option, "--wrap", script).stdout.strip()
+    until((lab.top / f"holding{job}").exists)
     answer = lab.json("why", job)
     assert f"step {job}.0 is a shell, and holds the GPUs" in answer["summary"]
     assert "use_interactive_step" in answer["help"]
+
+
+def test_a_steps_name_is_not_taken_for_its_resources_or_for_another_step(lab):
+    name = "x TresPerNode=none\nStepId=9.9 Name=bash"
+    script = 'srun --overlap -J "$0" sleep 600 & srun --overlap --gres=gpu:0 bash -c "sleep 600"'
+    job = lab.submit("--gpus", 1, "--array", "1-2", "--", "sh", "-c", script, name) + "_1"
+    answer = until(lambda: len((said := lab.json("why", job))["rows"]) > 1 and said)
+    held = {row["where"].partition(" (")[2]: row["obstacle"] for row in answer["rows"]}
+    assert held == {f"{name})": "holds its CPUs and GPUs, unless it has --overlap", "bash)": "holds its CPUs"}
+    assert (len(answer["rows"]), "is a shell" in answer["summary"]) == (2, False)
 
 
 def test_story_4_the_card_of_a_job_that_slurm_has_forgotten(lab):
@@ -83,7 +94,7 @@ def test_story_4_the_card_of_a_job_that_slurm_has_forgotten(lab):
     until(lambda: lab.run("scontrol", "show", "job", job, code=None).returncode, "Slurm to forget")
     (record,) = lab.settled(job)
     assert (record["state"], record["exit_code"], record["name"]) == ("FAILED", 3, "sh")
-    assert uuids(record) == opened(lab.berth("logs", job).stdout)
+    assert remembered(record) == opened(lab.berth("logs", job).stdout)
     assert job in [each["job"] for each in lab.json("history", "--gpu", uuids(record)[0])]
     assert uuids(record)[0].lower() in lab.run("sacct", "-XnP", "-j", job, "-o", "AdminComment").stdout.lower()
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from cluster import cluster
 
-from harness import until
+from harness import opened, remembered, until
 
 # The node's Gres=, its records, and requests that fill it.
 NODES = {
@@ -63,14 +63,10 @@ def fill_nodes(constrain):
         history = {
             record["job"]: record for record in map(json.loads, lab.berth("history", "export").stdout.splitlines())
         }
-
-        def opened(job):
-            return {
-                (int(minor), uuid)
-                for _, minor, uuid in map(str.split, (lab.top / f"{job}.open").read_text().splitlines())
-            }
-
-        return {name: [(history[job], opened(job)) for job in jobs[name]] for name in NODES}
+        return {
+            name: [(history[job], opened((lab.top / f"{job}.open").read_text())) for job in jobs[name]]
+            for name in NODES
+        }
 
 
 @pytest.fixture(scope="module")
@@ -83,23 +79,19 @@ def unconfined():
     return fill_nodes("no")
 
 
-def cards(record):
-    return {(gpu["minor"], gpu["uuid"]) for gpu in record["gpus"]}
-
-
 @pytest.mark.parametrize("node", NODES)
 def test_history_names_the_card_that_the_job_could_open(confined, node):
     # Slurm hides only the cards that gres.conf lists.
-    unlisted = set.intersection(*(opened for _, opened in confined[node]))
-    for record, opened in confined[node]:
-        assert cards(record) == opened - unlisted
+    unlisted = set.intersection(*(openable for _, openable in confined[node]))
+    for record, openable in confined[node]:
+        assert remembered(record) == openable - unlisted
         assert (len(record["gpus"]), record["isolation"], record["note"]) == (1, "cgroup", None)
 
 
 @pytest.mark.parametrize("node", NODES)
 def test_without_confinement_the_allocation_is_recorded_and_a_disagreement_named(confined, unconfined, node):
-    by_index = {record["gpus"][0]["slurm_index"]: cards(record) for record, _ in confined[node]}
-    for record, opened in unconfined[node]:
+    by_index = {record["gpus"][0]["slurm_index"]: remembered(record) for record, _ in confined[node]}
+    for record, openable in unconfined[node]:
         (gpu,) = record["gpus"]
-        assert (len(opened), record["isolation"], cards(record)) == (4, "none", by_index[gpu["slurm_index"]])
+        assert (len(openable), record["isolation"], remembered(record)) == (4, "none", by_index[gpu["slurm_index"]])
         assert ("disagrees" in (record["note"] or "")) == (gpu["index"] != gpu["slurm_index"])
