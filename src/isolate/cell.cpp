@@ -36,7 +36,8 @@ Strings subtree(const std::string& top) {
 
 Result<> make_cgroup(const std::string& path) {
   if (::mkdir(path.c_str(), 0755) == 0) return {};
-  if (errno == ENOENT) return sys::make_folders(path, 0755);
+  // The last supervisor of an earlier daemon removes the empty parent, perhaps just after it has been made again.
+  if (errno == ENOENT) return sys::make_folders(path, 0755) ? Result<>() : sys::make_folders(path, 0755);
   // One left by an attempt that never started has that attempt's rules.
   if (errno == EEXIST && ::rmdir(path.c_str()) == 0 && ::mkdir(path.c_str(), 0755) == 0) return {};
   return os_error(errno, "create the cgroup", path);

@@ -94,9 +94,10 @@ Result<> supervise(const Home& home) {
       if (outcome) record(handover.attempt, *outcome);
       client = std::move(handover.client);
     }
+    // An unconfined job's first process may have died while it was changing the memory that it had borrowed.
+    const bool may_be_damaged = outcome && outcome->signal && !order->cell.confines();
     // A child that is left is a daemon that the job started. It must not be mistaken for part of the next job.
-    // And a signal may have struck the first process while it was changing the memory that it had borrowed.
-    const bool can_go_on = ::waitpid(-1, nullptr, WNOHANG) < 0 && !(outcome && outcome->signal);
+    const bool can_go_on = ::waitpid(-1, nullptr, WNOHANG) < 0 && !may_be_damaged;
     // The daemon hears first, so that a command run straight after `berth run` finds the job ended.
     const bool daemon_heard = can_go_on && daemon.send(Idle{.obstacle = outcome ? "" : outcome.error().message});
     if (!daemon_heard) daemon.release();
