@@ -24,6 +24,9 @@ struct Account {
   std::string shell;
 };
 
+// Those of the account that owns nothing.
+inline Credentials nobody() { return {.uid = 65534, .gid = 65534}; }
+
 bool is_root();
 std::optional<Account> find_account(uid_t uid);
 bool has_account(const std::string& name);

@@ -29,6 +29,9 @@ from harness import after
         (["--output", "."], 1, "Is a directory"),
         (["--chdir", "absent"], 1, "cannot enter the folder"),
         (["--engine", "pbs"], 2, "'pbs' is not an engine"),
+        (["--array", "1-x"], 2, "'1-x' is not an array"),
+        (["--signal", "USR1@5"], 2, "--signal needs a time limit"),
+        (["--input", "absent"], 1, "cannot read the input file"),
         (["--container", "x"], 1, "--container is not supported"),
     ],
 )
@@ -57,10 +60,32 @@ def test_run_keeps_its_own_failures_apart_from_the_commands(berth):
         (["cancel", "1x"], "not a job id"),
         (["queue", "extra"], "unexpected argument"),
         (["submit", "python", "train.py"], "put -- before it"),
+        ([], "usage: berth COMMAND"),
+        (["submit"], "no script or command"),
+        (["why"], "no job, script or request"),
+        (["hook"], "name a hook"),
+        (["setup", "pbs"], "one of cryosparc, service, sge, slurm, slurm-commands"),
+        (["setup", "service"], "--out must name a folder"),
+        (["setup", "sge", "--out", "x"], "name the hosts that have GPUs"),
+        (["setup", "sge", "--out", "x", "--host", "a"], "is not a host and its number of GPUs"),
+        (["setup", "sge", "--out", "x", "--host", "a[1-2]:1", "a2:4"], "names a2 twice"),
     ],
 )
 def test_bad_usage_exits_with_2(berth, arguments, cause):
     assert cause in berth(*arguments, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("cards", "cause"),
+    [
+        ("[{", "is not JSON"),
+        ("{}", "must hold a list of cards"),
+        ('[{"modell": "A100"}]', "unknown key 'modell'"),
+        ('[{"uuid": "GPU-1"}, {"uuid": "GPU-1"}]', "two cards have the UUID GPU-1"),
+    ],
+)
+def test_a_faulty_list_of_simulated_cards_is_explained(berth, cards, cause):
+    assert cause in berth("gpus", env={"BERTH_SIMULATE": str(berth.write("cards.json", cards))}, code=2).stderr
 
 
 def test_every_command_has_help(berth):

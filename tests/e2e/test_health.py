@@ -66,6 +66,9 @@ def test_a_hardware_fault_drains_its_card_and_is_told_with_its_job(berth, kernel
         assert f"card {own['uuid'][:12]} fell off the bus during this job" in berth(verb, job).stdout
     (fault,) = berth.json("history", "--faults", "--gpu", own["uuid"])
     assert (fault["code"], fault["cause"], fault["jobs"][0]["job"]) == (79, "hardware", job)
+    header, row = berth("history", "--faults").stdout.splitlines()
+    assert header.split()[:7] == ["TIME", "HOST", "CARD", "PCI", "FAULT", "CAUSE", "JOB"]
+    assert re.search(rf"{own['uuid'][:12]} +{own['pci']} +Xid 79 +hardware +{job} \(\w+\) +fell off the bus", row)
     # The log still has the lines, and they are not news.
     berth("resume", own["index"])
     berth("stop")
@@ -121,6 +124,7 @@ def test_a_card_that_is_found_lost_only_after_the_failure_still_means_a_rerun(be
 def test_nvml_tells_of_xids_where_the_log_cannot_be_read(berth, nvml):
     nvml.say(*CARDS, "events")
     job = berth.submit("--gpus", 2, "--", *after("go"))
+    until(lambda: berth.queue() == {job: "RUNNING"})
     (nvml.folder / "events").write_text("0000:01:00.0 13\n0000:02:00.0 119\n")
     until(lambda: states(berth) == ["allocated", "drained"])
     assert [each["code"] for each in berth.record(job)["faults"]] == [13, 119]

@@ -151,3 +151,13 @@ def test_cards_are_followed_by_uuid_across_a_restart(berth, nvml):
 def test_nvlink_is_learnt_from_nvml(berth, nvml):
     nvml.say(card(0), card(1), card(2), "link GPU-fa4e0000 0000FA4E:C2:00.0", "link GPU-fa4e0002 0000FA4E:C0:00.0")
     assert berth.sh("echo $CUDA_VISIBLE_DEVICES", "--gpus", 2) == "0,2\n"
+
+
+def test_why_names_the_limit_that_a_job_waits_for(berth):
+    berth.configure("[limits]\nmax_gpus = 2")
+    array = berth.submit("--gpus", 1, "--array", "1-3%1", "--", *after("go", "exit 1"))
+    assert "1 of its tasks are running, the most that its --array allows" in berth("why", f"{array}_3").stdout
+    assert "is at the max_gpus of berth.toml" in berth("why", berth.submit("--gpus", 2, "--", "true")).stdout
+    berth.write("go")
+    berth("wait", array, code=1)
+    assert "3 of the array's 3 tasks did not complete" in berth("why", array).stdout

@@ -113,6 +113,8 @@ def test_a_step_has_its_own_exit_code_time_limit_and_output(berth):
     script = "berth run -G1 -o out -- sh -c 'echo a; exit 4'; echo $?; berth run -t 1s -- sleep 600; echo $?"
     assert berth.sh(script, "--gpus", 1).split() == ["4", "143"]
     assert berth.read("out") == "a"
+    assert berth.sh("mkdir sub; berth run --chdir sub -- printenv PWD") == f"{berth.folder}/sub\n"
+    assert "a step cannot be an array" in berth.sh("berth run --array 1-2 -- true 2>&1 || true")
 
 
 def test_steps_need_no_daemon(berth):

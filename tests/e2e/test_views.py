@@ -41,7 +41,8 @@ def test_top_follows_the_queue_fits_any_size_and_puts_the_terminal_back(berth, t
     berth.submit("--gpus", 3, "--name", NASTY[-18:], "--", *after("go"))
     for i in range(30):
         berth.submit("--gpus", 2, "--name", f"waiter{i}", "--", "true")
-    tmux("new-session", "-d", "-x", 130, "-y", 24, "echo before; berth top; echo code $?; exec cat")
+    tmux("new-session", "-d", "-x", 130, "-y", 24, "bash --norc")
+    tmux("send-keys", f"{berth.binary} top", "Enter")
     assert "(job 1)" in "".join(shows("1 running, 30 waiting"))
     shows("</script><b>\u6f22\u5b57")
     tmux("send-keys", "End")
@@ -53,6 +54,10 @@ def test_top_follows_the_queue_fits_any_size_and_puts_the_terminal_back(berth, t
         screen = shows(last)
         assert len(screen) == rows
         assert max(map(width, screen)) <= columns
+    tmux("send-keys", "C-z")
+    assert "PENDING" not in "".join(shows("Stopped"))
+    tmux("send-keys", "fg; echo code $?", "Enter")
+    shows("waiter0 ")
     tmux("send-keys", "q")
     assert "PENDING" not in "".join(shows("code 0"))
     assert len(berth("top").stdout.splitlines()) == 1 + 5 + 1 + 32

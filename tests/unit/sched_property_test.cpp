@@ -169,5 +169,27 @@ TEST(SchedulerProperty, PlacementEqualsTheBestOfAllSets) {
   }
 }
 
+TEST(SchedulerProperty, AmongTooManySetsToTryAWholeIslandIsStillFound) {
+  constexpr std::uint32_t kIslands = 4;
+  Node node{.cpus = 8};
+  Wirings wirings;
+  for (std::uint32_t i = 0; i < 32; ++i) {
+    node.cards.push_back(card(i));
+    for (std::uint32_t peer = i % kIslands; peer < 32; peer += kIslands) {
+      if (peer != i) wirings[card(i).pci].links.push_back(card(peer).pci);
+    }
+  }
+  node.closeness = closeness_of(node.cards, wirings);
+  const Resources wanted{.gpus = 8};
+  for (std::size_t whole = 0; whole < kIslands; ++whole) {
+    Room room = idle_room(node);
+    for (std::size_t i = 0; i < kIslands; ++i) room.cards[i] = i == whole ? Room::kWhole : 0;
+    const Candidates chosen = place(wanted, candidates_for(wanted, node), room, node).value_or(Candidates());
+    Candidates island;
+    for (std::size_t i = whole; i < 32; i += kIslands) island.push_back(i);
+    EXPECT_EQ(chosen, island);
+  }
+}
+
 }  // namespace
 }  // namespace berth::sched

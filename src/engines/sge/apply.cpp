@@ -6,6 +6,7 @@
 #include "engines/sge/applied.h"
 #include "engines/sge/cell_place.h"
 #include "engines/sge/hooks.h"
+#include "engines/sge/jsv_trial.h"
 #include "engines/sge/qconf.h"
 #include "formats/sge/cell.h"
 #include "formats/sge/load_values.h"
@@ -114,11 +115,10 @@ Result<> plan_complexes(const Wanted& wanted, Applied& applied, Plan& plan) {
   return {};
 }
 
-// A JSV that qmaster cannot run would stop every submission in the cell.
 Result<> install_jsv(Listing global, const std::string& earlier) {
   TRY(store_configuration("global", global));
-  const Result<std::string> trial = ask({"qsub", "-w", "v", "-b", "y", "true"});
-  if (trial || !contains_any(trial.error().message, "JSV jsv berth:")) return {};
+  const Result<> trial = try_jsv();
+  if (trial) return {};
   global.set("jsv_url", earlier.empty() ? "none" : earlier);
   TRY(store_configuration("global", global));
   return fail("qmaster cannot run the JSV, so jsv_url was put back: {}", trial.error().message)

@@ -88,6 +88,14 @@ Result<> take_cards(const Need& need, const std::vector<GpuStatus>& cards, Assig
        .code = EBUSY});
 }
 
+std::uint32_t size_of_array(const ActiveJob& job) {
+  const auto number = [&](std::string_view name) {
+    return std::max(1U, to_number<std::uint32_t>(sys::find_variable(job.environment, name)).value_or(1));
+  };
+  const std::uint32_t last = number("SGE_TASK_LAST");
+  return ((last - std::min(last, number("SGE_TASK_FIRST"))) / number("SGE_TASK_STEPSIZE")) + 1;
+}
+
 Strings variables_for(const ActiveJob& job, const Claim& claim, const std::vector<Gpu>& all) {
   const Strings names = gpu::cuda_names(claim.record.gpus, all, claim.cell.confines());
   std::vector<queue::Grant> grants;
@@ -98,7 +106,8 @@ Strings variables_for(const ActiveJob& job, const Claim& claim, const std::vecto
   variables.push_back(fmt::format("TMPDIR={}", sys::find_variable(job.environment, "TMPDIR")));
   if (job.is_array)
     append(variables,
-           {fmt::format("BERTH_ARRAY_JOB_ID={}", job.number), fmt::format("BERTH_ARRAY_TASK_ID={}", job.task)});
+           {fmt::format("BERTH_ARRAY_JOB_ID={}", job.number), fmt::format("BERTH_ARRAY_TASK_ID={}", job.task),
+            fmt::format("BERTH_ARRAY_TASK_COUNT={}", size_of_array(job))});
   queue::show_cards(grants, variables);
   return variables;
 }

@@ -5,6 +5,7 @@
 
 #include "engines/sge/applied.h"
 #include "engines/sge/hooks.h"
+#include "engines/sge/jsv_trial.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/signals.h"
@@ -154,6 +155,7 @@ Answer stamp(const Applied& applied, const Strings& job) {
 Answer judge(const std::string& folder, Strings job, SiteJsv& site) {
   const Result<Applied> applied = read_applied(folder);
   if (!applied) return rejected(applied.error().message);
+  if (parameter(job, "N") == kTrialName) return rejected(kTrialPassed);
   Result<Answer> first = applied->site_jsv.empty() ? Answer() : site.verify(applied->site_jsv, job);
   if (!first) return rejected(first.error().message);
   if (!first->rejection.empty()) return *std::move(first);

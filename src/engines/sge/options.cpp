@@ -74,7 +74,10 @@ Result<std::string> path_option(const std::string& pattern, bool is_array) {
 }
 
 Result<Strings> array_options(const Array& array) {
-  const std::vector<IndexRange> ranges = compress(expand(array.ranges));
+  const Indices tasks = expand(array.ranges);
+  std::vector<IndexRange> ranges = compress(tasks);
+  if (tasks.size() == 2 && ranges.size() == 2)
+    ranges = {{.first = ranges[0].first, .last = ranges[1].first, .step = ranges[1].first - ranges[0].first}};
   if (ranges.size() != 1 || ranges[0].first == 0)
     return fail("Grid Engine's arrays are one range that starts at 1 or later, and {} is not", to_string(array.ranges))
         .help("write, for example, --array 1-100 or --array 2-20:2");

@@ -147,7 +147,6 @@ Result<std::vector<Record>> tasks_in_cell(const queue::Home& home, const JobId& 
 }
 
 queue::Tail output_file(const Record& task, const formats::sge::JobDetails& details) {
-  constexpr uid_t kNobody = 65534;
   const passwd* const owner = ::getpwnam(task.user.c_str());
   const std::string home = owner == nullptr ? "/" : owner->pw_dir;
   const auto [number, index] = cut(task.job, '_');
@@ -162,7 +161,7 @@ queue::Tail output_file(const Record& task, const formats::sge::JobDetails& deta
   if (const auto status = sys::status_of(path); details.output.empty() || (status && S_ISDIR(status->st_mode)))
     path = sys::resolve_path(path, fmt::format("{}.o{}{}{}", task.name, number, index.empty() ? "" : ".", index));
   // The job's owner chose that path, so root opens it with the owner's rights only.
-  return {path, {.uid = owner == nullptr ? kNobody : owner->pw_uid, .gid = owner == nullptr ? kNobody : owner->pw_gid}};
+  return {path, owner == nullptr ? sys::nobody() : sys::Credentials{.uid = owner->pw_uid, .gid = owner->pw_gid}};
 }
 
 }  // namespace berth::engines::sge

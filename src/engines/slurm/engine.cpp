@@ -40,6 +40,15 @@ Result<Tally> wait_for_own_jobs() {
   return tally_of(ended);
 }
 
+// For a cluster that lacks berth's TaskProlog.
+constexpr std::string_view kOwnVariables = R"(export BERTH_JOB_ID=$SLURM_JOB_ID
+unset BERTH_ARRAY_JOB_ID BERTH_ARRAY_TASK_ID BERTH_ARRAY_TASK_COUNT
+if [ -n "$SLURM_ARRAY_TASK_ID" ]; then
+    export BERTH_JOB_ID=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID BERTH_ARRAY_JOB_ID=$SLURM_ARRAY_JOB_ID
+    export BERTH_ARRAY_TASK_ID=$SLURM_ARRAY_TASK_ID BERTH_ARRAY_TASK_COUNT=$SLURM_ARRAY_TASK_COUNT
+fi
+)";
+
 class SlurmEngine final : public ClusterEngine {
  public:
   using ClusterEngine::ClusterEngine;
@@ -60,7 +69,7 @@ class SlurmEngine final : public ClusterEngine {
     const bool is_parallel =
         request.nodes > 1 || has_option(request, "--ntasks") || has_option(request, "--ntasks-per-node");
     // In Slurm 22.05 and 23.02, a step does not inherit --cpus-per-task.
-    const std::string wrapper = fmt::format("#!/bin/sh\nexec {}\"$@\"\n",
+    const std::string wrapper = fmt::format("#!/bin/sh\n{}exec {}\"$@\"\n", kOwnVariables,
                                             is_parallel ? "srun ${SLURM_CPUS_PER_TASK:+-c $SLURM_CPUS_PER_TASK} " : "");
     const sys::Captured result = TRY(sys::capture(argv, kPatience, {.input = is_command ? wrapper : work.script}));
     if (result.exit_code != 0)

@@ -117,8 +117,14 @@ Result<std::string> task_prolog(const queue::Home& home) {
     if (!card.uuid.empty() && ::access(fmt::format("/dev/nvidia{}", card.minor.value_or(0)).c_str(), R_OK | W_OK) == 0)
       uuids.push_back(card.uuid);
   }
-  return fmt::format("export BERTH_JOB_ID={}\n{}\n", id,
-                     uuids.empty() ? "unset BERTH_GPU_UUIDS" : "export BERTH_GPU_UUIDS=" + join(uuids, ","));
+  // What is empty is unset, so that a job submitted from inside another inherits nothing that describes that one.
+  const auto line = [](std::string_view name, std::string_view value) {
+    return value.empty() ? fmt::format("unset BERTH_{}\n", name) : fmt::format("export BERTH_{}={}\n", name, value);
+  };
+  std::string lines = line("JOB_ID", id) + line("GPU_UUIDS", join(uuids, ","));
+  for (const std::string_view name : words("ARRAY_JOB_ID ARRAY_TASK_ID ARRAY_TASK_COUNT"))
+    lines += line(name, leading_digits(variable(fmt::format("SLURM_{}", name).c_str())));
+  return lines;
 }
 
 }  // namespace berth::engines::slurm

@@ -130,13 +130,13 @@ Result<std::vector<Record>> tasks_of(const JobId& id) {
 }
 
 sys::Credentials credentials_of(const Record& job) {
-  constexpr std::uint32_t kNobody = 65534;
+  sys::Credentials nobody = sys::nobody();
   const std::vector<Strings> rows =
       ask_squeue("UserId GroupId", {"--states=all", "--jobs=" + job.job}).value_or(std::vector<Strings>());
   for (const Strings& row : rows.empty() ? ask_sacct("UID GID", job.job).value_or(rows) : rows)
-    return {.uid = to_number<uid_t>(trim(row[0])).value_or(kNobody),
-            .gid = to_number<gid_t>(trim(row[1])).value_or(kNobody)};
-  return {.uid = kNobody, .gid = kNobody};
+    return {.uid = to_number<uid_t>(trim(row[0])).value_or(nobody.uid),
+            .gid = to_number<gid_t>(trim(row[1])).value_or(nobody.gid)};
+  return nobody;
 }
 
 Result<std::string> output_file_of(const Record& job) {

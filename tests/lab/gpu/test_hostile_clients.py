@@ -1,10 +1,13 @@
 """What one user can do to root's daemon, and to everyone else's use of it."""
 
+import fcntl
 import os
 import resource
 import select
 import socket
 import struct
+import termios
+import time
 from contextlib import contextmanager, suppress
 
 from harness import after, until
@@ -72,6 +75,26 @@ def test_costly_calls_that_are_never_read_leave_room_for_others(service):
         service.bob("run", "--", "true")
         assert len(until(lambda: select.select(clients, [], [], 0)[0])) < 30
         assert b"there is no job 63" in select.select(clients, [], [], 0)[0][0].recv(4096)
+
+
+def test_replies_that_are_not_taken_wait_for_their_reader_and_hold_up_nobody(service):
+    # Change{cancel, one job that does not exist}
+    change = frame(record(b"\1" + record(b"\0\1" + record(b"\x7e"))))
+
+    def unread(client):
+        return struct.unpack("i", fcntl.ioctl(client, termios.FIONREAD, bytes(4)))[0]
+
+    with connections(service, 1) as (client,):
+        client.sendall(change)
+        size, calls = until(lambda: unread(client)), 1
+        while unread(client) == calls * size:
+            client.sendall(change)
+            calls += 1
+            # Once a later call is answered, this one has been.
+            if not any(time.sleep(0.001) or unread(client) == calls * size for _ in range(100)):
+                service.bob("run", "--", "true")
+        replies = client.recv(calls * size, socket.MSG_WAITALL)
+    assert replies.count(b"there is no job 63") == calls
 
 
 def test_a_users_jobs_have_only_so_much_room(machine):

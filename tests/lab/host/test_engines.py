@@ -92,3 +92,10 @@ def test_inside_a_grid_engine_job_the_hosts_cards_are_found(sge):
     cards, listing = output.read_text().split("\n\n")
     assert len(usable(listing)) == 4
     assert usable(listing) == opened(cards)
+
+
+def test_without_hooks_a_command_on_slurm_still_knows_its_task(slurm):
+    top, run = slurm
+    ours = ["--", "env", f"BERTH_HOME={top}/home", f"HOME={top}", top / "berth"]
+    job = run(*ours, "submit", "--array", "3", "--", "printenv", "BERTH_JOB_ID", "BERTH_ARRAY_TASK_ID").stdout.strip()
+    assert run(*ours, "logs", "-f", f"{job}_3").stdout == f"{job}_3\n3\n"

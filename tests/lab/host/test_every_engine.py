@@ -140,6 +140,68 @@ def test_failures_arrays_and_dependencies(lab):
     assert lab.run("cat", f"{lab.name}-2.txt").stdout == lab.berth("logs", f"{array}_2").stdout == f"{array}_2\n"
 
 
+def test_options_mean_the_same(lab):
+    folder = lab.top / f"{lab.name}-folder"
+    folder.mkdir()
+    folder.chmod(0o777)
+    (folder / "in").write_text("typed\n")
+    files = "--chdir", folder, "--input", "in", "--output", "%x-%j.out", "--error", "a:%%.err"
+    script = "pwd; cat; date +%s >&2"
+    submitted = int(time.time())
+    job = lab.submit("--name", "n", "--mem", "100M", "--begin", "now+3", *files, "--", "sh", "-c", script)
+    lab.berth("wait", job)
+    assert (folder / f"n-{job}.out").read_text() == lab.berth("logs", job).stdout == f"{folder}\ntyped\n"
+    assert int((folder / "a:%.err").read_text()) >= submitted + 3
+
+
+@pytest.mark.parametrize("form", ["command", "script"])
+def test_a_task_knows_its_place_in_its_array(lab, form):
+    show = "echo $BERTH_JOB_ID $BERTH_ARRAY_JOB_ID $BERTH_ARRAY_TASK_ID $BERTH_ARRAY_TASK_COUNT"
+    work = ["--", "sh", "-c", show] if form == "command" else ["-"]
+    # Those of the job from which it is submitted are not its own.
+    submit = ["env", "BERTH_ARRAY_TASK_ID=7", "berth", "submit"]
+    array, plain = (
+        lab.run(*submit, *options, *work, input=f"#!/bin/sh\n{show}\n").stdout.strip()
+        for options in (["--array", "2-5:3"], [])
+    )
+    assert lab.berth("logs", "-f", f"{array}_5").stdout == f"{array}_5 {array} 5 2\n"
+    assert lab.berth("logs", "-f", plain).stdout == f"{plain}\n"
+
+
+def test_questions_are_answered_alike(lab):
+    assert re.search(r"cards +[48] \([48] free", lab.berth("status").stdout)
+    for count, verdict in (2, "can-run"), (5, "cannot-run"):
+        (lab.top / "asks.sh").write_text(f"#!/bin/sh\n#SBATCH --gres=gpu:{count}\ntrue\n")
+        assert lab.json("why", lab.top / "asks.sh", code=None)["verdict"] == verdict
+    assert lab.json("why", "--gpus", 1, "--gpu-type", "h100", code=1)["verdict"] == "cannot-run"
+    array = lab.submit("--array", "1-2", "--", "sh", "-c", "exit $((BERTH_ARRAY_TASK_ID - 1))")
+    lab.berth("wait", array, code=1)
+    assert f"job {array}_2 is FAILED" in lab.berth("why", array).stdout
+    assert f"such as {array}_1" in lab.berth("logs", array, code=2).stderr
+
+
+def test_grid_engine_gets_slurms_options_in_its_own_words_or_says_that_it_cannot(engines):
+    lab = engines["sge"]
+    job = lab.submit(
+        "--partition", "all.q", "--account", "lab7", "--nodelist", "node2", "--", "printenv", "HOSTNAME", "SGE_ACCOUNT"
+    )
+    assert lab.berth("logs", "-f", job).stdout == "node2\nlab7\n"
+    refusals = {
+        "--array 0-3": "starts at 1 or later",
+        f"--after after:{job}": "only for its end",
+        "--output a,b": "leave out commas",
+        "--exclusive": "not supported on Grid Engine",
+        "--gpus 1 --nodes 2 --cpus 2": "is counted per job",
+        "--gpus 1 --gpu-mem 80G": "the hosts report nvidia_a100_sxm4_40gb (40G)",
+        "--nodes 2 --cpus 3": "no parallel environment has the allocation_rule 3",
+        "--partition absent.q": "absent.q",
+    }
+    for options, cause in refusals.items():
+        assert cause in lab.berth("submit", *options.split(), "--", "true", code=None).stderr
+    assert lab.json("queue") == []
+    assert "use `berth submit`" in lab.berth("run", "--array", "1-2", "--", "true", code=125).stderr
+
+
 def test_cancel_and_steps(lab):
     steps = "berth run --gpus 1 -- sh -c 'echo $BERTH_GPU_UUIDS; sleep 600'"
     running = lab.submit("--gpus", 2, "--cpus", 2, "--", "sh", "-c", f"{steps} & {steps}")

@@ -46,7 +46,8 @@ def lab():
         made.set_up()
         made.dry_run = made.admin(f"{made.hooks}/apply --dry-run")
         made.after_dry_run = made.admin(STATE)
-        made.applied = made.admin(f"{made.hooks}/apply")
+        applying = made.run(made.hooks / "apply", user="root")
+        made.applied, made.remarks = applying.stdout, applying.stderr
         made.run("qrls", *made.early)
         made.early = [made.output(job) for job in made.early]
         yield made
@@ -77,6 +78,7 @@ def test_apply_says_what_it_changes_and_can_be_repeated(lab):
     assert lab.after_dry_run == lab.before
     assert lab.applied == lab.dry_run
     assert "node1: gpus: 3 -> 4" in lab.applied
+    assert lab.remarks == "berth: waiting for the hosts to take up the hooks\n"
     assert all(f"site-{name} stays" in lab.applied for name in ("jsv", "sensor", "shepherd"))
     assert lab.admin(f"{lab.hooks}/apply") == "nothing to change\n"
     assert lab.json("check", lab.hooks) == []
@@ -326,8 +328,18 @@ def test_remove_restores_the_cell(lab):
     assert lab.admin(f"{lab.hooks}/remove") == "nothing to change\n"
 
 
+def test_apply_refuses_what_would_not_hold(lab):
+    lab.admin("cd /run; (qconf -sc; echo 'label label STRING == YES NO NONE 0') >c; qconf -Mc c")
+    before = lab.admin(STATE)
+    for options, cause in (["--per", "job"], "is not counted per job"), (["--resource", "label"], "not a consumable"):
+        assert cause in lab.run(lab.hooks / "apply", *options, user="root", code=1).stderr
+    assert lab.admin(STATE) == before
+
+
 def test_a_jsv_that_qmaster_cannot_run_is_taken_back(lab):
-    lab.hooks.chmod(0o700)
-    assert "jsv_url" in lab.run(lab.hooks / "apply", user="root", code=1).stdout
+    # qconf looks only at the script, and the master host lacks the program behind it.
+    jsv = lab.hooks / "jsv"
+    jsv.write_text(jsv.read_text().replace(f"{lab.top}/berth ", f"{lab.top}/absent/berth "))
+    assert "jsv_url was put back" in lab.run(lab.hooks / "apply", user="root", code=1).stderr
     assert f"{lab.top}/site-jsv" in lab.admin("qconf -sconf")
     lab.qsub("true")

@@ -1,7 +1,6 @@
 """berth's verbs and history on a real Slurm with accounting, configured by `berth setup slurm`."""
 
 import json
-import re
 
 import pytest
 from cluster import OWN_SETTINGS, cluster
@@ -164,6 +163,29 @@ def test_a_cards_index_means_the_same_to_every_verb(lab):
         assert uuid[:12] in lab.berth("drain", name).stderr
         lab.berth("resume", name)
     until(lambda: {card["state"] for card in lab.json("gpus")} == {"free"}, "the nodes to answer again")
+
+
+def test_a_node_that_an_administrator_drained_is_not_resumed(lab):
+    lab.run("scontrol", "update", "NodeName=n1", "State=DRAIN", "Reason=new disk")
+    assert "for another reason: new disk" in lab.berth("resume", "n1:0", code=1).stderr
+    lab.run("scontrol", "update", "NodeName=n1", "State=RESUME")
+    until(lambda: {card["state"] for card in lab.json("gpus")} == {"free"}, "the node to answer again")
+
+
+def test_a_sites_own_admin_comment_is_kept(lab):
+    comments = {}
+    for own in "ticket 7", "Ticket 8":
+        job = lab.submit("--gpus", 1, "--hold", "--", "true")
+        lab.run("scontrol", "update", f"JobId={job}", f"AdminComment={own}")
+        lab.berth("release", job)
+        lab.berth("wait", job)
+        comments[own] = job
+        until(lambda job=job: "COMPLETED" in lab.run("sacct", "-XnP", "-j", job, "-o", "State").stdout)
+        until(lambda job=job: lab.json("history", job)[0]["end"])
+    assert "that sacctmgr would alter" in lab.berth("history", "sync", code=None).stderr
+    now = {own: lab.run("sacct", "-XnP", "-j", job, "-o", "AdminComment").stdout for own, job in comments.items()}
+    assert now["ticket 7"].startswith("ticket 7 gpus=n")
+    assert now["Ticket 8"] == "Ticket 8\n"
 
 
 def test_a_node_that_dies_before_its_epilog(lab):
