@@ -121,11 +121,12 @@ void check_lane_script(const Job& job, const Surroundings& /*around*/, Findings&
              *gpus)
         .help("write {{ num_gpu }} for the count, and ask for one node");
   }
+  const Span place = job.gpu_place();
   const std::string_view asked =
-      option == nullptr || option->span.source == nullptr ? "" : option->span.source->line(option->span.line());
+      place.source == nullptr ? "" : cut(std::string_view(place.source->text).substr(place.begin), '\n').first;
   if (const std::string_view name = leading_name(trim(cut(cut(asked, '{').second, '{').second));
-      name != "num_gpu" && name.size() < 20 && edit_distance(lower(name), "num_gpu") <= 2)
-    out.warn("lane-ignores-gpu-count", job.gpu_place(), "cryoSPARC has no {}, and fills in nothing for it", name)
+      !is_among(name, "num_gpu num_cpu") && name.size() < 20 && edit_distance(lower(name), "num_gpu") <= 2)
+    out.warn("lane-ignores-gpu-count", place, "cryoSPARC has no {}, and fills in nothing for it", name)
         .help("write {{ num_gpu }}");
   const auto check_path = [&](const Excerpt& word) {
     if (names_a_job(word.text()))

@@ -49,7 +49,7 @@ Result<std::vector<Setting>> read_cluster_info(const Source& source) {
     return Failure({.message = std::string(trim(cut(cut(error.what(), ':').second, ';').first)),
                     .code = static_cast<int>(error.byte) - 1});
   } catch (const Json::exception& error) {
-    return bad_input("{}", error.what());
+    return bad_input("{}", trim(cut(error.what(), ']').second));
   }
   if (!json.is_object()) return bad_input("it is not an object");
   std::vector<Setting> settings;

@@ -97,6 +97,10 @@ std::string shortfall(const std::vector<const NodeGroup*>& groups, const Demand&
   return "";
 }
 
+bool admits(const Strings& names, const std::string& name) {
+  return name.empty() || names.empty() || has_name(names, name);
+}
+
 std::string over_limit(const Demand& demand, const Partition& partition) {
   if (demand.time && partition.longest && *demand.time > *partition.longest)
     return fmt::format("{} allows a time of at most {}", partition.name, format_duration(*partition.longest));
@@ -108,10 +112,7 @@ std::string over_limit(const Demand& demand, const Partition& partition) {
     return fmt::format("{} allows at most {} on a node", partition.name, count_of(*partition.most_cpus, "CPU"));
   if (!demand.may_spread && demand.nodes < partition.least_nodes)
     return fmt::format("{} takes only jobs of {} nodes or more", partition.name, partition.least_nodes);
-  const auto admits = [](const Strings& names, const std::string& name) {
-    return name.empty() || names.empty() || has_name(names, name);
-  };
-  if (!admits(partition.accounts, demand.account) || has_name(partition.denied_accounts, demand.account))
+  if (partition.accounts.empty() && has_name(partition.denied_accounts, demand.account))
     return fmt::format("{} does not admit the account {}", partition.name, demand.account);
   if (!admits(partition.qualities, demand.quality))
     return fmt::format("{} does not admit the QOS {}", partition.name, demand.quality);
@@ -142,6 +143,12 @@ ClusterFit fit_partition(const Demand& demand, const Cluster& cluster, const Par
   if (!fit.obstacle.empty()) fit.obstacle = "of the nodes in service, " + fit.obstacle;
   if (!partition.closed.empty()) fit.obstacle = fmt::format("{} is {}", partition.name, partition.closed);
   fit.kind = fit.obstacle.empty() ? Kind::kFits : Kind::kOutOfService;
+  if (fit.kind == Kind::kFits && !admits(partition.accounts, demand.account)) {
+    const bool is_one = partition.accounts.size() == 1;
+    fit.kind = Kind::kInDoubt;
+    fit.obstacle = fmt::format("{} admits only the account{} {}, and from Slurm 23.02 those below {}", partition.name,
+                               is_one ? "" : "s", shorten(join(partition.accounts, ", "), 200), is_one ? "it" : "them");
+  }
   return fit;
 }
 
@@ -275,14 +282,14 @@ Explanation explain(const Demand& demand, const Cluster& cluster) {
       answer.notes.push_back(fmt::format("{}: {}", compress_host_list(group.names), group.remark));
   }
   const std::string request = "the request for " + describe(demand);
-  if (fit.kind != Kind::kFits && cluster.has_every_node) {
+  if (fit.kind > Kind::kInDoubt && cluster.has_every_node) {
     answer.verdict = Verdict::kCannotRun;
     answer.summary =
         fmt::format("{} {}: {}", request, fit.kind == Kind::kNever ? "can never run" : "cannot run now", fit.obstacle);
     if (const std::optional<Demand> near = nearest_demand(demand, cluster)) answer.nearest = as_options(*near);
     return answer;
   }
-  answer.help = cluster.missing;
+  answer.help = fit.kind == Kind::kInDoubt ? std::string(kSeeAccounts) : cluster.missing;
   if (demand.each.gpu_memory > 0)
     answer.help = "the engine does not know how much memory its cards have; choose with --gpu-type";
   if (answer.help.empty()) {

@@ -3,14 +3,18 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "model/cluster.h"
 #include "model/explanation.h"
 
 namespace berth::sched {
 
+constexpr std::string_view kSeeAccounts = "`sacctmgr show associations tree` shows which accounts are below which";
+
 struct ClusterFit {
-  enum class Kind : std::uint8_t { kFits, kOutOfService, kNever };
+  // In doubt, it fits if its account is below one that the partition admits.
+  enum class Kind : std::uint8_t { kFits, kInDoubt, kOutOfService, kNever };
   Kind kind = Kind::kFits;
   std::string obstacle;
   std::vector<const NodeGroup*> suitable;  // In the partition that fits.

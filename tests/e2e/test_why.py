@@ -49,6 +49,22 @@ def test_a_refusal_has_its_cause_and_a_request_that_would_run(berth, request_, c
     assert why(berth, "--site", ".", *nearest.split())["verdict"] == "can-run"
 
 
+@pytest.mark.parametrize(
+    ("directive", "verdict", "cause"),
+    [
+        ("-A physics", "can-run", "can run"),
+        ("-A optics", "cannot-tell", "admits only the account physics"),
+        ("-A optics -c 9", "cannot-run", "has 9 CPUs"),
+        ("-N {{ nodes }}", "cannot-tell", "no request that can be read"),
+    ],
+)
+def test_what_the_files_do_not_settle_is_left_open(berth, directive, verdict, cause):
+    berth.write("slurm.conf", "NodeName=n1 CPUs=8\nPartitionName=p Nodes=n1 Default=YES AllowAccounts=physics\n")
+    answer = why(berth, "--site", "slurm.conf", berth.write("job.sh", f"#!/bin/sh\n#SBATCH {directive}\n"))
+    assert answer["verdict"] == verdict
+    assert cause in answer["summary"]
+
+
 def test_nodes_that_are_alike_share_a_row(berth):
     berth.write("slurm.conf", SITE)
     answer = why(berth, "--site", ".", "--gpus", 4, "--mem", "100G", "-p", "gpu")

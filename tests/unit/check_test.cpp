@@ -6,37 +6,52 @@
 namespace berth {
 namespace {
 
+using testing::AllOf;
 using testing::Contains;
+using testing::Each;
 using testing::Not;
+using testing::StartsWith;
 
-Strings rules_found(const std::map<std::string, std::string>& files, std::string_view release = "",
-                    bool with_notes = true) {
+using Files = std::map<std::string, std::string>;
+
+std::vector<Finding> findings_in(const Files& files, std::string_view release = "") {
   check::Library library;
   for (const auto& [name, text] : files) must(library.add_text("/site/" + name, text));
-  const auto sites = must(library.sites(
-      release.empty() ? std::nullopt : std::optional(must(formats::slurm::parse_release(release))), false));
+  return check::check_sites(must(library.sites(
+      release.empty() ? std::nullopt : std::optional(must(formats::slurm::parse_release(release))), false)));
+}
+
+Strings rules_of(const std::vector<Finding>& findings, bool with_notes = true) {
   Strings rules;
-  for (const Finding& finding : check::check_sites(sites)) {
+  for (const Finding& finding : findings) {
     if (with_notes || finding.severity != Severity::kNote) rules.push_back(finding.rule);
   }
   return rules;
 }
 
 // `side` is '-' for the faulty example and '+' for the mended one.
-Strings rules_found_in(const check::Rule& rule, char side) {
-  std::map<std::string, std::string> files;
+std::vector<Finding> findings_in_example(std::string_view rule, std::string_view example, char side) {
+  Files files;
   std::string name;
   std::string_view release;
-  for (const std::string_view line : split(rule.example, '\n')) {
+  for (const std::string_view line : split(example, '\n')) {
     if (line.starts_with("-- ")) {
       name = words(line)[1];
       if (contains(line, "--slurm-version")) release = words(line).back();
-      files[name] = name.ends_with(".sh") && rule.name != "no-shebang" ? "#!/bin/bash\n" : "";
-    } else if (line.front() == ' ' || line.front() == side) {
+      files[name] = name.ends_with(".sh") && rule != "no-shebang" ? "#!/bin/bash\n" : "";
+    } else if (line.starts_with(' ') || line.starts_with(side)) {
       files[name] += std::string(line.substr(1)) + "\n";
     }
   }
-  return rules_found(files, release);
+  return findings_in(files, release);
+}
+
+// As "warning rule: message".
+Strings lines_of(const std::vector<Finding>& findings) {
+  Strings lines;
+  for (const Finding& each : findings)
+    lines.push_back(fmt::format("{} {}: {}", to_string(each.severity), each.rule, each.message));
+  return lines;
 }
 
 TEST(Rules, EachFindsItsExampleAndLeavesTheMendedOneAlone) {
@@ -44,17 +59,81 @@ TEST(Rules, EachFindsItsExampleAndLeavesTheMendedOneAlone) {
   for (const check::Rule& rule : cli::all_rules()) {
     EXPECT_TRUE(names.insert(rule.name).second) << rule.name;
     if (rule.example.empty()) continue;
-    EXPECT_THAT(rules_found_in(rule, '-'), Contains(rule.name));
-    EXPECT_THAT(rules_found_in(rule, '+'), Not(Contains(rule.name)));
+    EXPECT_THAT(rules_of(findings_in_example(rule.name, rule.example, '-')), Contains(rule.name));
+    EXPECT_THAT(rules_of(findings_in_example(rule.name, rule.example, '+')), Not(Contains(rule.name)));
   }
 }
 
+void expect_diagnostic(std::string_view heading, std::string_view example) {
+  SCOPED_TRACE(fmt::format("{}\n{}", heading, example));
+  const auto [kind, rest] = cut(heading, ':');
+  const std::string_view rule = cut(kind, ' ').second;
+  const std::string message(trim(rest));
+  const std::vector<Finding> fault = findings_in_example(rule, example, '-');
+  EXPECT_THAT(lines_of(fault), Contains(AllOf(StartsWith(fmt::format("{}:", kind)), HasSubstr(message))));
+  for (const Finding& each : fault) EXPECT_FALSE(each.help.empty() || each.place.file.empty()) << each.message;
+  EXPECT_THAT(lines_of(findings_in_example(rule, example, '+')),
+              Each(AllOf(StartsWith("note "), Not(HasSubstr(message)))));
+}
+
+TEST(Diagnostics, EachIsGivenForItsFaultAndNotForTheTwin) {
+  const std::string text = must(sys::read_file(BERTH_CASES "/diagnostics.txt", kMiB));
+  std::vector<std::pair<std::string_view, std::string>> cases;
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.starts_with("== ")) {
+      cases.emplace_back(line.substr(3), "");
+    } else if (!cases.empty()) {
+      cases.back().second += fmt::format("{}\n", line);
+    }
+  }
+  EXPECT_GT(cases.size(), 100);
+  for (const auto& [heading, example] : cases) expect_diagnostic(heading, example);
+}
+
+Strings lines_for_folder(const Scratch& folder) {
+  check::Library library;
+  must(library.add_path(folder.path()));
+  Strings lines = lines_of(check::check_sites(must(library.sites(std::nullopt, false))));
+  for (const Error& error : library.skipped()) lines.push_back(error.message);
+  return lines;
+}
+
+TEST(Sites, AFolderIsTakenToBeWhole) {
+  const Scratch folder;
+  folder.write("/slurm.conf", "ClusterName=Elm\nGresTypes=gpu\nTaskPlugin=task/cgroup\nInclude /etc/elm/%c-nodes\n");
+  folder.write("/elm-nodes", "NodeName=n1 Gres=gpu:4\n");
+  EXPECT_THAT(lines_for_folder(folder), Contains(HasSubstr("note gpus-not-confined: there is no cgroup.conf")));
+  folder.write("/cgroup.conf", "ConstrainDevices=yes\n");
+  folder.write("/gres.conf", std::string(3, '\0'));
+  EXPECT_THAT(lines_for_folder(folder),
+              AllOf(Not(Contains(HasSubstr("gpus-not-confined"))), Contains(HasSubstr("not a text file"))));
+}
+
+TEST(Sites, WhatHasNoEndIsRefusedOrCheckedInPart) {
+  const auto refusal = [](const Files& files) {
+    check::Library library;
+    for (const auto& [name, text] : files) {
+      if (const Result<> added = library.add_text("/site/" + name, text); !added) return complaint(added);
+    }
+    return complaint(library.sites(std::nullopt, false));
+  };
+  EXPECT_THAT(refusal({{"job.sh", "#!/bin/sh\n" + std::string(4 * kMiB, '#')}}), HasSubstr("larger than 4M"));
+  EXPECT_THAT(refusal({{"gres.conf", "Name=gpu File=/dev/nvidia[0-99999]\n"}}), HasSubstr("stands for more than"));
+  EXPECT_THAT(rules_of(findings_in({{"job.sh", "#!/bin/sh\n" + join(Strings(1000, "("), " ")}})),
+              Contains("script-too-long"));
+}
+
+TEST(Sites, LinesMayEndInACarriageReturnAlone) {
+  EXPECT_THAT(rules_of(findings_in({{"job.sh", "#!/bin/sh\r#SBATCH --gres=gpu=1\r"}})),
+              testing::UnorderedElementsAre("dos-line-breaks", "bad-option"));
+}
+
 TEST(Sites, APartitionMayHaveTheNameOfANode) {
-  EXPECT_THAT(
-      rules_found({{"slurm.conf", "GresTypes=gpu\nNodeName=big Gres=gpu:1\nPartitionName=big Nodes=big Default=YES\n"},
+  EXPECT_THAT(rules_of(findings_in(
+                  {{"slurm.conf", "GresTypes=gpu\nNodeName=big Gres=gpu:1\nPartitionName=big Nodes=big Default=YES\n"},
                    {"nodes.txt", "NodeName=big CPUTot=1 Gres=gpu:1 State=DOWN\nPartitionName=big TotalNodes=1\n"},
-                   {"job.sh", "#!/bin/sh\n#SBATCH --gres=gpu:1\n"}}),
-      Contains("request-cannot-run"));
+                   {"job.sh", "#!/bin/sh\n#SBATCH --gres=gpu:1\n"}})),
+              Contains("request-cannot-run"));
 }
 
 struct ScriptRow {
@@ -66,7 +145,7 @@ struct ScriptRow {
 void expect_rules(std::initializer_list<ScriptRow> rows) {
   for (const ScriptRow& row : rows) {
     const Strings found =
-        rules_found({{"job.sh", fmt::format("#!/bin/bash\n#SBATCH {}\n{}\n", row.request, row.body)}}, "", false);
+        rules_of(findings_in({{"job.sh", fmt::format("#!/bin/bash\n#SBATCH {}\n{}\n", row.request, row.body)}}), false);
     if (*row.rule == '\0') {
       EXPECT_THAT(found, IsEmpty()) << row.body;
     } else {

@@ -52,6 +52,40 @@ TEST(Doctor, FollowsNouveauFromTheCardToTheInitrd) {
   ::setenv("PATH", path.c_str(), 1);
 }
 
+TEST(Doctor, SaysWhyNvmlDoesNotWork) {
+  const Scratch root;
+  const auto examine = [&](const std::string& problem) {
+    check::Findings out;
+    doctor::examine_driver({.root = root.path(), .cards = {card(0)}, .nvml = {.problem = problem}}, out);
+    return said(out);
+  };
+  EXPECT_THAT(examine("Unknown Error"), HasSubstr("warning[driver-mismatch]: NVML does not work: Unknown Error"));
+  EXPECT_THAT(examine(""), testing::Not(HasSubstr("driver-mismatch")));
+}
+
+TEST(Doctor, CountsDetectedCardsAgainstSlurmConf) {
+  const auto examine = [](int declared) {
+    check::Library library;
+    must(
+        library.add_text("/site/slurm.conf", fmt::format("GresTypes=gpu\nNodeName=localhost Gres=gpu:{}\n", declared)));
+    must(library.add_text("/site/gres.conf", "AutoDetect=nvml\n"));
+    const auto sites = must(library.sites(std::nullopt, false));
+    check::Findings out;
+    doctor::examine_gres_conf({.cards = {card(0), card(1)}}, sites.front(), out);
+    return said(out);
+  };
+  EXPECT_EQ(examine(3), "error[gres-conf-against-cards]: slurm.conf declares 3 GPUs, and the driver has 2\n");
+  EXPECT_THAT(examine(1), testing::StartsWith("warning[gres-conf-against-cards]"));
+  EXPECT_EQ(examine(2), "");
+}
+
+TEST(Doctor, LeavesAmdCardsAlone) {
+  check::Findings out;
+  EXPECT_EQ(doctor::examine_job({}, {"SLURM_JOB_ID=7", "SLURM_JOB_GPUS=0", "HIP_VISIBLE_DEVICES=0"}, out),
+            "Slurm job 7: it has AMD cards, which were not examined");
+  EXPECT_EQ(said(out), "");
+}
+
 TEST(Doctor, ReadsTheDeviceListAsCudaDoes) {
   const std::vector<Gpu> cards = {card(0), card(1), card(2)};
   const auto ordinals = [&](std::string_view list) {

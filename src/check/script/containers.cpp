@@ -54,9 +54,17 @@ void check_apptainer(const Job& job, const Surroundings& around, const Run& run,
   }
 }
 
-void check_docker(const Job& job, const Launcher& launcher, Findings& out) {
-  constexpr std::string_view kFix =
-      R"(name the job's cards as the host counts them: --gpus "\"device=$SLURM_JOB_GPUS\"")";
+// A container beside other work may be a mere helper, such as a database.
+bool needs_gpus(const Job& job, const Run& run) {
+  const auto is_other_work = [&](const Run& each) {
+    return &each != &run && !each.is_chore() && each.program != "docker";
+  };
+  return sign_of_gpu_work(job, run).source != nullptr || std::ranges::none_of(job.trace.runs, is_other_work);
+}
+
+void check_docker(const Job& job, const Site& site, const Run& run, const Launcher& launcher, Findings& out) {
+  const std::string fix = fmt::format(R"(name the job's cards as the host counts them: --gpus "\"device=${}\"")",
+                                      job.engine == Job::Engine::kSge ? "CUDA_VISIBLE_DEVICES" : "SLURM_JOB_GPUS");
   const Flag* choice = launcher.flag("gpus");
   for (const Flag& flag : launcher.flags) {
     if (flag.name == "env" && flag.value.text().starts_with("NVIDIA_VISIBLE_DEVICES=")) choice = &flag;
@@ -64,21 +72,22 @@ void check_docker(const Job& job, const Launcher& launcher, Findings& out) {
   // Podman has no daemon, and stays in the job.
   const bool is_alone = job.option("exclusive") != nullptr || launcher.name == "podman";
   if (choice == nullptr && launcher.flag("runtime device") == nullptr && launcher.name != "nvidia-docker") {
-    if (job.gpu_option() != nullptr && launcher.is_fully_known)
-      out.warn("container-without-gpus", launcher.span, "without --gpus, the container has no GPU")
-          .help(std::string(kFix));
+    if (job.gpu_option() != nullptr && launcher.is_fully_known && needs_gpus(job, run))
+      out.warn("container-without-gpus", launcher.span,
+               "without --gpus, the container has no GPU, unless NVIDIA's runtime is the site's default")
+          .help(fix);
   } else if (!is_alone &&
              (choice == nullptr ? launcher.flag("device") == nullptr
                                 : !formats::has_mark(choice->value.text()) ||
                                       job.trace.copy_among(choice->value, "SLURM_GPUS_ON_NODE") != nullptr)) {
     out.warn("container-escapes-job", choice != nullptr ? choice->span : launcher.span,
              "the container runs outside the job, and this gives it other jobs' cards")
-        .help(std::string(kFix));
-  } else if (!is_alone && choice != nullptr && job.engine == Job::Engine::kSlurm &&
+        .help(fix);
+  } else if (!is_alone && choice != nullptr && job.engine == Job::Engine::kSlurm && site.confines() != false &&
              job.trace.copy_among(choice->value, "CUDA_VISIBLE_DEVICES") != nullptr) {
     out.warn("container-escapes-job", choice->span,
              "in a confined job CUDA_VISIBLE_DEVICES counts from 0, and Docker takes it for the host's cards")
-        .help(std::string(kFix));
+        .help(fix);
   }
 }
 
@@ -88,7 +97,7 @@ void check_containers(const Job& job, const Surroundings& around, Findings& out)
       check_apptainer(job, around, run, *apptainer, out);
     if (const Launcher* const docker = find_launcher(run.launchers, Kind::kDocker);
         docker != nullptr && job.engine != Job::Engine::kNone)
-      check_docker(job, *docker, out);
+      check_docker(job, around.site, run, *docker, out);
   }
 }
 

@@ -70,23 +70,30 @@ Number workers_of(const Job& job, const Launcher& launcher, const Step& step) {
   return count && machines > 0 ? Number(*count / machines.value_or(1)) : std::nullopt;
 }
 
+// Null if the value is only worked out from the number of CPUs.
+const Origin* cpu_count_in(const Flag* flag, const Trace& trace) {
+  if (flag == nullptr) return nullptr;
+  const Origin* const nproc = trace.origin_among(flag->value, "nproc");
+  if (nproc != nullptr && nproc->is_whole_output) return nproc;
+  return trace.copy_among(flag->value, "SLURM_CPUS_ON_NODE SLURM_CPUS_PER_TASK");
+}
+
 void check_workers(const Job& job, const Run& run, const Launcher& launcher, const Step& step, Findings& out) {
   const Number workers = workers_of(job, launcher, step);
   Count gpus = step.gpus_in_view();
   const Span span = workers_flag(launcher) != nullptr ? workers_flag(launcher)->span : launcher.span;
   if (const Write* const visible = run.variable("CUDA_VISIBLE_DEVICES")) {
     const std::string list = job.trace.text_of(visible->value).value_or("");
-    gpus = list.empty() || visible->context.conditional ? Count() : Count(split(list, ',').size());
+    gpus = list.empty() || visible->context.conditional
+               ? Count()
+               : Count(split(list, ',').size() - (list.ends_with(',') ? 1 : 0));
   }
   if (workers > 1 && slurm::is_mig_type(job.shape.gpu_type)) {
     out.warn("several-mig-instances", span, "{} workers cannot work together on MIG instances", workers.value_or(0))
         .related(job.gpu_place(), "these are slices of cards")
         .help("ask for whole GPUs, or for one larger instance");
   }
-  if (const Origin* const cpus =
-          workers_flag(launcher) == nullptr || workers
-              ? nullptr
-              : job.trace.origin_among(workers_flag(launcher)->value, "nproc SLURM_CPUS_ON_NODE SLURM_CPUS_PER_TASK");
+  if (const Origin* const cpus = workers ? nullptr : cpu_count_in(workers_flag(launcher), job.trace);
       cpus != nullptr && job.gpu_option() != nullptr)
     out.warn("workers-do-not-match-gpus", span, "{} starts a worker for each CPU", launcher.name)
         .related(cpus->span, "counted here")
@@ -153,17 +160,18 @@ void check_own_counts(const Job& job, const Run& run, const Launcher& srun, Find
   for (const Argument& argument : arguments) {
     const std::string_view name = argument.last_name();
     const Number count = job.trace.number_of(argument.value);
-    if (!count) continue;
+    if (!count || *count < 0) continue;
+    const auto wanted = static_cast<std::uint64_t>(*count);
     if ((name == "devices" || (is_lightning && name == "gpus")) && step.tasks_on_node && count > 0 &&
         count != *step.tasks_on_node) {
       out.add(warning_if(is_lightning || count > 1), "tasks-do-not-match", argument.span,
-              "the program expects {} processes on a node, and srun starts {}", *count, *step.tasks_on_node)
+              "the program expects {} on a node, and srun starts {}", count_of(wanted, "task"), *step.tasks_on_node)
           .related(tasks_span(job, srun), "the tasks")
           .help("ask for --ntasks-per-node={}", *count);
     } else if (is_among(name, "num-nodes nnodes") && step.nodes && job.gpu_option() != nullptr &&
                count != *step.nodes && !srun.context.background) {
-      out.warn("nodes-do-not-match", argument.span, "the program expects {} nodes, and is started on {}", *count,
-               *step.nodes)
+      out.warn("nodes-do-not-match", argument.span, "the program expects {}, and is started on {}",
+               count_of(wanted, "node"), *step.nodes)
           .related(job.place_of("nodes"), "the job's nodes")
           .help("pass it $SLURM_NNODES");
     }
@@ -187,6 +195,8 @@ void check_own_counts(const Job& job, const Run& run, const Launcher& srun, Find
 }
 
 void check_mpi_size(const Job& job, const Launcher& mpi, Findings& out) {
+  // It makes its own slots on this node, whatever Slurm's tasks are.
+  if (mpi.name == "horovodrun") return;
   const Flag* const flag = mpi.flag("np n");
   const Number ranks = job.trace.number_of(flag);
   const Count tasks = job.shape_is_known ? job.shape.task_count() : std::nullopt;

@@ -72,6 +72,11 @@ constexpr std::string_view kLocalRanks = "SLURM_LOCALID OMPI_COMM_WORLD_LOCAL_RA
 constexpr std::string_view kLeaveIt =
     "delete this: the engine sets the variable, and the job's cards are then 0, 1 and so on";
 
+std::vector<std::string_view> entries_of(std::string_view list) {
+  if (list.ends_with(',')) list.remove_suffix(1);
+  return split(list, ',');
+}
+
 // The largest in "0,1,3", or in a loop's variable.
 Number largest_device(const Excerpt& value, const Trace& trace) {
   if (const std::optional<std::size_t> mark = formats::leading_mark(value.text());
@@ -79,7 +84,7 @@ Number largest_device(const Excerpt& value, const Trace& trace) {
     return trace.symbol(*mark).largest;
   Number largest;
   const std::string text = trace.text_of(value).value_or("");
-  for (const std::string_view item : split(text, ',')) {
+  for (const std::string_view item : entries_of(text)) {
     const std::optional<std::int32_t> number = to_number<std::int32_t>(trim(item));
     if (!number) return std::nullopt;
     largest = std::max(largest, Number(*number));
@@ -122,8 +127,8 @@ bool check_wrong_number(const Job& job, const Surroundings& around, const Excerp
         .help("leave CUDA_VISIBLE_DEVICES as the engine set it, and count from 0");
   } else if (const Origin* const index = trace.origin_among(value, "SLURM_ARRAY_TASK_ID SGE_TASK_ID SLURM_JOB_ID");
              index != nullptr && job.gpu_option() != nullptr && trace.origin_among(value, kVisibility) == nullptr) {
-    out.warn("host-id-as-ordinal", span,
-             "{} is not a card's number: each task of an array is a job, with its own cards", index->name)
+    out.warn("host-id-as-ordinal", span, "{} is not a card's number: each {} has its own cards", index->name,
+             index->name == "SLURM_JOB_ID" ? "job" : "task of an array")
         .help("leave CUDA_VISIBLE_DEVICES as the engine set it, and count from 0");
   } else if (const Origin* const rank = trace.copy_among(value, "SLURM_PROCID OMPI_COMM_WORLD_RANK PMI_RANK");
              rank != nullptr && rank->in_task && job.nodes() > 1U) {
@@ -179,6 +184,15 @@ bool check_stacking(const Job& job, const Write& write, Findings& out) {
   return true;
 }
 
+// In NAME=0, 1 the shell takes the second number for another word.
+bool ends_at_a_space(const Excerpt& list) {
+  const Span span = list.span();
+  if (!list.text().ends_with(',') || span.source == nullptr) return false;
+  const std::string_view text = span.source->text;
+  const std::string_view after = cut(text.substr(std::min<std::size_t>(text.size(), span.end), 16), '\n').first;
+  return !leading_digits(trim(after)).empty();
+}
+
 bool check_list(const Job& job, const Write& write, Findings& out) {
   const Trace& trace = job.trace;
   const std::string text = trace.text_of(write.value).value_or("0");
@@ -197,7 +211,8 @@ bool check_list(const Job& job, const Write& write, Findings& out) {
       out.warn("bad-device-list", write.span, "this hides every GPU that the job asked for")
           .help(std::string(kLeaveIt));
   } else if (!is_ids && !write.unsets &&
-             (write.is_list || text.ends_with(',') || text.find_first_not_of("0123456789, ") != std::string::npos ||
+             (write.is_list || ends_at_a_space(write.value) ||
+              text.find_first_not_of("0123456789, ") != std::string::npos ||
               (contains(text, " ") && !contains(text, ",")))) {
     out.warn("bad-device-list", write.span, "CUDA stops reading this list early, and sees fewer cards than it names")
         .help("write numbers with commas and no spaces, as in 0,1");
@@ -214,7 +229,7 @@ void check_fixed(const Job& job, const Surroundings& around, const Write& write,
       report_if_beyond(job, largest, write.launchers, write.span, out))
     return;
   const auto same = [&](const Write& each) { return each.name == write.name; };
-  const std::size_t listed = split(write.value.text(), ',').size();
+  const std::size_t listed = entries_of(write.value.text()).size();
   const bool is_only = std::ranges::count_if(job.trace.writes, same) == 1 && !formats::has_mark(write.value.text()) &&
                        !write.unsets && !write.context.in_loop && !write.context.conditional;
   if (is_only && gpus > listed && (!write.for_one_command || std::ranges::count_if(job.trace.runs, [](const Run& run) {

@@ -131,9 +131,19 @@ void check_sge_flag(const Flag& flag, Findings& out) {
   } else if (flag.name.starts_with("l:") && contains(flag.name.substr(2), ":") && contains(flag.name, "gpu")) {
     out.error("bad-option", flag.span, "a resource takes its value after =").help("write -l gpu=N");
   } else if (flag.name.starts_with("soft:") && sge::counts_gpus(flag.name.substr(5))) {
-    out.warn("bad-option", flag.span, "after -soft this is only a wish, and no GPU is set aside")
+    out.warn("bad-option", flag.span,
+             "after -soft this is only a wish: qsub refuses that for a consumable, and no GPU is set aside")
         .help("put -hard before it");
   }
+}
+
+bool ask_for_different_gpus(const Flag& one, const Flag& other) {
+  slurm::Shape first;
+  slurm::Shape second;
+  if (!is_plain(one.value) || !is_plain(other.value) || !first.apply(one.name, one.value.text()) ||
+      !second.apply(other.name, other.value.text()) || first.gpus_per_node.value_or(0) == 0)
+    return false;
+  return first.gpus_per_node != second.gpus_per_node || (!second.gpu_type.empty() && first.gpu_type != second.gpu_type);
 }
 
 void check_overrides(const Job& job, Findings& out) {
@@ -152,8 +162,7 @@ void check_overrides(const Job& job, Findings& out) {
   }
   const Flag* const gres = job.option("gres");
   const Flag* const each = job.option("gpus-per-node");
-  if (gres != nullptr && each != nullptr && asks_for_gpus(*gres) && is_plain(gres->value) && is_plain(each->value) &&
-      !gres->value.text().ends_with(each->value.text())) {
+  if (gres != nullptr && each != nullptr && ask_for_different_gpus(*gres, *each)) {
     out.warn("overridden-directive", each->span,
              "--gres and --gpus-per-node ask for different GPUs, and only one counts")
         .related(gres->span, "the other")
@@ -225,8 +234,8 @@ void check_task_sums(const Job& job, Findings& out) {
                        room / nodes),
            "leave --ntasks out", out);
   } else if (*shape.tasks < nodes) {
-    out.warn("too-few-tasks", span, "with {}, Slurm gives the job only as many nodes, not {}",
-             count_of(*shape.tasks, "task"), nodes)
+    out.warn("too-few-tasks", span, "with {}, the job gets {}, not {}", count_of(*shape.tasks, "task"),
+             count_of(*shape.tasks, "node"), nodes)
         .related(job.place_of("nodes"), "this is cut down")
         .help("--ntasks is the total: write --ntasks-per-node");
   } else if (*shape.tasks < room) {

@@ -79,8 +79,9 @@ Words past_interpreter(Words words) {
 
 Flags take_options(Words& rest, const Starter& starter) {
   Flags flags = take_flags(rest, starter.options, starter.style);
-  // These take two values.
-  while (starter.kind == Kind::kMpi && !rest.empty() && !flags.empty() && is_among(flags.back().name, "mca genv env")) {
+  // These take two values, unless they are written as NAME=value.
+  while (starter.kind == Kind::kMpi && !rest.empty() && !flags.empty() && is_among(flags.back().name, "mca genv env") &&
+         !contains(flags.back().value.text(), "=")) {
     rest = rest.subspan(1);
     const Flags more = take_flags(rest, starter.options, starter.style);
     if (more.empty()) break;

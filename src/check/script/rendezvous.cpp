@@ -60,6 +60,9 @@ void check_address(const Job& job, const Excerpt& value, Span span, Findings& ou
   const auto is_text_tool = [](const Origin* each) {
     return contains(each->name, "NODELIST") || is_among(each->name, "echo cut head");
   };
+  // Two pieces of gpu[01-02] can make gpu01.
+  const bool is_spliced =
+      std::ranges::count_if(origins, [](const Origin* each) { return contains(each->name, "NODELIST"); }) > 1;
   if (contains_any(text, "localhost 127.0.0.1") || text.starts_with("0.0.0.0")) {
     out.warn("no-common-address", span, "each node takes this address for itself, and waits there for the others")
         .help(std::string(kFirstHost));
@@ -72,7 +75,7 @@ void check_address(const Job& job, const Excerpt& value, Span span, Findings& ou
         .related(value.span(), "from here")
         .help(std::string(kFirstHost));
   } else if (trace.origin_among(value, "SLURM_JOB_NODELIST SLURM_NODELIST") != nullptr &&
-             std::ranges::all_of(origins, is_text_tool) && !contains(job.text.text(), "\\[")) {
+             std::ranges::all_of(origins, is_text_tool) && !is_spliced && !contains(job.text.text(), "\\[")) {
     out.warn("no-common-address", span,
              "Slurm writes its list of nodes as gpu[1-2], so neither it nor a piece of it is a host's name")
         .help(std::string(kFirstHost));

@@ -24,9 +24,17 @@ std::string plain_value(const Job& job, std::string_view option) {
   return flag != nullptr && is_plain(flag->value) ? flag->value.text() : "";
 }
 
-std::optional<Demand> demand_on_slurm(const Job& job) {
+bool has_least_nodes(const Site& site) {
+  const auto has_it = [](const auto& partition) { return number_in(partition.find("MinNodes")) > 1U; };
+  return std::ranges::any_of(site.listing, has_it) ||
+         (site.slurm && std::ranges::any_of(site.slurm->partitions, has_it));
+}
+
+std::optional<Demand> demand_on_slurm(const Job& job, const Site& site) {
   if (!job.shape_is_known) return std::nullopt;
   Demand demand = job.shape.demand();
+  // Without --nodes, Slurm gives a job as many as its partition's MinNodes.
+  if (!job.shape.nodes && demand.nodes == 1 && has_least_nodes(site)) demand.may_spread = true;
   demand.time = parse_time_limit(plain_value(job, "time")).value_or(std::nullopt);
   demand.constraint = plain_value(job, "constraint");
   demand.partitions = expand_host_list(plain_value(job, "partition"), 1000).value_or(Strings());
@@ -90,7 +98,7 @@ Span blamed_option(const Job& job, std::string_view obstacle) {
                      std::pair("GPU", ""),
                      std::pair("CPU", "cpus-per-task cpus-per-gpu slots"),
                      std::pair("CPU", "ntasks ntasks-per-node"),
-                     std::pair("memory", "mem mem-per-cpu mem-per-gpu"),
+                     std::pair("memory", "mem mem-per-cpu mem-per-gpu l:h_vmem l:mem_free l:m_mem_free l:virtual_free"),
                      std::pair("memory", "slots"),
                      std::pair("on a node", "mem mem-per-cpu mem-per-gpu"),
                      std::pair("node", "nodes nodelist")};
@@ -177,6 +185,12 @@ void check_request(const Job& job, const Surroundings& around, Findings& out) {
     if (job.engine == Job::Engine::kSlurm) check_leftovers(job, *demand, fit, out);
     return;
   }
+  if (fit.kind == sched::ClusterFit::Kind::kInDoubt) {
+    out.note("request-cannot-run", job.place_of("account"), "the request may be refused: {}", fit.obstacle)
+        .related(job.place_of("partition"), "where it is sent")
+        .help(std::string(sched::kSeeAccounts));
+    return;
+  }
   const bool is_never = fit.kind == sched::ClusterFit::Kind::kNever;
   const std::optional<Demand> nearest = sched::nearest_demand(*demand, *cluster);
   out.add(is_never ? error_if(cluster->has_every_node) : Severity::kWarning, "request-cannot-run",
@@ -190,7 +204,7 @@ void check_request(const Job& job, const Surroundings& around, Findings& out) {
 }  // namespace
 
 std::optional<Demand> demand_of(const Job& job, const Site& site) {
-  return job.engine == Job::Engine::kSge ? demand_on_sge(job, site.cell) : demand_on_slurm(job);
+  return job.engine == Job::Engine::kSge ? demand_on_sge(job, site.cell) : demand_on_slurm(job, site);
 }
 
 JobRules request_rules() { return {.chapter = kRequestChapter, .check = check_request}; }

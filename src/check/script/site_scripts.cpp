@@ -52,6 +52,8 @@ std::string printed_by(const Run& run) {
 }
 
 void check_sensor_line(const Run& run, const sge::Cell& cell, Findings& out) {
+  // What goes to a file or to standard error is no part of the report.
+  if (run.span.source == nullptr || contains(run.span.source->line(run.span.line()), ">")) return;
   const std::string text = printed_by(run);
   const std::vector<std::string_view> fields = split(text, ':');
   if (fields.size() == 3 && !cell.complexes.empty() && leading_name(fields[1]) == fields[1] &&

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-// NOLINTBEGIN(misc-no-recursion): walk() bounds the depth.
+// NOLINTBEGIN(misc-no-recursion): walk() and the reader bound the depth.
 namespace berth::check {
 namespace {
 
@@ -30,6 +30,15 @@ const shell::Part* unquoted_in_test(const shell::Command& command) {
     return nullptr;
   const shell::Part& part = all[2].parts[0];
   return part.kind == shell::Part::Kind::kVariable && !part.quoted ? &part : nullptr;
+}
+
+// The variable that `let i++` or ((i += 2)) changes, or nothing.
+std::string changed_by_let(const shell::Command& command) {
+  if (command.words.size() < 2 || command.words[0].bare() != "let" || command.words[1].parts.empty()) return "";
+  const shell::Part& part = command.words[1].parts[0];
+  const std::string_view text = (part.inner.empty() ? part : part.inner[0]).text.text();
+  if (!contains_any(text, "++ -- =") || contains_any(text, "== != <= >=")) return "";
+  return std::string(leading_name(text.substr(std::min(text.size(), text.find_first_not_of("+- ")))));
 }
 
 }  // namespace
@@ -174,6 +183,28 @@ void Tracer::follow(const Command& command) {
   }
 }
 
+void Tracer::forget_number(std::string_view name) {
+  const auto found = variables_.find(name);
+  if (found == variables_.end() || found->second.items.size() != 1) return;
+  Variable variable = found->second;
+  Symbol symbol = blend(variable.items);
+  symbol.largest = trace.number_of(variable.items[0]);
+  if (!symbol.largest) return;
+  variable.items = {mark_for(std::move(symbol), variable.items[0].span())};
+  put(std::string(name), std::move(variable));
+}
+
+void Tracer::forget_counters(const std::vector<Command>& commands) {
+  for (const Command& command : commands) {
+    if (!spend(1)) return;
+    forget_number(changed_by_let(command));
+    for (const shell::Assignment& assignment : command.assignments) {
+      if (command.words.empty()) forget_number(assignment.name.text());
+    }
+    forget_counters(command.body);
+  }
+}
+
 void Tracer::follow_loop(const Command& loop) {
   Values items;
   for (const Word& word : loop.words) append(items, expand(word));
@@ -188,6 +219,7 @@ void Tracer::follow_loop(const Command& loop) {
     if (!variable.origins.empty() && !loop.piped && loop.input) append(conditions_, items);
     if (!loop.name.empty())
       put(loop.name, Variable{.items = {mark_for(variable, loop.words.empty() ? Span() : loop.words[0].span)}});
+    forget_counters(loop.body);
     walk(loop.body);
   });
   context_ = outer;
@@ -203,6 +235,7 @@ void Tracer::follow_simple(const Command& command) {
   const std::size_t changes = changes_.size();
   for (const shell::Assignment& assignment : command.assignments) assign(assignment, exports || is_prefix, is_prefix);
   if (words.empty()) return;
+  forget_number(changed_by_let(command));
   if (command.assignments.empty() && words.size() > 1 && is_among(words[0].text(), "setenv set") &&
       !words[1].text().starts_with('-')) {
     set(std::string(leading_name(words[1].text())), {words.size() > 2 ? words.back() : mark_for({}, words[1].span())},

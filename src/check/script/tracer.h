@@ -34,6 +34,10 @@ class Tracer {
   void follow(const Command& command);
   void follow_loop(const Command& loop);
   void follow_simple(const Command& command);
+  // If the variable holds a number, it holds an unknown one from here on.
+  void forget_number(std::string_view name);
+  // A loop's body is followed once, so a counter that it changes must not keep its first value.
+  void forget_counters(const std::vector<Command>& commands);
   // What it assigns is unknown afterwards, since it may not have run.
   template <class Body>
   void perhaps(Body body);

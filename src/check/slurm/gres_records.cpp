@@ -13,8 +13,8 @@ using slurm::GresRecords;
 constexpr Chapter kGresRecordChapter = R"rules(
 # The records of gres.conf
 == bad-gres-record
-slurmd rejects the record: it has no `Name`, a `Count` that is not the number of its files, an unknown flag, or keys
-that exclude each other.
+slurmd rejects the record: it has no `Name`, a `Count` that is not the number of its files, or keys that exclude each
+other. An unknown flag is ignored in silence.
 -- gres.conf
 -Name=gpu Count=2 File=/dev/nvidia[0-3]
 +Name=gpu File=/dev/nvidia[0-3]
@@ -62,7 +62,8 @@ instances apart nor confine a job to one.
 -Name=gpu Type=3g.20gb File=/dev/nvidia0
 +AutoDetect=nvml
 == share-without-gpu
-Shards and MPS divide a GPU of the same node, and one GPU can have only one of the two.
+Shards and MPS divide a GPU of the same node, and one GPU should have only one of the two. With both, Slurm 22.05
+starts, but leaves `CUDA_VISIBLE_DEVICES` unset for jobs of the kind that `GresTypes` names first.
 -- gres.conf
  Name=gpu File=/dev/nvidia[0-1]
 -Name=shard Count=8 File=/dev/nvidia2
@@ -71,7 +72,7 @@ Shards and MPS divide a GPU of the same node, and one GPU can have only one of t
 
 void check_autodetect(const Site& site, const GresRecord& record, Findings& out) {
   static const std::map<std::string_view, slurm::Release> since = {
-      {"nvml", 1905}, {"rsmi", 2011}, {"off", 2011}, {"oneapi", 2205}, {"nrt", 2311}, {"nvidia", 2411}, {"full", 2605}};
+      {"nvml", 1905}, {"rsmi", 2002}, {"off", 2011}, {"oneapi", 2205}, {"nrt", 2311}, {"nvidia", 2411}, {"full", 2605}};
   const Setting* const setting = record.line->find("AutoDetect");
   if (setting == nullptr || formats::has_mark(setting->value)) return;
   const auto method =
@@ -85,7 +86,9 @@ void check_autodetect(const Site& site, const GresRecord& record, Findings& out)
         .help("list the cards with File=, or upgrade");
   }
   if (record.line->settings.size() > 1 && !record.line->head().is("NodeName")) {
-    out.error("bad-autodetect", setting->key_span, "AutoDetect can share a line only with NodeName= at its start")
+    // After Name=, slurmd only logs it.
+    out.add(record.line->head().is("Name") ? Severity::kWarning : Severity::kError, "bad-autodetect", setting->key_span,
+            "AutoDetect can share a line only with NodeName= at its start")
         .help("put it on a line of its own");
   }
 }
@@ -97,7 +100,8 @@ void check_flags(const Setting& flags, Findings& out) {
   const std::string value = lower(flags.value);
   for (const std::string_view flag : split(value, ',')) {
     if (!is_among(flag, kFlags))
-      out.error("bad-gres-record", flags.span, "{} is not a flag{}", quote(flag), perhaps(flag, words(kFlags)))
+      out.warn("bad-gres-record", flags.span, "Slurm ignores {}, which is not a flag{}", quote(flag),
+               perhaps(flag, words(kFlags)))
           .help("see `man gres.conf`");
   }
   if (contains(value, "no_gpu_env") && contains_any(value, "nvidia_ amd_ intel_ opencl_"))
@@ -221,7 +225,8 @@ void check_uniformity(const GresRecords& records, std::string_view node, Finding
       key = "Flags";
     if (key.empty()) continue;
     out.error("mixed-gres-records", record->line->head().key_span,
-              "the {} records of {} differ in having {}=, so slurmd stops", record->name, for_whom(node), key)
+              "the {} records of {} differ in {} {}=, so slurmd stops", record->name, for_whom(node),
+              key == "Flags" ? "their" : "having", key)
         .related(other.line->head().key_span, "the first of them")
         .help("give {}= to all of them alike", key);
   }
@@ -258,7 +263,9 @@ void check_shares(const GresRecords& records, const GresRecords& gpus, Findings&
                   record->name, file)
             .help("name a File of a gpu record");
       } else if (shared_by.emplace(file, record->name).first->second != record->name) {
-        out.error("share-without-gpu", record->file->span, "{} has both shards and MPS", file).help("keep one of them");
+        out.warn("share-without-gpu", record->file->span, "{} has both shards and MPS, which get in each other's way",
+                 file)
+            .help("keep one of them");
       }
     }
   }
@@ -274,8 +281,9 @@ void check_against_method(const GresRecord& record, const Setting* method, Findi
   const std::string_view file = value_of(record.file);
   if ((is_among(name, "nvml nvidia") && file.starts_with("/dev/dri/")) ||
       (is_among(name, "rsmi oneapi") && file.starts_with("/dev/nvidia"))) {
-    out.error("bad-autodetect", place_of(method),
-              "AutoDetect={} cannot find the cards of this record, which are of another make", name)
+    // slurmd keeps a record with a File that it did not detect.
+    out.note("bad-autodetect", place_of(method),
+             "AutoDetect={} cannot find the cards of this record, which are of another make", name)
         .related(place_of(record.file), "these")
         .help("set AutoDetect for these nodes on their own NodeName= line");
   }

@@ -61,7 +61,8 @@ void check_declaration(const slurm::NodeLine& node, const Setting& setting, Find
     out.warn("bad-node-gres", setting.span, "with no_consume, any number of jobs get the same GPUs")
         .help("remove it; to share cards, add shards");
   if (has_mps && has_shards && count_gres(node.gres, "gpu") == 1)
-    out.error("bad-node-gres", setting.span, "one GPU cannot have both shards and MPS").help("keep one of them");
+    out.warn("bad-node-gres", setting.span, "the one GPU has both shards and MPS, which get in each other's way")
+        .help("keep one of them");
 }
 
 const Setting* default_for(const slurm::SlurmConf& conf, const slurm::PartitionLine* partition, std::string_view key) {

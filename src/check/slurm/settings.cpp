@@ -100,8 +100,7 @@ const Setting* setting_for_cons_tres(const slurm::SlurmConf& conf) {
       if (partition.find(key) != nullptr) return partition.find(key);
     }
   }
-  const Setting* const types = conf.find("GresTypes");
-  return lists(types, "mps") || lists(types, "shard") ? types : nullptr;
+  return nullptr;
 }
 
 void check_select_type(const Site& site, const slurm::SlurmConf& conf, Findings& out) {
@@ -117,7 +116,15 @@ void check_select_type(const Site& site, const slurm::SlurmConf& conf, Findings&
   } else if (!plugin.empty() && !is_among(plugin, "cons_tres cons_res linear cray cray_aries serial")) {
     out.error("config-syntax", span, "Slurm has no plugin {}", quote(value_of(setting))).help(std::string(kFix));
   }
-  if (conf.first_gpus() == nullptr || site.release.value_or(1905) < 1905) return;
+  if (site.release.value_or(1905) < 1905) return;
+  if (const Setting* const types = conf.find("GresTypes");
+      (lists(types, "mps") || lists(types, "shard")) && is_among(plugin, "cons_res linear")) {
+    out.error("needs-cons-tres", setting != nullptr ? span : types->span,
+              "shards and MPS do not work with select/{}, so slurmctld stops", plugin)
+        .related(types->span, "listed here")
+        .help(std::string(kFix));
+  }
+  if (conf.first_gpus() == nullptr) return;
   if (const Setting* const needy = setting_for_cons_tres(conf);
       needy != nullptr && is_among(plugin, "cons_res linear")) {
     out.warn("needs-cons-tres", span, "{}={} has no effect with select/{}", needy->key, needy->value, plugin)
@@ -220,16 +227,16 @@ void check_salloc(const Site& site, const slurm::SlurmConf& conf, Findings& out)
   }
   const Setting* const options = conf.find("InteractiveStepOptions");
   const Setting* const launch = conf.find("LaunchParameters");
-  if (options != nullptr && !contains_any(options->value, "--interactive --overlap") &&
-      !formats::has_mark(options->value)) {
-    out.warn("shell-holds-gpus", options->span,
-             "without --interactive, salloc's shell is an ordinary step and holds the GPUs")
-        .help("start the options with --interactive");
-  } else if (options != nullptr && !lists(launch, "use_interactive_step") && conf.config.is_whole()) {
+  if (options == nullptr) return;
+  if (!lists(launch, "use_interactive_step") && conf.config.is_whole()) {
     out.warn("shell-holds-gpus", options->key_span,
              "these options are not used, so salloc's shell stays on the login node")
         .related(place_of(launch), "this lacks use_interactive_step")
         .help("add use_interactive_step to LaunchParameters");
+  } else if (!contains_any(options->value, "--interactive --overlap") && !formats::has_mark(options->value)) {
+    out.warn("shell-holds-gpus", options->span,
+             "without --interactive, salloc's shell is an ordinary step and holds the GPUs")
+        .help("start the options with --interactive");
   }
 }
 
