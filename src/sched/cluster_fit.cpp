@@ -121,6 +121,12 @@ std::string over_limit(const Demand& demand, const Partition& partition) {
   return "";
 }
 
+std::string whom_it_admits(const Partition& partition) {
+  const bool is_one = partition.accounts.size() == 1;
+  return fmt::format("{} admits only the account{} {}, and from Slurm 23.02 those below {}", partition.name,
+                     is_one ? "" : "s", shorten(join(partition.accounts, ", "), 200), is_one ? "it" : "them");
+}
+
 ClusterFit fit_partition(const Demand& demand, const Cluster& cluster, const Partition& partition) {
   ClusterFit fit{.kind = Kind::kNever, .obstacle = over_limit(demand, partition)};
   Strings least_lacking;
@@ -143,12 +149,8 @@ ClusterFit fit_partition(const Demand& demand, const Cluster& cluster, const Par
   if (!fit.obstacle.empty()) fit.obstacle = "of the nodes in service, " + fit.obstacle;
   if (!partition.closed.empty()) fit.obstacle = fmt::format("{} is {}", partition.name, partition.closed);
   fit.kind = fit.obstacle.empty() ? Kind::kFits : Kind::kOutOfService;
-  if (fit.kind == Kind::kFits && !admits(partition.accounts, demand.account)) {
-    const bool is_one = partition.accounts.size() == 1;
-    fit.kind = Kind::kInDoubt;
-    fit.obstacle = fmt::format("{} admits only the account{} {}, and from Slurm 23.02 those below {}", partition.name,
-                               is_one ? "" : "s", shorten(join(partition.accounts, ", "), 200), is_one ? "it" : "them");
-  }
+  if (fit.kind == Kind::kFits && !admits(partition.accounts, demand.account))
+    std::tie(fit.kind, fit.obstacle) = std::pair(Kind::kInDoubt, whom_it_admits(partition));
   return fit;
 }
 
