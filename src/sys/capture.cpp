@@ -62,13 +62,17 @@ Result<Captured> capture(const Strings& argv, Millis patience, const CaptureOpti
   return captured;
 }
 
-Result<std::string> output_of(const Strings& argv, Millis patience, const CaptureOptions& options) {
-  Captured captured = TRY(capture(argv, patience, options));
-  if (captured.exit_code == 0) return std::move(captured.output);
+std::string complaint_in(const Captured& captured) {
   Strings lines;
   for (const std::string_view line : split(trim(captured.errors.empty() ? captured.output : captured.errors), '\n'))
     lines.emplace_back(line);
-  const std::string said = shorten(join(lines, "; "), 1000);
+  return shorten(join(lines, "; "), 1000);
+}
+
+Result<std::string> output_of(const Strings& argv, Millis patience, const CaptureOptions& options) {
+  Captured captured = TRY(capture(argv, patience, options));
+  if (captured.exit_code == 0) return std::move(captured.output);
+  const std::string said = complaint_in(captured);
   if (said.empty()) return fail("{} failed with exit code {}", argv.front(), captured.exit_code);
   return said.starts_with(argv.front()) ? fail("{}", said) : fail("{}: {}", argv.front(), said);
 }

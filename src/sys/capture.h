@@ -22,6 +22,8 @@ struct CaptureOptions {
 
 // Runs a program from PATH, with no shell between. It fails only if that cannot be started or takes too long.
 Result<Captured> capture(const Strings& argv, Millis patience, const CaptureOptions& options = {});
+// What a program that failed said, as one line.
+std::string complaint_in(const Captured& captured);
 // Its standard output. Any exit code but 0 is a failure, in the program's own words.
 Result<std::string> output_of(const Strings& argv, Millis patience, const CaptureOptions& options = {});
 

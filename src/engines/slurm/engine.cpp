@@ -63,7 +63,7 @@ class SlurmEngine final : public ClusterEngine {
     if (!is_file) argv.push_back("--job-name=" + (is_command ? work.title : "script"));
     // As on one machine, a job whose dependency can never be met is cancelled.
     if (request.has_dependencies()) argv.emplace_back("--kill-on-invalid-dep=yes");
-    append(argv, TRY(options_for(request)));
+    append(argv, TRY(options_for(request, work.script)));
     argv.push_back(is_file ? sys::resolve_path(work.submit_folder, work.argv.front()) : "/dev/stdin");
     argv.insert(argv.end(), work.argv.begin() + (is_command ? 0 : 1), work.argv.end());
     const bool is_parallel =
@@ -72,8 +72,7 @@ class SlurmEngine final : public ClusterEngine {
     const std::string wrapper = fmt::format("#!/bin/sh\n{}exec {}\"$@\"\n", kOwnVariables,
                                             is_parallel ? "srun ${SLURM_CPUS_PER_TASK:+-c $SLURM_CPUS_PER_TASK} " : "");
     const sys::Captured result = TRY(sys::capture(argv, kPatience, {.input = is_command ? wrapper : work.script}));
-    if (result.exit_code != 0)
-      return refusal({.message = std::string(trim(cut(trim(result.errors), '\n').first))}, request, work.script);
+    if (result.exit_code != 0) return refusal({.message = sys::complaint_in(result)}, request, work.script);
     if (!trim(result.errors).empty()) sys::tell(trim(result.errors));
     return std::string(trim(cut(result.output, ';').first));
   }

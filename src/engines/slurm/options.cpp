@@ -3,23 +3,52 @@
 #include <set>
 
 #include "engines/slurm/commands.h"
+#include "formats/job_script.h"
 #include "formats/slurm/gres.h"
 
 namespace berth::engines::slurm {
 namespace {
 
-// Slurm takes a type only as it is spelt, and knows no card's memory.
-Result<std::string> slurms_type_for(const Resources& wanted) {
-  if (wanted.gpu_type.empty() && wanted.gpu_memory == 0) return "";
-  const std::string listing = TRY(ask({"sinfo", "--noheader", "--all", "--format=%G"}));
-  std::set<std::string> types;
-  for (const std::string_view line : words(listing)) {
-    for (const Gres& gres : formats::slurm::parse_gres(line).value_or(std::vector<Gres>())) {
+// As --partition takes them, or nothing for the default one.
+std::string partitions_of(const Request& request, std::string_view script) {
+  std::string names;
+  const formats::JobScript read = formats::read_job_script(script, "").value_or(formats::JobScript());
+  for (const formats::Directive& each : read.directives) {
+    if (each.option.name == "partition") names = each.option.value;
+  }
+  for (const std::string& option : request.passed_on) {
+    if (const auto [name, value] = cut(option, '='); name == "--partition") names = value;
+  }
+  return names;
+}
+
+// Those of which a node of the partitions has enough, if there are any. Else all, since a site may move the job.
+Result<std::set<std::string>> types_that_suit(const Resources& wanted, std::string_view partitions) {
+  const std::string listing = TRY(ask({"sinfo", "--noheader", "--all", "--format=%P %G"}));
+  const std::vector<std::string_view> names = split(partitions, ',');
+  std::set<std::string> anywhere;
+  std::set<std::string> at_hand;
+  for (const std::string_view line : split(listing, '\n')) {
+    const auto [partition, resources] = cut(line, ' ');
+    const bool is_chosen =
+        partitions.empty() ? partition.ends_with('*') : std::ranges::count(names, cut(partition, '*').first) > 0;
+    for (const Gres& gres : formats::slurm::parse_gres(trim(resources)).value_or(std::vector<Gres>())) {
       const bool is_large_enough = memory_in_name(gres.type).value_or(0) >= wanted.gpu_memory;
-      if (gres.name == "gpu" && !gres.type.empty() && is_of_type(gres.type, wanted.gpu_type) && is_large_enough)
-        types.insert(gres.type);
+      if (gres.name != "gpu" || gres.type.empty() || !is_of_type(gres.type, wanted.gpu_type) || !is_large_enough)
+        continue;
+      anywhere.insert(gres.type);
+      if (is_chosen && gres.count >= wanted.gpus) at_hand.insert(gres.type);
     }
   }
+  // A type's very name means that type.
+  return at_hand.empty() || anywhere.contains(wanted.gpu_type) ? anywhere : at_hand;
+}
+
+// Slurm takes a type only as it is spelt, and knows no card's memory.
+Result<std::string> slurms_type_for(const Request& request, std::string_view script) {
+  const Resources& wanted = request.resources;
+  if (wanted.gpu_type.empty() && wanted.gpu_memory == 0) return "";
+  const std::set<std::string> types = TRY(types_that_suit(wanted, partitions_of(request, script)));
   if (types.contains(wanted.gpu_type) || (types.empty() && wanted.gpu_memory == 0)) return wanted.gpu_type;
   if (types.empty())
     return fail("no type of GPU on this cluster says in its name that it has {}", format_size(wanted.gpu_memory))
@@ -33,10 +62,10 @@ Result<std::string> slurms_type_for(const Resources& wanted) {
 
 }  // namespace
 
-Result<Strings> options_for(const Request& request) {
+Result<Strings> options_for(const Request& request, std::string_view script) {
   const Resources& wanted = request.resources;
   Strings options;
-  const std::string type = TRY(slurms_type_for(wanted));
+  const std::string type = TRY(slurms_type_for(request, script));
   if (wanted.gpus > 0)
     options.push_back("--gres=" + formats::slurm::format_gres({{.name = "gpu", .type = type, .count = wanted.gpus}}));
   if (wanted.gpus == 0 && request.states_gpus) options.emplace_back("--gres=none");

@@ -32,6 +32,22 @@ Result<Demand> demand_of_options(const Strings& options) {
   return demand;
 }
 
+// The options become the script's last directives, and so prevail as they do on sbatch's command line. One that would
+// need quotes is a name or a path, which has no bearing on what fits.
+std::string with_directives(std::string_view script, const Strings& options) {
+  std::string text;
+  while (!script.empty()) {
+    const auto [line, rest] = cut(script, '\n');
+    if (!trim(line).empty() && !trim(line).starts_with('#')) break;
+    text += fmt::format("{}\n", line);
+    script = rest;
+  }
+  for (const std::string& option : options) {
+    if (option.find_first_of(" \t\n#'\"\\") == std::string::npos) text += fmt::format("#SBATCH {}\n", option);
+  }
+  return text.append(script);
+}
+
 // The files show causes that a listing cannot, but a cluster may have none here.
 Result<Explanation> explain_on_cluster(const Strings& options, const std::string& script) {
   const std::string listing =
@@ -43,7 +59,7 @@ Result<Explanation> explain_on_cluster(const Strings& options, const std::string
   const auto site = std::ranges::find_if(sites, [](const check::Site& each) { return !each.listing.empty(); });
   if (site == sites.end()) return fail("the cluster has no nodes");
   if (script.empty()) return check::explain_at_site(TRY(demand_of_options(options)), *site);
-  return check::explain_at_site(TRY(formats::decode_source("the script", script)), *site);
+  return check::explain_at_site(TRY(formats::decode_source("the script", with_directives(script, options))), *site);
 }
 
 std::string words_for(const std::string& reason) {
@@ -67,7 +83,7 @@ std::string words_for(const std::string& reason) {
 }  // namespace
 
 Result<Explanation> explain_request(const Request& request, const std::string& script) {
-  const Strings options = TRY(options_for(request));
+  const Strings options = TRY(options_for(request, script));
   Explanation answer = TRY(explain_on_cluster(options, script));
   // Slurm has the last word, since it also knows accounts, quotas and the site's plugins.
   Strings argv = {"sbatch", "--test-only"};
@@ -78,7 +94,7 @@ Result<Explanation> explain_request(const Request& request, const std::string& s
   if (trial.exit_code != 0) {
     if (answer.verdict != Verdict::kCannotRun) answer.summary = "Slurm refuses the request, though its nodes would do";
     answer.verdict = Verdict::kCannotRun;
-    answer.notes.push_back(fmt::format("Slurm says: {}", cut(said, '\n').first));
+    answer.notes.push_back("Slurm says: " + sys::complaint_in(trial));
     return answer;
   }
   const std::size_t at = said.find("to start at ");
