@@ -33,6 +33,22 @@ Result<Explanation> explain_on(const Demand& demand, const std::optional<Cluster
   return explanation;
 }
 
+// Gives the file's last line.
+std::string add_symptoms(const OutputEnd& file, Explanation& answer) {
+  const Result<Source> output = formats::decode_source(file.path, file.text);
+  if (!output) return "";
+  Findings out;
+  find_symptoms(*output, out);
+  for (const Finding& finding : out.finish()) {
+    const Quotation& place = finding.place;
+    answer.notes.push_back(fmt::format("{}{}: {}: {}", file.path, file.is_whole ? fmt::format(":{}", place.line) : "",
+                                       finding.message, trim(place.before + place.meant + place.after)));
+    if (answer.help.empty()) answer.help = finding.help;
+  }
+  const std::string_view all = trim(output->text);
+  return shorten(all.substr(all.rfind('\n') + 1), 300);
+}
+
 }  // namespace
 
 Result<Explanation> explain_at_site(const Demand& demand, const Site& site) {
@@ -53,22 +69,15 @@ Result<Explanation> explain_at_site(const Source& script, const Site& site) {
                     site);
 }
 
-void add_what_output_says(const std::string& path, std::string_view text, bool is_whole, Explanation& answer) {
-  const Result<Source> output = formats::decode_source(path, text);
-  if (!output || trim(output->text).empty()) return;
-  Findings out;
-  find_symptoms(*output, out);
-  const std::vector<Finding> findings = out.finish();
-  for (const Finding& finding : findings) {
-    const Quotation& place = finding.place;
-    answer.notes.push_back(fmt::format("{}{}: {}: {}", path, is_whole ? fmt::format(":{}", place.line) : "",
-                                       finding.message, trim(place.before + place.meant + place.after)));
-    if (answer.help.empty()) answer.help = finding.help;
+void add_what_output_says(const OutputEnd& output, const OutputEnd& errors, Explanation& answer) {
+  const std::size_t before = answer.notes.size();
+  std::string last_line = add_symptoms(errors, answer);
+  if (output.path != errors.path) {
+    const std::string line = add_symptoms(output, answer);
+    if (last_line.empty()) last_line = line;
   }
-  const std::string_view all = trim(output->text);
-  if (findings.empty())
-    answer.notes.push_back("its output has no error that berth knows, and ends: " +
-                           shorten(all.substr(all.rfind('\n') + 1), 300));
+  if (answer.notes.size() == before && !last_line.empty())
+    answer.notes.push_back("its output has no error that berth knows, and ends: " + last_line);
 }
 
 }  // namespace berth::check

@@ -9,7 +9,8 @@ namespace berth::check {
 Result<Explanation> explain_at_site(const Demand& demand, const Site& site);
 Result<Explanation> explain_at_site(const formats::Source& script, const Site& site);
 
-// Adds the known errors in a failed job's output, or else its last line. Line numbers are given only for a whole file.
-void add_what_output_says(const std::string& path, std::string_view text, bool is_whole, Explanation& answer);
+// Adds the known errors that a failed job printed, or else its last line. Both may be one file. Line numbers are given
+// only for a whole file.
+void add_what_output_says(const OutputEnd& output, const OutputEnd& errors, Explanation& answer);
 
 }  // namespace berth::check

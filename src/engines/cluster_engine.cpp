@@ -93,7 +93,7 @@ Result<> ClusterEngine::logs(const std::string& id, bool follow) {
     const Record& task = tasks.front();
     if (!job.task && contains(task.job, "_"))
       return bad_input("job {} is an array", id).help(fmt::format("name one of its tasks, such as {}_1", id));
-    if (task.outcome.state != JobState::kPending && !tail) tail.emplace(TRY(output_of(task)));
+    if (task.outcome.state != JobState::kPending && !tail) tail.emplace(TRY(output_of(task, Stream::kOutput)));
     if (tail) TRY(tail->copy_new());
     if (!tail && !follow) sys::tell(fmt::format("job {0} has not started; `berth logs -f {0}` waits for it", id));
     if (tail && is_over(task) && !tail->found())
@@ -152,9 +152,10 @@ Result<Explanation> ClusterEngine::explain_job(const std::string& id) {
   }
   answer.verdict = job.outcome.state == JobState::kCompleted ? Verdict::kCompleted : Verdict::kFailed;
   if (answer.verdict == Verdict::kCompleted) return answer;
-  const queue::OutputEnd output =
-      output_of(job).and_then([](queue::Tail tail) { return tail.read_end(); }).value_or(queue::OutputEnd());
-  check::add_what_output_says(output.path, output.text, output.is_whole, answer);
+  const auto end_of = [&](Stream stream) {
+    return output_of(job, stream).and_then([](queue::Tail tail) { return tail.read_end(); }).value_or(OutputEnd());
+  };
+  check::add_what_output_says(end_of(Stream::kOutput), end_of(Stream::kErrors), answer);
   return answer;
 }
 

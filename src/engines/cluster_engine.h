@@ -58,7 +58,7 @@ class ClusterEngine : public Engine {
 
   // The latest attempt of each task. Fails if the engine does not know the job.
   virtual Result<std::vector<Record>> tasks_of(const JobId& id) = 0;
-  virtual Result<queue::Tail> output_of(const Record& task) = 0;
+  virtual Result<queue::Tail> output_of(const Record& task, Stream stream) = 0;
   // Running tasks first.
   virtual Result<std::vector<QueueEntry>> entries_of(const std::string& user) = 0;
   virtual Result<std::vector<GpuStatus>> cards() = 0;

@@ -106,9 +106,11 @@ class LocalEngine final : public Engine {
     Explanation answer = TRY(client_.call<Explanation>(queue::Explain{.job = job}));
     if (answer.failed_job.empty()) return answer;
     // Another user's output is not ours to read, and the answer stands without it.
-    const queue::OutputEnd output =
-        queue::end_of_output(client_, TRY(parse_job_id(answer.failed_job))).value_or(queue::OutputEnd());
-    check::add_what_output_says(output.path, output.text, output.is_whole, answer);
+    const JobId failed = TRY(parse_job_id(answer.failed_job));
+    const auto end_of = [&](Stream stream) {
+      return queue::end_of_output(client_, failed, stream).value_or(OutputEnd());
+    };
+    check::add_what_output_says(end_of(Stream::kOutput), end_of(Stream::kErrors), answer);
     return answer;
   }
 

@@ -32,11 +32,12 @@ Result<Strings> ids_matching(Connection& database, const GpuSelector& selector) 
 // All but the card.
 Result<Conditions> conditions_of(Connection& database, const Query& query) {
   Conditions where;
-  // '`' is the character after '_'.
+  // 12_3 is a task of an array, and 12+1 a part of a heterogeneous job. '`' comes after '_', and ',' after '+'.
   if (!query.job.empty()) {
     where.add(
         "r.id IN (SELECT id FROM records WHERE job = {0} "
         "UNION SELECT id FROM records WHERE job > {0} || '_' AND job < {0} || '`' "
+        "UNION SELECT id FROM records WHERE alias != '' AND alias > {0} || '+' AND alias < {0} || ',' "
         "UNION SELECT id FROM records WHERE alias != '' AND alias = {0} "
         "UNION SELECT id FROM records WHERE alias != '' AND alias > {0} || '_' AND alias < {0} || '`')",
         query.job);

@@ -32,6 +32,13 @@ struct Explanation {
   BERTH_FIELDS(verdict, summary, rows, notes, nearest, help, failed_job)
 };
 
+// The last of what a job printed to one file.
+struct OutputEnd {
+  std::string path;
+  std::string text;  // Empty if it was not kept.
+  bool is_whole = false;
+};
+
 inline std::string_view to_string(Explanation::Verdict verdict) {
   return words("can-run waits cannot-run cannot-tell running completed failed").at(static_cast<std::size_t>(verdict));
 }

@@ -37,6 +37,8 @@ struct Dependency {
   BERTH_FIELDS(kind, job)
 };
 
+enum class Stream : std::uint8_t { kOutput, kErrors };
+
 // File name patterns. An empty one leaves the choice to the engine; errors then follow the output.
 struct Streams {
   std::string output;

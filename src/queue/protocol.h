@@ -153,7 +153,8 @@ struct Location {
   std::string output;  // Empty if it went to the command that was attached.
   std::uint32_t uid = 0;
   std::uint32_t gid = 0;
-  BERTH_FIELDS(outcome, started, output, uid, gid)
+  std::string errors;  // Empty if they follow the output.
+  BERTH_FIELDS(outcome, started, output, uid, gid, errors)
 };
 struct QueuePage {
   std::vector<QueueEntry> entries;

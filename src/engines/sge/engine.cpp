@@ -219,10 +219,10 @@ class SgeEngine final : public ClusterEngine {
 
   std::optional<JobDetails> known_of(JobNumber job) { return seen_.contains(job) ? seen_[job] : recall_job(job); }
 
-  Result<queue::Tail> output_of(const Record& task) override {
+  Result<queue::Tail> output_of(const Record& task, Stream stream) override {
     const JobDetails usual{
         .folder = sys::exists(fmt::format("{}.o{}", task.name, task.job)) ? TRY(sys::working_folder()) : ""};
-    return output_file(task, known_of(TRY(parse_job_id(task.job)).number).value_or(usual));
+    return output_file(task, known_of(TRY(parse_job_id(task.job)).number).value_or(usual), stream);
   }
 
   Result<std::vector<QueueEntry>> entries_of(const std::string& user) override { return list_queue(home(), user); }

@@ -146,20 +146,23 @@ Result<std::vector<Record>> tasks_in_cell(const queue::Home& home, const JobId& 
   return covered;
 }
 
-queue::Tail output_file(const Record& task, const formats::sge::JobDetails& details) {
+queue::Tail output_file(const Record& task, const formats::sge::JobDetails& details, Stream stream) {
+  const bool is_output = stream == Stream::kOutput || details.merges_errors;
+  const std::string& given = is_output ? details.output : details.error_output;
   const passwd* const owner = ::getpwnam(task.user.c_str());
   const std::string home = owner == nullptr ? "/" : owner->pw_dir;
   const auto [number, index] = cut(task.job, '_');
   std::string path =
       sys::resolve_path(details.folder.empty() ? home : details.folder,
-                        replace_all(details.output, {{"$JOB_ID", std::string(number)},
-                                                     {"$TASK_ID", std::string(index.empty() ? "undefined" : index)},
-                                                     {"$JOB_NAME", task.name},
-                                                     {"$USER", task.user},
-                                                     {"$HOME", home},
-                                                     {"$HOSTNAME", task.host}}));
-  if (const auto status = sys::status_of(path); details.output.empty() || (status && S_ISDIR(status->st_mode)))
-    path = sys::resolve_path(path, fmt::format("{}.o{}{}{}", task.name, number, index.empty() ? "" : ".", index));
+                        replace_all(given, {{"$JOB_ID", std::string(number)},
+                                            {"$TASK_ID", std::string(index.empty() ? "undefined" : index)},
+                                            {"$JOB_NAME", task.name},
+                                            {"$USER", task.user},
+                                            {"$HOME", home},
+                                            {"$HOSTNAME", task.host}}));
+  if (const auto status = sys::status_of(path); given.empty() || (status && S_ISDIR(status->st_mode)))
+    path = sys::resolve_path(
+        path, fmt::format("{}.{}{}{}{}", task.name, is_output ? 'o' : 'e', number, index.empty() ? "" : ".", index));
   // The job's owner chose that path, so root opens it with the owner's rights only.
   return {path, owner == nullptr ? sys::nobody() : sys::Credentials{.uid = owner->pw_uid, .gid = owner->pw_gid}};
 }

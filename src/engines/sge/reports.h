@@ -26,7 +26,7 @@ Result<std::vector<GpuStatus>> list_gpus(const queue::Home& home);
 // The latest attempt of each task that the id covers. `details` is null for a job that has left the queue.
 Result<std::vector<Record>> tasks_in_cell(const queue::Home& home, const JobId& id,
                                           const formats::sge::JobDetails* details);
-queue::Tail output_file(const Record& task, const formats::sge::JobDetails& details);
+queue::Tail output_file(const Record& task, const formats::sge::JobDetails& details, Stream stream);
 
 Result<Explanation> explain_request(const Request& request, const std::string& script);
 Result<Explanation> explain_waiting(const queue::Home& home, const Record& task);

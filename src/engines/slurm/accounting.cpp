@@ -19,6 +19,9 @@ Outcome outcome_of(std::string_view state, std::string_view exit) {
   const int signal = contains(exit, ":") ? to_number<int>(cut(exit, ':').second).value_or(0) : first % 128;
   if (!has_ended(outcome.state)) return outcome;
   if (signal > 0 && signal < 65) outcome.signal = signal;
+  // Slurm's error 4021, of which only the low bits are kept.
+  if (signal == 53 && outcome.state == JobState::kFailed)
+    outcome.reason = "Slurm could not open its output, error or input file; the folder must be on the node";
   if (outcome.signal || code != 0 || outcome.state == JobState::kCompleted)
     outcome.exit_code = outcome.signal ? 128 + signal : code;
   return outcome;

@@ -127,8 +127,8 @@ class SlurmEngine final : public ClusterEngine {
   Result<Explanation> explain_pending(const Record& task) override { return slurm::explain_pending(task); }
   void explain_running(const Record& task, Explanation& answer) override { name_holding_steps(task, answer); }
 
-  Result<queue::Tail> output_of(const Record& task) override {
-    return queue::Tail(TRY(output_file_of(task)), credentials_of(task));
+  Result<queue::Tail> output_of(const Record& task, Stream stream) override {
+    return queue::Tail(TRY(output_file_of(task, stream)), credentials_of(task));
   }
 
   [[nodiscard]] bool is_this_job(const JobId& id) const override {
@@ -154,7 +154,14 @@ class SlurmEngine final : public ClusterEngine {
 
   static Result<> change_one(JobAction action, const std::string& job, bool must_exist) {
     // scancel says nothing of a job that is not there.
-    if (must_exist) TRY(slurm::tasks_of(TRY(parse_job_id(job))));
+    if (must_exist) {
+      const std::vector<Record> tasks = TRY(slurm::tasks_of(TRY(parse_job_id(job))));
+      // Slurm would accept it, and let the job run on.
+      if (action == JobAction::kHold &&
+          std::ranges::none_of(tasks, [](const Record& task) { return task.outcome.state == JobState::kPending; }))
+        return fail("job {} cannot be held: it {}", job,
+                    std::ranges::all_of(tasks, is_over) ? "has ended" : "is already running");
+    }
     if (action == JobAction::kCancel) {
       TRY(ask({"scancel", job}));
     } else {

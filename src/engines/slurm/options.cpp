@@ -2,7 +2,9 @@
 
 #include <set>
 
+#include "engines/slurm/accounting.h"
 #include "engines/slurm/commands.h"
+#include "engines/slurm/reports.h"
 #include "formats/job_script.h"
 #include "formats/slurm/gres.h"
 
@@ -60,6 +62,31 @@ Result<std::string> slurms_type_for(const Request& request, std::string_view scr
       .help("Slurm takes one type");
 }
 
+// Slurm 22.05 takes any condition on a job that its controller has forgotten to be met, and later releases refuse it.
+// So those are settled here, and the rest are left to Slurm.
+Result<std::vector<Dependency>> unsettled(std::vector<Dependency> all) {
+  const auto is_on_outcome = [](const Dependency& each) { return each.kind <= Dependency::Kind::kNotOk; };
+  if (std::ranges::none_of(all, is_on_outcome)) return all;
+  Strings numbers;
+  for (const Dependency& each : all) numbers.push_back(std::to_string(each.job.number));
+  std::set<std::string> known;
+  for (const Record& job : TRY(jobs_in_controller("--jobs=" + join(numbers, ","))))
+    known.insert({std::string(leading_digits(job.job)), job.own_number()});
+  std::vector<Dependency> rest;
+  for (const Dependency& each : all) {
+    if (!is_on_outcome(each) || known.contains(std::to_string(each.job.number))) {
+      rest.push_back(each);
+      continue;
+    }
+    const bool has_completed = std::ranges::all_of(
+        TRY(tasks_of(each.job)), [](const Record& task) { return task.outcome.state == JobState::kCompleted; });
+    if (has_completed != (each.kind == Dependency::Kind::kOk))
+      return fail("its dependency can never be met: job {} did not {}", to_string(each.job),
+                  has_completed ? "fail" : "complete");
+  }
+  return rest;
+}
+
 }  // namespace
 
 Result<Strings> options_for(const Request& request, std::string_view script) {
@@ -75,7 +102,7 @@ Result<Strings> options_for(const Request& request, std::string_view script) {
     options.push_back(fmt::format("--time={}", std::chrono::ceil<std::chrono::minutes>(*request.time_limit).count()));
   if (!request.name.empty()) options.push_back("--job-name=" + request.name);
   Strings conditions;
-  for (const Dependency& each : request.after)
+  for (const Dependency& each : TRY(unsettled(request.after)))
     conditions.push_back(fmt::format("{}:{}",
                                      words("afterok afternotok afterany after").at(static_cast<std::size_t>(each.kind)),
                                      to_string(each.job)));

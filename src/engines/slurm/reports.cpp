@@ -122,7 +122,9 @@ Result<std::vector<Record>> tasks_of(const JobId& id) {
   for (Record& each : live) latest[each.job] = std::move(each);
   if (latest.empty())
     return fail("Slurm knows no job {}", to_string(id))
-        .help("without slurmdbd it forgets a job minutes after its end; try `berth history`");
+        .help(id.task
+                  ? "it keeps nothing of a task that is cancelled while it waits; for one that ran, try `berth history`"
+                  : "without slurmdbd it forgets a job minutes after its end; try `berth history`");
   std::vector<Record> tasks;
   tasks.reserve(latest.size());
   for (auto& [name, record] : latest) tasks.push_back(std::move(record));
@@ -139,11 +141,11 @@ sys::Credentials credentials_of(const Record& job) {
   return nobody;
 }
 
-Result<std::string> output_file_of(const Record& job) {
+Result<std::string> output_file_of(const Record& job, Stream stream) {
   const JobId id = parse_job_id(job.job).value_or(JobId());
   if (const Result<std::string> shown = ask({"scontrol", "show", "job", job.job})) {
     const std::string_view fields = past_value(*shown, "JobName", job.name);
-    const std::string_view path = line_value(fields, "StdOut");
+    const std::string_view path = line_value(fields, stream == Stream::kOutput ? "StdOut" : "StdErr");
     if (path.empty()) return fail("job {} ran attached, so its output went to that command and was not kept", job.job);
     return formats::expand_file_pattern(path, {.job = id,
                                                .name = job.name,

@@ -12,8 +12,7 @@ namespace berth::engines::slurm {
 Result<std::vector<QueueEntry>> list_queue(const queue::Home& home, const std::string& user);
 Result<std::vector<GpuStatus>> list_gpus(const queue::Home& home);
 
-// Where a job's standard output goes.
-Result<std::string> output_file_of(const Record& job);
+Result<std::string> output_file_of(const Record& job, Stream stream);
 // The job's owner chose that path, so root opens it with the owner's rights only.
 sys::Credentials credentials_of(const Record& job);
 // The latest attempt of each task. Fails if Slurm no longer knows the job.

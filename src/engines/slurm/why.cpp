@@ -80,6 +80,12 @@ std::string words_for(const std::string& reason) {
   return "waits: " + reason;
 }
 
+// Slurm reckons a year for a job that has no limit, and adds such years up.
+std::string end_of_wait(Time start) {
+  if (start > sys::now() + std::chrono::days(300)) return " for jobs that have no time limit";
+  return "; if every job runs to its time limit, until " + format_local(start);
+}
+
 }  // namespace
 
 Result<Explanation> explain_request(const Request& request, const std::string& script) {
@@ -103,9 +109,8 @@ Result<Explanation> explain_request(const Request& request, const std::string& s
   const bool must_wait = start > sys::now() + Seconds(5);
   if (answer.verdict == Verdict::kCannotRun) answer.notes.push_back(answer.summary);
   answer.verdict = must_wait ? Verdict::kWaits : Verdict::kCanRun;
-  answer.summary = must_wait
-                       ? "the request would wait; if every job runs to its time limit, until " + format_local(start)
-                       : "the request can start now";
+  answer.summary = must_wait ? "the request would wait" + end_of_wait(start) : "the request can start now";
+  if (must_wait) answer.notes.emplace_back("that is Slurm's estimate, which also counts jobs ahead that cannot start");
   answer.help.clear();
   return answer;
 }

@@ -106,7 +106,9 @@ Result<std::optional<JobDetails>> read_job_details(std::string_view xml) {
                      .folder = job.child_value("JB_cwd"),
                      .output = job.select_node("JB_stdout_path_list//PN_path").node().child_value(),
                      .errors = texts_at(job, ".//QIM_message"),
-                     .scheduler_says = texts_at(document, "//MES_message")};
+                     .scheduler_says = texts_at(document, "//MES_message"),
+                     .error_output = job.select_node("JB_stderr_path_list//PN_path").node().child_value(),
+                     .merges_errors = job.child("JB_merge_stderr").text().as_bool()};
   constexpr std::uint32_t kArrayType = 0x80;
   const pugi::xml_node range = job.child("JB_ja_structure").first_child();
   if ((number(job, "JB_type") & kArrayType) != 0)

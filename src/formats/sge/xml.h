@@ -31,7 +31,9 @@ struct JobDetails {
   std::vector<IndexRange> tasks;
   Strings errors;
   Strings scheduler_says;
-  BERTH_FIELDS(user, name, submitted, folder, output, tasks)
+  std::string error_output;  // As given to -e.
+  bool merges_errors = false;
+  BERTH_FIELDS(user, name, submitted, folder, output, tasks, error_output, merges_errors)
 };
 // Nothing if there is no such job.
 Result<std::optional<JobDetails>> read_job_details(std::string_view xml);

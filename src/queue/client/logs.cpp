@@ -29,10 +29,11 @@ Result<> follow_to_end(Client& client, const JobId& job, const std::string& path
 
 }  // namespace
 
-Result<OutputEnd> end_of_output(Client& client, const JobId& job) {
+Result<OutputEnd> end_of_output(Client& client, const JobId& job, Stream stream) {
   const Location location = TRY(client.call<Location>(Locate{.job = job}));
-  if (!location.started || location.output.empty()) return OutputEnd();
-  return Tail(location.output, sys::Credentials{.uid = location.uid, .gid = location.gid}).read_end();
+  const std::string& path = stream == Stream::kOutput ? location.output : location.errors;
+  if (!location.started || path.empty()) return OutputEnd();
+  return Tail(path, sys::Credentials{.uid = location.uid, .gid = location.gid}).read_end();
 }
 
 Result<> show_logs(Client& client, const JobId& job, bool follow) {

@@ -10,6 +10,6 @@ namespace berth::queue {
 Result<> show_logs(Client& client, const JobId& job, bool follow);
 
 // The last of what a job that has ended printed.
-Result<OutputEnd> end_of_output(Client& client, const JobId& job);
+Result<OutputEnd> end_of_output(Client& client, const JobId& job, Stream stream);
 
 }  // namespace berth::queue

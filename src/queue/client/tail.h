@@ -3,16 +3,11 @@
 #include <string>
 
 #include "base/result.h"
+#include "model/explanation.h"
 #include "sys/fd.h"
 #include "sys/users.h"
 
 namespace berth::queue {
-
-struct OutputEnd {
-  std::string path;
-  std::string text;  // Empty if it was not kept.
-  bool is_whole = false;
-};
 
 // A job's output file, which may not exist yet, and may be growing.
 class Tail {

@@ -154,6 +154,7 @@ void Ledger::start(const JobId& id, Placement placement) {
   task.record.isolation = isolate::to_string(placement.cell.mechanism);
   task.record.gpus = std::move(placement.cards);
   task.output = std::move(placement.output);
+  task.errors = std::move(placement.errors);
   task.boot = std::move(placement.boot);
   task.cell = std::move(placement.cell);
   task.cpus = std::move(placement.cpus);

@@ -49,6 +49,7 @@ class Ledger {
     std::vector<Gpu> cards;
     isolate::Cell cell;
     std::string output;
+    std::string errors;
     std::string boot;
     std::string cpus;
   };

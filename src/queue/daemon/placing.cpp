@@ -88,9 +88,12 @@ Result<bool> place(State& state, const sched::Start& start, std::vector<Placed>&
   const isolate::Cell cell = state.confinement.top.child("job-" + to_string(id));
   std::string output = launch.payload.streams.output;
   if (output.empty() && launch.payload.attachment == Attachment::kNone) output = state.home.log_file(id);
-  state.ledger.start(
-      id,
-      {.cards = std::move(cards), .cell = cell, .output = std::move(output), .boot = state.boot, .cpus = launch.cpus});
+  state.ledger.start(id, {.cards = std::move(cards),
+                          .cell = cell,
+                          .output = std::move(output),
+                          .errors = launch.payload.streams.error,
+                          .boot = state.boot,
+                          .cpus = launch.cpus});
   placed.push_back({.slot = std::move(slot), .order = {.job = id, .cell = cell, .launch = std::move(launch)}});
   return true;
 }

@@ -139,7 +139,8 @@ Result<Location> report(State& state, const Caller& caller, const Locate& call) 
                   .started = task->record.started.has_value(),
                   .output = is_kept ? kept : task->output,
                   .uid = task->uid,
-                  .gid = task->gid};
+                  .gid = task->gid,
+                  .errors = task->errors};
 }
 
 Result<QueuePage> report(State& state, const Caller& /*caller*/, const ListQueue& call) {

@@ -80,7 +80,9 @@ struct Task {
   std::string labels;
   std::string cpus;  // Those that it is kept to.
   Meter meter;
-  BERTH_FIELDS(id, token, uid, gid, record, output, boot, cell, own_number, resources, time_limit, labels, cpus, meter)
+  std::string errors;  // Their file, unless they follow the output.
+  BERTH_FIELDS(id, token, uid, gid, record, output, boot, cell, own_number, resources, time_limit, labels, cpus, meter,
+               errors)
 };
 
 class Store {

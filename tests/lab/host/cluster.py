@@ -15,7 +15,7 @@ LAB = ROOT / "tests/labs/slurm-lab"
 OWN_SETTINGS = """Include lab.conf
 SelectTypeParameters=CR_Core
 SlurmdParameters=config_overrides
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1
 AuthInfo=cred_expire=5
 MinJobAge=10
 PartitionName=all Nodes=ALL Default=YES

@@ -140,6 +140,17 @@ def test_failures_arrays_and_dependencies(lab):
     assert lab.run("cat", f"{lab.name}-2.txt").stdout == lab.berth("logs", f"{array}_2").stdout == f"{array}_2\n"
 
 
+def test_why_reads_a_file_of_errors_too(lab):
+    def explained(name, script):
+        job = lab.submit("--error", f"{lab.name}-{name}.err", "--", "sh", "-c", f"echo epoch 1; {script} >&2; exit 1")
+        lab.berth("wait", job, code=1)
+        return lab.berth("why", job).stdout
+
+    assert f"{lab.name}-known.err:1: " in explained("known", "echo CUDA out of memory. Tried to allocate 2 GiB")
+    assert "ends: no such dataset" in explained("unknown", "echo no such dataset")
+    assert "ends: epoch 1" in explained("silent", "true")
+
+
 def test_options_mean_the_same(lab):
     folder = lab.top / f"{lab.name}-folder"
     folder.mkdir()

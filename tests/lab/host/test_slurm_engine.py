@@ -96,6 +96,10 @@ def test_story_4_the_card_of_a_job_that_slurm_has_forgotten(lab):
     assert remembered(record) == opened(lab.berth("logs", job).stdout)
     assert job in [each["job"] for each in lab.json("history", "--gpu", uuids(record)[0])]
     assert uuids(record)[0].lower() in lab.run("sacct", "-XnP", "-j", job, "-o", "AdminComment").stdout.lower()
+    # Slurm itself would now run both.
+    assert f"job {job} did not complete" in lab.berth("submit", "--after", job, "--", "true", code=1).stderr
+    lab.berth("wait", lab.submit("--after", f"afternotok:{job}", "--", "true"))
+    assert "knows no job 99999" in lab.berth("submit", "--after", 99999, "--", "true", code=1).stderr
 
 
 def test_the_verbs_have_the_same_flags_and_json(lab):
@@ -181,8 +185,8 @@ def test_a_sites_own_admin_comment_is_kept(lab):
         lab.berth("wait", job)
         comments[own] = job
         until(lambda job=job: "COMPLETED" in lab.run("sacct", "-XnP", "-j", job, "-o", "State").stdout)
-        until(lambda job=job: lab.json("history", job)[0]["end"])
-    assert "that sacctmgr would alter" in lab.berth("history", "sync", code=None).stderr
+    until(lambda: "that sacctmgr would alter" in lab.berth("history", "sync", code=None).stderr)
+    lab.settled(comments["ticket 7"])
     now = {own: lab.run("sacct", "-XnP", "-j", job, "-o", "AdminComment").stdout for own, job in comments.items()}
     assert now["ticket 7"].startswith("ticket 7 gpus=n")
     assert now["Ticket 8"] == "Ticket 8\n"

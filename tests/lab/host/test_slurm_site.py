@@ -101,3 +101,24 @@ def test_a_record_doubts_a_gres_conf_that_slurmd_has_not_read(lab):
     assert lab.started(lab.submit("--gpus", 1, "--", "true"))["note"] is None
     (lab.top / "lab/etc/gres.conf").write_text(GRES + "# edited\n")
     assert "gres.conf was changed after slurmd started" in lab.started(lab.submit("--gpus", 1, "--", "true"))["note"]
+
+
+def test_a_job_whose_output_has_no_folder_is_explained(lab):
+    job = lab.submit("--output", "absent/out", "--", "true")
+    assert "could not open its output" in lab.berth("wait", job, code=1).stderr
+
+
+def test_a_heterogeneous_job_has_the_history_of_all_its_parts(lab):
+    script = "#!/bin/sh\n#SBATCH -p small --gres=gpu:1\n#SBATCH hetjob\n#SBATCH -p big --gres=gpu:2\nsrun --het-group=1 true\n"
+    job = lab.submit("-", input=script)
+    lab.berth("wait", job)
+    until(lambda: len(lab.settled(job)) == 2, "both parts")
+    assert {record["job"]: len(record["gpus"]) for record in lab.settled(job)} == {f"{job}+0": 1, f"{job}+1": 2}
+
+
+def test_a_job_without_a_time_limit_gives_no_date_to_wait_for_and_cannot_be_held_once_it_runs(lab):
+    job = lab.submit("--gpus", 4, "--", "sleep", 600)
+    lab.started(job)
+    assert lab.json("why", "--gpus", 1)["summary"] == "the request would wait for jobs that have no time limit"
+    assert "is already running" in lab.berth("hold", job, code=1).stderr
+    lab.berth("cancel", job)
