@@ -6,6 +6,7 @@
 #include "check/why.h"
 #include "engines/history.h"
 #include "health/readings.h"
+#include "sys/signals.h"
 #include "sys/terminal.h"
 
 namespace berth::engines {
@@ -23,6 +24,13 @@ void name_recorded_cards(const queue::Home& home, const Record& job, Explanation
 }  // namespace
 
 bool is_over(const Record& task) { return has_ended(task.outcome.state) && task.outcome.state != JobState::kRequeued; }
+
+Result<> check_holdable(std::string_view job, const std::vector<Record>& tasks) {
+  if (std::ranges::any_of(tasks, [](const Record& task) { return task.outcome.state == JobState::kPending; }))
+    return {};
+  return fail("job {} cannot be held: it {}", job,
+              std::ranges::all_of(tasks, is_over) ? "has ended" : "is already running");
+}
 
 Tally tally_of(const std::map<std::string, Record>& ended) {
   Tally tally;
@@ -58,6 +66,14 @@ Failure ClusterEngine::refusal(Error said, const Request& request, const std::st
                                  : "the nearest request that would run is " + why->nearest);
 }
 
+void ClusterEngine::tell_if_stuck(const JobId& job, const std::vector<Record>& tasks) {
+  for (const Record& task : tasks) {
+    if (task.outcome.state == JobState::kPending && !task.outcome.reason.empty() && told_stuck_.insert(job).second)
+      sys::tell({.message = fmt::format("job {} {}", task.job, task.outcome.reason),
+                 .help = fmt::format("`berth why {}` says more", task.job)});
+  }
+}
+
 Result<Tally> ClusterEngine::wait(const Strings& ids) {
   return ids.empty() ? wait_for_all_mine() : wait_for(TRY(parse_job_ids(ids)));
 }
@@ -77,6 +93,7 @@ Result<Tally> ClusterEngine::wait_for(const std::vector<JobId>& jobs) {
         if (is_over(task)) ended[task.job] = task;
       }
       if (std::ranges::all_of(known[i], is_over)) break;
+      tell_if_stuck(jobs[i], known[i]);
       if (!is_first) pause.take();
       known[i] = TRY(tasks_of(jobs[i]));
     }
@@ -93,6 +110,7 @@ Result<> ClusterEngine::logs(const std::string& id, bool follow) {
     const Record& task = tasks.front();
     if (!job.task && contains(task.job, "_"))
       return bad_input("job {} is an array", id).help(fmt::format("name one of its tasks, such as {}_1", id));
+    tell_if_stuck(job, tasks);
     if (task.outcome.state != JobState::kPending && !tail) tail.emplace(TRY(output_of(task, Stream::kOutput)));
     if (tail) TRY(tail->copy_new());
     if (!tail && !follow) sys::tell(fmt::format("job {0} has not started; `berth logs -f {0}` waits for it", id));
@@ -152,6 +170,9 @@ Result<Explanation> ClusterEngine::explain_job(const std::string& id) {
   }
   answer.verdict = job.outcome.state == JobState::kCompleted ? Verdict::kCompleted : Verdict::kFailed;
   if (answer.verdict == Verdict::kCompleted) return answer;
+  if (const int signal = job.outcome.exit_code.value_or(0) - 128;
+      job.outcome.state == JobState::kFailed && job.outcome.reason.empty() && signal > 0 && signal < 32)
+    answer.notes.push_back(fmt::format("that is the code of a program killed by {}", sys::signal_name(signal)));
   const auto end_of = [&](Stream stream) {
     return output_of(job, stream).and_then([](queue::Tail tail) { return tail.read_end(); }).value_or(OutputEnd());
   };

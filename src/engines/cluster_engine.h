@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "engines/engine.h"
 #include "history/store.h"
@@ -25,6 +26,8 @@ class Pause {
 };
 
 bool is_over(const Record& task);
+// Both engines would hold a running job, and let it run on.
+Result<> check_holdable(std::string_view job, const std::vector<Record>& tasks);
 Tally tally_of(const std::map<std::string, Record>& ended);
 
 // Several may share a database, and have the same job ids and host names.
@@ -56,7 +59,8 @@ class ClusterEngine : public Engine {
   // The engine's own words for a refusal, with what berth can add to them.
   Failure refusal(Error said, const Request& request, const std::string& script);
 
-  // The latest attempt of each task. Fails if the engine does not know the job.
+  // The latest attempt of each task. Fails if the engine does not know the job. A waiting one has a reason only if it
+  // is stuck until someone steps in.
   virtual Result<std::vector<Record>> tasks_of(const JobId& id) = 0;
   virtual Result<queue::Tail> output_of(const Record& task, Stream stream) = 0;
   // Running tasks first.
@@ -72,7 +76,11 @@ class ClusterEngine : public Engine {
   Result<Tally> wait_for(const std::vector<JobId>& jobs);
 
  private:
+  // Once for each job.
+  void tell_if_stuck(const JobId& job, const std::vector<Record>& tasks);
+
   queue::Home home_;
+  std::set<JobId> told_stuck_;
 };
 
 }  // namespace berth::engines

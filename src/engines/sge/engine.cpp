@@ -68,6 +68,7 @@ class SgeEngine final : public ClusterEngine {
   [[nodiscard]] std::string_view name() const override { return "sge"; }
 
   Result<std::string> submit(Request request, Work work) override {
+    TRY(check_known(request.after));
     // Otherwise qsub accepts a request that no host can ever meet, and the job waits for ever.
     Strings argv = {"qsub", "-w", "e", "-terse", "-V", "-S", "/bin/sh"};
     append(argv, TRY(options_for(request, work)));
@@ -84,6 +85,10 @@ class SgeEngine final : public ClusterEngine {
       TRY(refuse_the_impossible(request, work.script, answer.error()));
       argv[2] = "n";
       answer = ask(argv, script, variables);
+      if (answer)
+        sys::tell(
+            {.message = "Grid Engine sees no queue that could run this as its hosts are now, so it may wait for ever",
+             .help = "`berth why JOB` says what it lacks"});
     }
     const std::string said = TRY(std::move(answer));
     const std::string_view last_line = trim(said).substr(trim(said).rfind('\n') + 1);
@@ -127,7 +132,10 @@ class SgeEngine final : public ClusterEngine {
     const std::string command(words("qdel qhold qrls").at(static_cast<std::size_t>(action)));
     bool all_done = true;
     for (const JobId& job : jobs) {
-      const Result<std::string> done = ask({command, in_grid_engines_form(job)});
+      const Result<std::string> done =
+          (action == JobAction::kHold && !ids.empty() ? check_hold(job) : Result<>()).and_then([&] {
+            return ask({command, in_grid_engines_form(job)});
+          });
       const bool had_ended =
           !done && action == JobAction::kCancel && contains(done.error().message, "does not exist") &&
           (ids.empty() || recall_job(job.number) || !accounted_attempts(job.number, std::nullopt).empty());
@@ -165,6 +173,22 @@ class SgeEngine final : public ClusterEngine {
   }
 
   static std::string own_name() { return sys::user_name(::geteuid()); }
+
+  // qhold itself refuses a job that has left the queue.
+  Result<> check_hold(const JobId& job) {
+    if (!TRY(details_of(job.number))) return {};
+    return check_holdable(to_string(job), TRY(tasks_of(job)));
+  }
+
+  // qsub takes any number for a job that has ended.
+  Result<> check_known(const std::vector<Dependency>& dependencies) {
+    for (const Dependency& each : dependencies) {
+      const JobNumber number = each.job.number;
+      if (each.kind == Dependency::Kind::kAny || !has_accounting() || recall_job(number)) continue;
+      TRY(in_context("cannot depend on that", tasks_of({.number = number})));
+    }
+    return {};
+  }
 
   // Grid Engine's own verdict also fails a request whose hosts are only down, or that rests on a sensor's value.
   Result<> refuse_the_impossible(const Request& request, const std::string& script, const Error& said) {

@@ -56,19 +56,18 @@ Result<Strings> gpu_requests(const Request& request, const GpuResource& resource
 Result<std::string> path_option(const std::string& pattern, bool is_array) {
   if (pattern.find_first_of(",$\n") != std::string::npos)
     return bad_input("Grid Engine cannot take the file name {}", quote(pattern)).help("leave out commas and $");
-  const std::map<char, std::string_view> meanings = {{'j', is_array ? "$JOB_ID.$TASK_ID" : "$JOB_ID"},
-                                                     {'A', "$JOB_ID"},
-                                                     {'a', "$TASK_ID"},
-                                                     {'x', "$JOB_NAME"},
-                                                     {'u', "$USER"},
-                                                     {'N', "$HOSTNAME"},
-                                                     {'%', "%"}};
+  const std::string_view id = is_array ? "$JOB_ID.$TASK_ID" : "$JOB_ID";
+  const std::map<char, std::string_view> meanings = {{'j', id},          {'J', id},          {'A', "$JOB_ID"},
+                                                     {'a', "$TASK_ID"},  {'x', "$JOB_NAME"}, {'u', "$USER"},
+                                                     {'N', "$HOSTNAME"}, {'%', "%"}};
   // What stands before a colon would be a host.
   std::string path = contains(pattern, ":") ? ":" : "";
   for (std::size_t i = 0; i < pattern.size(); ++i) {
-    const auto meaning = pattern[i] == '%' && i + 1 < pattern.size() ? meanings.find(pattern[i + 1]) : meanings.end();
+    // Grid Engine cannot pad a number, so the width in %3a is passed over.
+    const std::size_t letter = pattern[i] == '%' ? pattern.find_first_not_of("0123456789", i + 1) : std::string::npos;
+    const auto meaning = letter == std::string::npos ? meanings.end() : meanings.find(pattern[letter]);
     path += meaning == meanings.end() ? pattern.substr(i, 1) : std::string(meaning->second);
-    if (meaning != meanings.end()) ++i;
+    if (meaning != meanings.end()) i = letter;
   }
   return path;
 }

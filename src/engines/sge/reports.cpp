@@ -57,14 +57,17 @@ void add_live_tasks(const JobId& id, const std::vector<ListedJob>& jobs, std::ma
     for (const std::uint32_t index : expand(entry.tasks)) ids.push_back({.number = id.number, .task = index});
     if (ids.empty()) ids.push_back(entry.id);
     for (const JobId& each : ids)
-      tasks[each] = {.engine = "sge",
-                     .cluster = cluster,
-                     .job = to_string(each),
-                     .host = job.host,
-                     .user = entry.user,
-                     .name = entry.name,
-                     .outcome = {.state = entry.state},
-                     .started = entry.started};
+      tasks[each] = {
+          .engine = "sge",
+          .cluster = cluster,
+          .job = to_string(each),
+          .host = job.host,
+          .user = entry.user,
+          .name = entry.name,
+          .outcome = {.state = entry.state,
+                      .reason =
+                          entry.reason == "Error" ? "is in the error state, and waits until that is cleared" : ""},
+          .started = entry.started};
   }
 }
 

@@ -107,6 +107,9 @@ Result<Explanation> explain_waiting(const queue::Home& home, const Record& task)
   const std::optional<formats::sge::JobDetails> details = TRY(details_of(id.number));
   if (job == jobs.end() || !details)
     return Explanation{.verdict = Verdict::kRunning, .summary = fmt::format("job {} has just started", task.job)};
+  const auto running = std::ranges::count_if(jobs, [&](const formats::sge::ListedJob& each) {
+    return each.entry.id.number == id.number && each.entry.started;
+  });
   const std::string& reason = job->entry.reason;
   Explanation answer{.verdict = Verdict::kWaits};
   std::string words =
@@ -116,6 +119,8 @@ Result<Explanation> explain_waiting(const queue::Home& home, const Record& task)
               .notes = details->errors,
               .help = fmt::format("once that is mended, `qmod -cj {}` lets it try again", id.number)};
     words = "is in the error state";
+  } else if (reason == "Resources" && details->throttle > 0 && running >= details->throttle) {
+    words = fmt::format("waits because {} of its tasks are running, the most that its --array allows", running);
   } else if (reason == "Resources") {
     answer = explain_on_cell(demand_of(*job, TRY(gpu_resource())), "").value_or(Explanation());
     words = answer.verdict == Verdict::kCannotRun ? "will never start: " + answer.summary

@@ -156,11 +156,7 @@ class SlurmEngine final : public ClusterEngine {
     // scancel says nothing of a job that is not there.
     if (must_exist) {
       const std::vector<Record> tasks = TRY(slurm::tasks_of(TRY(parse_job_id(job))));
-      // Slurm would accept it, and let the job run on.
-      if (action == JobAction::kHold &&
-          std::ranges::none_of(tasks, [](const Record& task) { return task.outcome.state == JobState::kPending; }))
-        return fail("job {} cannot be held: it {}", job,
-                    std::ranges::all_of(tasks, is_over) ? "has ended" : "is already running");
+      if (action == JobAction::kHold) TRY(check_holdable(job, tasks));
     }
     if (action == JobAction::kCancel) {
       TRY(ask({"scancel", job}));

@@ -108,7 +108,8 @@ Result<std::optional<JobDetails>> read_job_details(std::string_view xml) {
                      .errors = texts_at(job, ".//QIM_message"),
                      .scheduler_says = texts_at(document, "//MES_message"),
                      .error_output = job.select_node("JB_stderr_path_list//PN_path").node().child_value(),
-                     .merges_errors = job.child("JB_merge_stderr").text().as_bool()};
+                     .merges_errors = job.child("JB_merge_stderr").text().as_bool(),
+                     .throttle = job.child("JB_ja_task_concurrency").text().as_uint()};
   constexpr std::uint32_t kArrayType = 0x80;
   const pugi::xml_node range = job.child("JB_ja_structure").first_child();
   if ((number(job, "JB_type") & kArrayType) != 0)

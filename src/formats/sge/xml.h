@@ -33,6 +33,7 @@ struct JobDetails {
   Strings scheduler_says;
   std::string error_output;  // As given to -e.
   bool merges_errors = false;
+  std::uint32_t throttle = 0;  // As given to -tc.
   BERTH_FIELDS(user, name, submitted, folder, output, tasks, error_output, merges_errors)
 };
 // Nothing if there is no such job.

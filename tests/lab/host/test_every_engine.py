@@ -151,6 +151,37 @@ def test_why_reads_a_file_of_errors_too(lab):
     assert "ends: epoch 1" in explained("silent", "true")
 
 
+def test_what_cannot_be_is_refused_or_explained(lab):
+    assert "job 99999" in lab.berth("submit", "--after", 99999, "--", "true", code=1).stderr
+    crashed = lab.submit("--", "sh", "-c", "kill -SEGV $$")
+    lab.berth("wait", crashed, code=1)
+    assert "SIGSEGV" in lab.berth("why", crashed).stdout
+    script = "echo $BERTH_ARRAY_TASK_ID; sleep 600"
+    array = lab.submit("--array", "1-3%2", "--output", f"{lab.name}-wide-%3a", "--", "sh", "-c", script)
+    until(lambda: [lab.berth("logs", f"{array}_{task}").stdout for task in (1, 2)] == ["1\n", "2\n"])
+    until(lambda: "its --array allows" in lab.berth("why", f"{array}_3").stdout)
+    assert "is already running" in lab.berth("hold", f"{array}_1", code=1).stderr
+    lab.berth("hold", f"{array}_3")
+
+
+def test_why_finds_the_errors_of_a_job_that_qsub_submitted(engines):
+    lab = engines["sge"]
+    script = "#!/bin/sh\necho epoch 1; echo no such dataset >&2; exit 1\n"
+    job = lab.run("qsub", "-terse", "-cwd", "-N", "native", input=script).stdout.strip()
+    lab.berth("wait", job, code=1)
+    assert "ends: no such dataset" in lab.berth("why", job).stdout
+
+
+def test_grid_engine_says_when_a_job_may_wait_for_ever(engines):
+    lab = engines["sge"]
+    greedy = lab.berth("submit", "--mem", "900T", "--", "true")
+    assert "may wait for ever" in greedy.stderr
+    stuck = lab.submit("--output", "absent/out", "--", "true")
+    until(lambda: "is in the error state" in lab.berth("logs", stuck).stderr)
+    assert lab.run("timeout", 2, "berth", "wait", stuck, code=124).stderr.count("is in the error state") == 1
+    lab.berth("cancel", stuck, greedy.stdout.strip())
+
+
 def test_options_mean_the_same(lab):
     folder = lab.top / f"{lab.name}-folder"
     folder.mkdir()
