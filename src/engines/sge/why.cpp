@@ -1,6 +1,7 @@
 #include "check/why.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/host_list.h"
 #include "check/cluster_of.h"
@@ -119,7 +120,7 @@ Result<Explanation> explain_waiting(const queue::Home& home, const Record& task)
               .notes = details->errors,
               .help = fmt::format("once that is mended, `qmod -cj {}` lets it try again", id.number)};
     words = "is in the error state";
-  } else if (reason == "Resources" && details->throttle > 0 && running >= details->throttle) {
+  } else if (reason == "Resources" && details->throttle > 0 && std::cmp_greater_equal(running, details->throttle)) {
     words = fmt::format("waits because {} of its tasks are running, the most that its --array allows", running);
   } else if (reason == "Resources") {
     answer = explain_on_cell(demand_of(*job, TRY(gpu_resource())), "").value_or(Explanation());

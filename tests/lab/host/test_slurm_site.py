@@ -109,7 +109,10 @@ def test_a_job_whose_output_has_no_folder_is_explained(lab):
 
 
 def test_a_heterogeneous_job_has_the_history_of_all_its_parts(lab):
-    script = "#!/bin/sh\n#SBATCH -p small --gres=gpu:1\n#SBATCH hetjob\n#SBATCH -p big --gres=gpu:2\nsrun --het-group=1 true\n"
+    script = (
+        "#!/bin/sh\n#SBATCH -p small --gres=gpu:1\n#SBATCH hetjob\n#SBATCH -p big --gres=gpu:2\n"
+        "srun --het-group=1 true\n"
+    )
     job = lab.submit("-", input=script)
     lab.berth("wait", job)
     until(lambda: len(lab.settled(job)) == 2, "both parts")
