@@ -41,6 +41,11 @@ bool stays_on_its_node(const Run& run) {
   return !run.program.ends_with(".sh") && !run.program.ends_with("run") && std::ranges::none_of(run.words, reaches_out);
 }
 
+// As in ASE_VASP_COMMAND="srun vasp", where the program does the launching.
+bool hands_on_a_launcher(const Write& write) {
+  return write.is_exported && contains_any(write.value.text(), "srun mpirun mpiexec ssh");
+}
+
 void check_launch_is_there(const Job& job, Findings& out) {
   const auto work = std::ranges::find_if(job.trace.runs.rbegin(), job.trace.runs.rend(),
                                          [](const Run& run) { return !run.is_chore(); });
@@ -51,9 +56,15 @@ void check_launch_is_there(const Job& job, Findings& out) {
   const std::vector<Argument> arguments = arguments_of(*work);
   if (const std::uint32_t nodes = job.shape.nodes > 1U ? job.nodes().value_or(1) : 1; nodes > 1) {
     const auto reads_hosts = [](const Origin& read) { return contains(read.name, "NODELIST"); };
-    const bool may_reach = std::ranges::any_of(job.trace.reads, reads_hosts) && work->launchers.empty() &&
-                           std::ranges::none_of(arguments, is_nodes_option) && work->variable("MASTER_ADDR") == nullptr;
-    out.add(warning_if(!may_reach), "idle-nodes", work->launchers.empty() ? work->span : work->launchers.front()->span,
+    const auto is_sourced = [](const Run& run) { return is_among(run.program, "source ."); };
+    const bool has_means =
+        std::ranges::any_of(job.trace.reads, reads_hosts) || std::ranges::any_of(job.trace.writes, hands_on_a_launcher);
+    const bool may_reach = has_means && work->launchers.empty() && std::ranges::none_of(arguments, is_nodes_option) &&
+                           work->variable("MASTER_ADDR") == nullptr;
+    // A file that is sourced after the last program sets nothing up, so it may hold the real work.
+    const bool may_go_on = job.trace.reads_other_scripts && std::any_of(job.trace.runs.rbegin(), work, is_sourced);
+    out.add(warning_if(!may_reach && !may_go_on), "idle-nodes",
+            work->launchers.empty() ? work->span : work->launchers.front()->span,
             "this runs on the first node only, and nothing uses the GPUs of the other {}", nodes - 1)
         .related(job.place_of("nodes"), "the nodes")
         .help("start it with srun if it can span nodes; if not, ask for one");
