@@ -71,7 +71,8 @@ class SgeEngine final : public ClusterEngine {
     TRY(check_known(request.after));
     // Otherwise qsub accepts a request that no host can ever meet, and the job waits for ever.
     Strings argv = {"qsub", "-w", "e", "-terse", "-V", "-S", "/bin/sh"};
-    append(argv, TRY(options_for(request, work)));
+    const Strings options = TRY(options_for(request, work));
+    append(argv, options);
     const std::string script = script_for_qsub(request, work);
     // qsub -V hands on its own environment, and needs Grid Engine's variables itself.
     Strings variables;
@@ -94,9 +95,7 @@ class SgeEngine final : public ClusterEngine {
     const std::string_view last_line = trim(said).substr(trim(said).rfind('\n') + 1);
     const auto number = to_number<JobNumber>(cut(last_line, '.').first);
     if (!number) return fail("qsub gave no job id: {}", trim(said));
-    const JobDetails as_asked{.name = job_name_for(request.name.empty() ? work.title : request.name),
-                              .submitted = sys::now() - Seconds(60),
-                              .folder = sys::resolve_path(work.submit_folder, request.folder)};
+    const JobDetails as_asked = details_asked_for(options, script, work.submit_folder);
     remember_job(*number, details_of(*number).value_or(std::nullopt).value_or(as_asked));
     return std::to_string(*number);
   }

@@ -172,6 +172,26 @@ def test_why_finds_the_errors_of_a_job_that_qsub_submitted(engines):
     assert "ends: no such dataset" in lab.berth("why", job).stdout
 
 
+def test_grid_engine_keeps_the_files_of_a_job_that_ends_before_qsub_returns(engines):
+    lab = copy.copy(engines["sge"])
+    late = lab.top / "late/qsub"
+    late.parent.mkdir(mode=0o755)
+    late.write_text("""#!/bin/sh
+        said=$(/usr/bin/qsub "$@") || exit
+        while qstat -j "$(echo "$said" | tail -n 1 | cut -d . -f 1)" >/dev/null 2>&1; do sleep 0.1; done
+        echo "$said"
+    """)
+    late.chmod(0o755)
+    lab.variables = {**lab.variables, "PATH": f"{late.parent}:{lab.variables['PATH']}"}
+    array = lab.submit("--array", "2-4:2", "--output", "early:%a", "--", "sh", "-c", "echo $BERTH_ARRAY_TASK_ID")
+    assert [lab.berth("logs", f"{array}_{task}").stdout for task in (2, 4)] == ["2\n", "4\n"]
+    script = lab.top / "early.sh"
+    script.write_text("#!/bin/sh\n#$ -o own.out -e own.err -j n\necho epoch 1; echo no such dataset >&2; exit 1\n")
+    job = lab.submit(script)
+    assert lab.berth("logs", job).stdout == "epoch 1\n"
+    assert "ends: no such dataset" in lab.berth("why", job).stdout
+
+
 def test_grid_engine_says_when_a_job_may_wait_for_ever(engines):
     lab = engines["sge"]
     greedy = lab.berth("submit", "--mem", "900T", "--", "true")
