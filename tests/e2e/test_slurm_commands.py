@@ -116,8 +116,8 @@ def test_srun_inside_salloc_never_hangs(berth, sh):
         assert terminal.ask(f"{step} printenv CUDA_VISIBLE_DEVICES") == "0"
     terminal.type("exit\nexit\n")
     terminal.expect("Relinquishing job allocation 1")
+    assert terminal.process.wait(PATIENCE) == 0
     terminal.hang_up()
-    terminal.process.wait(PATIENCE)
 
 
 def test_the_cards_of_a_job_that_has_ended(berth, sh):
