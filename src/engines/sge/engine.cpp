@@ -95,8 +95,8 @@ class SgeEngine final : public ClusterEngine {
     const std::string_view last_line = trim(said).substr(trim(said).rfind('\n') + 1);
     const auto number = to_number<JobNumber>(cut(last_line, '.').first);
     if (!number) return fail("qsub gave no job id: {}", trim(said));
-    const JobDetails as_asked = details_asked_for(options, script, work.submit_folder);
-    remember_job(*number, details_of(*number).value_or(std::nullopt).value_or(as_asked));
+    const std::optional<JobDetails> live = details_of(*number).value_or(std::nullopt);
+    remember_job(*number, live ? *live : details_asked_for(options, script, work.submit_folder));
     return std::to_string(*number);
   }
 
