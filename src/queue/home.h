@@ -55,6 +55,9 @@ class Home {
   std::string folder_;
 };
 
+// Ends the name of a file in run/ that no job has, and that a supervisor keeps for its next one.
+inline constexpr std::string_view kSpareSuffix = ".spare";
+
 // The job that a file in run/ or logs/ belongs to.
 std::optional<JobId> job_of_file(std::string_view name);
 

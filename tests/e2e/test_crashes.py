@@ -1,5 +1,6 @@
 """kill -9 at any moment: every accepted job runs exactly once, keeps its exit code, and shares its cards with none."""
 
+import contextlib
 import itertools
 import os
 import random
@@ -104,6 +105,14 @@ def test_a_supervisor_killed_before_each_of_its_system_calls(berth, attached):
             assert (ran.count(record["job"]), record["exit_code"], code) == (1, 7, 7 if attached else 1)
     berth("stop")
     finish(daemon)
+
+
+def test_stopping_leaves_no_file_of_an_idle_supervisor(berth):
+    supervisor = int(berth.sh("echo $PPID"))
+    with contextlib.suppress(ProcessLookupError):  # It leaves by itself after two seconds.
+        kill(supervisor)
+    berth("stop")
+    assert list((berth.home / "run").iterdir()) == []
 
 
 def test_the_daemon_killed_again_and_again_under_load(berth):

@@ -4,6 +4,7 @@
 
 #include "queue/job_signals.h"
 #include "sys/environment.h"
+#include "sys/files.h"
 #include "sys/sockets.h"
 #include "sys/spawn.h"
 
@@ -196,6 +197,14 @@ std::map<pid_t, JobId> Runner::supervisors() const {
 
 void Runner::drop_spare_files() {
   for (const std::string& path : std::exchange(spare_files_, {})) ::unlink(path.c_str());
+}
+
+void Runner::tidy() {
+  drop_spare_files();
+  // A supervisor would remove its own only after the daemon has gone, and a killed one never.
+  for (const std::string& name : sys::list_folder(home_.run_folder())) {
+    if (name.ends_with(kSpareSuffix)) ::unlink(sys::resolve_path(home_.run_folder(), name).c_str());
+  }
 }
 
 void Runner::forget(const JobId& id, bool runs_again) {

@@ -50,8 +50,8 @@ class Runner {
   [[nodiscard]] const std::map<JobId, Over>& over() const { return over_; }
   // The store now has what became of the task, so its files can go. It must not have been placed again meanwhile.
   void forget(const JobId& id, bool runs_again);
-  // Attempt files are kept a moment, for the next tasks.
-  void drop_spare_files();
+  // For a daemon that stops: removes the files that were kept for the next tasks.
+  void tidy();
 
  private:
   struct Supervisor {
@@ -74,6 +74,8 @@ class Runner {
   void examine(const JobId& id, const std::string& obstacle = "");
   void examine_later(const JobId& id);
   void conclude(const JobId& id, Over over);
+  // Attempt files are kept a moment, for the next tasks.
+  void drop_spare_files();
 
   sys::EventLoop& loop_;
   const Home& home_;

@@ -60,7 +60,7 @@ Result<> run_until_stopped(State& state, Daemon& daemon, const sys::Fd& signals,
     if (std::exchange(may_be_deleted, !changes) && was_deleted(lock)) return {};
   }
   if (const Result<> published = state.publisher.publish_all(); !published) sys::tell(published.error());
-  state.runner.drop_spare_files();
+  state.runner.tidy();
   state.store.tidy();
   return {};
 }

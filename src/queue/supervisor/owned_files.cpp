@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "queue/home.h"
 #include "sys/files.h"
 
 namespace berth::queue {
@@ -50,7 +51,7 @@ Result<> AllocationFile::put(const std::string& path, std::string_view bytes, co
 }
 
 void AllocationFile::withdraw(const std::string& path) {
-  const std::string spare = path + ".spare";
+  const std::string spare = path + std::string(kSpareSuffix);
   if (file_ && spare_path_.empty() && sys::rename_to_new(path, spare)) {
     spare_path_ = spare;
     return;
