@@ -43,7 +43,13 @@ bool stays_on_its_node(const Run& run) {
 
 // As in ASE_VASP_COMMAND="srun vasp", where the program does the launching.
 bool hands_on_a_launcher(const Write& write) {
-  return write.is_exported && contains_any(write.value.text(), "srun mpirun mpiexec ssh");
+  const auto is_launcher = [](std::string_view word) {
+    const std::string_view program = word.substr(word.rfind('/') + 1);
+    return is_among(cut(program, '.').first, "srun mpirun mpiexec ssh");  // Also mpiexec.hydra.
+  };
+  std::string value(write.value.text());
+  std::ranges::replace_if(value, [](char c) { return contains("\"'=:;,()", {&c, 1}); }, ' ');
+  return write.is_exported && std::ranges::any_of(words(value), is_launcher);
 }
 
 void check_launch_is_there(const Job& job, Findings& out) {
