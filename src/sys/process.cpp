@@ -32,7 +32,8 @@ ProcessId identify(pid_t pid) {
 std::optional<ProcessInfo> inspect(pid_t pid) {
   const std::string stat = read_value(fmt::format("/proc/{}/stat", pid));
   // The name before the last ")" can hold anything. What follows is fields 3 onwards of proc(5).
-  const std::vector<std::string_view> fields = words(std::string_view(stat).substr(stat.rfind(')') + 1));
+  const std::size_t name_end = stat.rfind(')');
+  const std::vector<std::string_view> fields = words(std::string_view(stat).substr(name_end + 1));
   if (fields.size() < 20) return std::nullopt;
   // A process whose first thread has ended shows as a zombie while its other threads work on.
   const bool has_other_threads = to_number<int>(fields[17]).value_or(1) > 1;
@@ -40,7 +41,9 @@ std::optional<ProcessInfo> inspect(pid_t pid) {
                      .parent = to_number<pid_t>(fields[1]).value_or(0),
                      .session = to_number<pid_t>(fields[3]).value_or(0),
                      .started = to_number<std::uint64_t>(fields[19]).value_or(0),
-                     .ended = (fields[0] == "Z" || fields[0] == "X") && !has_other_threads};
+                     .ended = (fields[0] == "Z" || fields[0] == "X") && !has_other_threads,
+                     .in_kernel = fields[0] == "D" || (fields[0] == "Z" && has_other_threads),
+                     .name = std::string(cut(std::string_view(stat).substr(0, name_end), '(').second)};
 }
 
 std::vector<ProcessInfo> all_processes() {

@@ -31,6 +31,8 @@ struct ProcessInfo {
   pid_t session = 0;
   std::uint64_t started = 0;
   bool ended = false;
+  bool in_kernel = false;  // In a wait that signals may not break, or dead but for some of its threads.
+  std::string name;
 
   [[nodiscard]] bool is(const ProcessId& id) const { return pid == id.pid && started <= id.alive_at; }
 };

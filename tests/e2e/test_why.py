@@ -5,7 +5,7 @@ import json
 import pytest
 
 from cases import CASES, STORIES, faults
-from harness import after, until
+from harness import after, kill, until
 
 SITE = """ClusterName=elm
 GresTypes=gpu
@@ -122,6 +122,24 @@ def test_the_local_queue_says_what_a_job_waits_for(berth):
     berth("wait", wide)
     assert why(berth, wide)["verdict"] == "completed"
     assert "no job 99" in berth("why", 99, code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("request_", "then", "reason"),
+    [([], "wait", "was cancelled by"), (["--time", "3s"], "wait", "time limit of 0:03"), ([], "", "command has ended")],
+)
+def test_a_job_that_should_be_over_names_the_process_that_keeps_it(berth, request_, then, reason):
+    berth.configure('kill_wait = "10m"')
+    job = berth.submit("-G1", *request_, "--", "sh", "-c", f"trap '' TERM; sleep 600 & echo $! >pid; {then}")
+    pid = int(berth.read("pid"))
+    if "cancelled" in reason:
+        assert why(berth, job)["notes"] == []
+        berth("cancel", job)
+    until(lambda: f"process {pid} (sleep) is still there" in why(berth, job)["notes"])
+    answer = why(berth, job)
+    kill(pid)
+    assert answer["verdict"] == "running"
+    assert reason in answer["notes"][0]
 
 
 @pytest.mark.parametrize(

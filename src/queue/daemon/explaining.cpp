@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "queue/daemon/commands.h"
+#include "queue/daemon/explaining_running.h"
 #include "queue/daemon/placing.h"
 #include "queue/daemon/reports.h"
 
@@ -163,11 +164,8 @@ Result<Explanation> report(State& state, const Caller& caller, const Explain& ca
   const JobId id = TRY(resolve(state, *call.job));
   TRY(owner_of(state, id));
   if (state.ledger.is_waiting(id)) return explain_waiting(state, *state.ledger.find(id.number), id);
-  if (const std::vector<JobId> running = state.ledger.running_under(id); !running.empty()) {
-    return Explanation{.verdict = Verdict::kRunning,
-                       .summary = fmt::format("job {} is running on {}", to_string(running.front()),
-                                              name_cards(state.ledger.running().at(running.front()).record.gpus))};
-  }
+  if (const std::vector<JobId> running = state.ledger.running_under(id); !running.empty())
+    return explain_running(state.ledger.running().at(running.front()), state.runner.attempt_of(running.front()));
   const Tally tally = TRY(state.store.tally(id));
   if (tally.examples.empty())
     return Explanation{.verdict = Verdict::kCompleted, .summary = fmt::format("job {} completed", to_string(id))};

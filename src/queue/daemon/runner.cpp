@@ -186,11 +186,15 @@ Result<> Runner::signal(const JobId& id, int signal, SignalScope scope) {
   return {};
 }
 
+Attempt Runner::attempt_of(const JobId& id) const {
+  const Result<AttemptFile> file = AttemptFile::open(home_.attempt_file(id));
+  return file ? file->read() : Attempt();
+}
+
 std::map<pid_t, JobId> Runner::supervisors() const {
   std::map<pid_t, JobId> jobs;
   for (const auto& [id, run] : runs_) {
-    const Result<AttemptFile> file = AttemptFile::open(home_.attempt_file(id));
-    if (const auto supervisor = file ? file->read().supervisor : std::nullopt) jobs[supervisor->pid] = id;
+    if (const auto supervisor = attempt_of(id).supervisor) jobs[supervisor->pid] = id;
   }
   return jobs;
 }

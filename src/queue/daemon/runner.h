@@ -44,6 +44,8 @@ class Runner {
   Result<> cancel(const JobId& id, const std::string& user);
   Result<> requeue(const JobId& id, const std::string& user);
   Result<> signal(const JobId& id, int signal, SignalScope scope);
+  // What its attempt file says now.
+  [[nodiscard]] Attempt attempt_of(const JobId& id) const;
   // Of the tasks that are running, by pid.
   [[nodiscard]] std::map<pid_t, JobId> supervisors() const;
 

@@ -1,0 +1,60 @@
+#include "queue/daemon/explaining_running.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "sys/host.h"
+
+namespace berth::queue {
+namespace {
+
+// Empty if there is no reason.
+std::string why_it_should_be_over(const Task& task, const Attempt& attempt) {
+  if (attempt.cancelled_by) return "it was " + cancelled_by(*attempt.cancelled_by).reason;
+  if (attempt.requeued_by) return "it was " + requeued_by(*attempt.requeued_by).reason;
+  if (task.time_limit && task.record.started && sys::now() > *task.record.started + *task.time_limit)
+    return "it has passed its time limit of " + format_duration(*task.time_limit);
+  return attempt.process && !sys::open_process(*attempt.process) ? "its command has ended" : "";
+}
+
+// Those that wait in the kernel come first.
+std::vector<sys::ProcessInfo> processes_of(const Task& task, const Attempt& attempt) {
+  std::vector<pid_t> pids = task.cell.members();
+  if (!task.cell.confines() && attempt.supervisor) {
+    pids = sys::families(sys::all_processes(), {attempt.supervisor->pid}, [](pid_t pid) { return pid == ::getpid(); });
+    std::erase(pids, attempt.supervisor->pid);
+  }
+  std::vector<sys::ProcessInfo> processes;
+  for (const pid_t pid : pids) {
+    if (std::optional<sys::ProcessInfo> process = sys::inspect(pid)) processes.push_back(*std::move(process));
+  }
+  std::ranges::sort(processes, std::greater(), &sys::ProcessInfo::in_kernel);
+  return processes;
+}
+
+}  // namespace
+
+Explanation explain_running(const Task& task, const Attempt& attempt) {
+  constexpr std::size_t kMostNamed = 8;
+  Explanation answer{
+      .verdict = Explanation::Verdict::kRunning,
+      .summary = fmt::format("job {} is running on {}", to_string(task.id), name_cards(task.record.gpus))};
+  const std::string reason = why_it_should_be_over(task, attempt);
+  if (reason.empty()) return answer;
+  answer.notes.push_back(reason + ", and keeps what it was given until its last process has gone");
+  std::vector<sys::ProcessInfo> left = processes_of(task, attempt);
+  if (left.empty()) return answer;
+  const std::size_t unnamed = left.size() - std::min(left.size(), kMostNamed);
+  left.resize(left.size() - unnamed);
+  for (const sys::ProcessInfo& process : left) {
+    answer.notes.push_back(fmt::format("process {} ({}) {}", process.pid, process.name,
+                                       process.in_kernel ? "waits in the kernel" : "is still there"));
+  }
+  if (unnamed > 0) answer.notes.push_back(fmt::format("there are {} more", unnamed));
+  answer.help = left.front().in_kernel
+                    ? "not even KILL breaks some such waits; if it lasts, see dmesg for a hung driver or file system"
+                    : "what outlasts TERM gets KILL after the kill_wait of berth.toml";
+  return answer;
+}
+
+}  // namespace berth::queue
