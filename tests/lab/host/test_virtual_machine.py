@@ -1,4 +1,4 @@
-"""What needs a kernel of its own: the memory controller of cgroup v2, and writing to the kernel's log."""
+"""What needs a kernel of its own: the memory controller of cgroup v2, writing to the kernel's log, and NFS."""
 
 import json
 import subprocess
@@ -27,18 +27,69 @@ berth history export --faults
 berth status --json
 """
 
+# In the order of their dependencies.
+NFS_MODULES = "sunrpc grace lockd nfs_acl auth_rpcgss nfsd netfs fscache nfs dns_resolver nfsv4"
+
+# The server's tables are filled here, in place of mountd. The export is writable, and squashes root.
+NFS_HOME = rf"""
+for module in {NFS_MODULES}; do insmod /bin/$module.ko*; done
+ip link set lo up
+mkdir -p /var/lib/nfs/v4recovery /export /home; mkdir -m 1777 /var/tmp
+mount -t tmpfs -o mode=755 export /export
+mkdir -m 700 /export/alice; chown alice /export/alice
+mount -t nfsd nfsd /proc/fs/nfsd
+cd /proc/fs/nfsd; echo -3 >versions; echo tcp 2049 >portlist; echo 2 >threads; echo Y >v4_end_grace
+cd /proc/net/rpc; never=2147483647
+echo "nfsd 127.0.0.1 $never lab" >auth.unix.ip/channel
+echo "lab /export $never $((0x2414)) 65534 65534 0" >nfsd.export/channel
+echo "lab 1 \x00000000 $never /export" >nfsd.fh/channel
+mount -t nfs4 -o vers=4.2,addr=127.0.0.1,clientaddr=127.0.0.1 127.0.0.1:/ /home
+cd /tmp
+"""
+
+# Job 3 waits for the folder's lock, which job 2 holds while it waits for the server. No signal breaks the first wait.
+ON_NFS = """
+alice() { su alice -c "export HOME=/home/alice; cd; $1"; }
+as_json() { echo "[\\"$(head -n 1)\\"]"; }
+export BERTH_SIMULATE=2
+alice 'BERTH_HOME=~/queue berth queue 2>&1' | as_json
+alice 'berth status --json'
+export BERTH_HOME=/run/berth
+berth status >/dev/null
+ls /home/alice 2>&1 | grep ^ls | as_json
+alice 'printf "#!/bin/sh\\npwd\\n" >job.sh; berth submit -G1 --output out job.sh; berth wait' >/dev/null
+alice 'berth logs 1' | as_json
+alice 'for job in 2 3; do berth submit --hold -G1 --output out$job -- true; done' >/dev/null
+ip link set lo down
+berth release 2; until grep -qs nfs4_do_open /proc/*/stack; do sleep 0.2; done
+berth release 3; until [ $(grep -ls path_openat /proc/*/stack | wc -l) = 2 ]; do sleep 0.2; done
+berth cancel 3
+berth why --json 3
+berth status --json
+berth cancel 2; berth wait 2 3 2>/dev/null
+berth history export
+ip link set lo up
+"""
+
+
+def run_in_machine(folder, script, *files):
+    """What the script printed, which is a JSON value on each line."""
+    (folder / "script").write_text(script)
+    lab = [ROOT / "tests/labs/vm-lab", ROOT / "build/tools/vmlinuz", folder / "script", ROOT / "build/release/berth"]
+    return [json.loads(line) for line in subprocess.check_output([*lab, *files], text=True).splitlines()]
+
 
 @pytest.fixture(scope="module")
 def said(tmp_path_factory):
-    tmp_path = tmp_path_factory.mktemp("vm")
-    (tmp_path / "script").write_text(SCRIPT)
-    command = [
-        ROOT / "tests/labs/vm-lab",
-        ROOT / "build/tools/vmlinuz",
-        tmp_path / "script",
-        ROOT / "build/release/berth",
-    ]
-    return [json.loads(line) for line in subprocess.check_output(command, text=True).splitlines()]
+    return run_in_machine(tmp_path_factory.mktemp("vm"), SCRIPT)
+
+
+@pytest.fixture(scope="module")
+def on_nfs(tmp_path_factory):
+    modules = [path for name in NFS_MODULES.split() for path in (ROOT / "build/tools/modules").glob(f"{name}.ko*")]
+    if not modules:
+        pytest.skip("this distribution keeps the kernel's modules in another package")
+    return run_in_machine(tmp_path_factory.mktemp("vm"), NFS_HOME + ON_NFS, *modules)
 
 
 def test_xids_are_read_once_from_the_real_log_whether_before_or_after_the_start(said):
@@ -55,3 +106,23 @@ def test_a_job_over_its_memory_is_killed_and_recorded_so(said):
         ("alice", "OUT_OF_MEMORY", 137),
         ("alice", "COMPLETED", 0),
     ]
+
+
+def test_a_queue_is_never_kept_on_nfs(on_nfs):
+    (refusal,), status = on_nfs[:2]
+    assert "/home/alice/queue is on a network file system" in refusal
+    assert status["home"] == "/var/tmp/berth-simulated-1000"
+
+
+def test_roots_queue_runs_a_job_in_a_home_that_root_cannot_read(on_nfs):
+    (roots_try,), (output,) = on_nfs[2:4]
+    assert "Permission denied" in roots_try
+    assert output == "/home/alice"
+
+
+def test_a_job_that_no_signal_can_end_keeps_its_card_and_why_says_so(on_nfs):
+    answer, status, *records = on_nfs[4:]
+    assert (answer["verdict"], status["free_gpus"]) == ("running", 0)
+    assert "cancelled by root" in answer["notes"][0]
+    assert "waits in the kernel" in answer["notes"][1]
+    assert [record["state"] for record in records] == ["COMPLETED", "CANCELLED", "CANCELLED"]
