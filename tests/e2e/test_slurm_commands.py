@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness import PATIENCE, Terminal, kill, until, uuids
+from harness import PATIENCE, Terminal, after, finish, kill, until, uuids
 
 
 @pytest.fixture
@@ -106,6 +106,17 @@ def test_steps_bind_cards_and_take_turns(berth, sh):
     assert "crowded" not in sh("salloc -n2 sh farm")
     beside = "srun sh -c 'echo >up; sleep 600' & until [ -e up ]; do sleep 0.1; done; srun echo second"
     assert sh(f'salloc -n1 --gpus-per-task=1 sh -c "{beside}"') == "second"
+
+
+def test_srun_says_that_it_waits_only_when_it_does(berth, sh):
+    assert berth("slurm", "srun", "true").stderr == ""
+    berth.submit("--gpus", 4, "--", *after("gate"))
+    loud = berth.start("slurm", "srun", "--gres=gpu:1", "true")
+    assert loud.stderr.readline() == "srun: job 3 queued and waiting for resources\n"
+    quiet = berth.start("slurm", "srun", "--quiet", "--gres=gpu:1", "true")
+    until(lambda: "4" in berth.queue())
+    berth.write("gate")
+    assert (finish(loud).stderr, finish(quiet).stderr) == ("srun: job 3 has been allocated resources\n", "")
 
 
 def test_srun_inside_salloc_never_hangs(berth, sh):

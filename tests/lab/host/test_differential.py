@@ -19,6 +19,7 @@ VARIABLES_THAT_DIFFER = {
     "SLURM_CPU_BIND SLURM_CPU_BIND_LIST SLURM_CPU_BIND_TYPE SLURM_CPU_BIND_VERBOSE": "tasks are not pinned",
     "SLURM_JOB_GPUS": "srun's job has it too",
 }
+# Backfill is off: whenever its turn came while jobs waited, it would show the node as PLANNED.
 SETTINGS = """Include lab.conf
 FirstJobId=70001
 GresTypes=gpu
@@ -28,7 +29,7 @@ SelectTypeParameters=CR_Core
 ProctrackType=proctrack/cgroup
 TaskPlugin=task/cgroup
 SlurmdParameters=config_overrides
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=-1
 AuthInfo=cred_expire=5
 NodeName=n1 Port=17001 CPUs=8 RealMemory=8000 Gres=gpu:4
 PartitionName=main Nodes=ALL Default=YES
@@ -42,9 +43,14 @@ MASKS = [
     (r"\b7\d{4}(?!\d)", "JOBID"),
     (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d", "DATE"),
     (r"\w{3} \w{3} \d\d \d\d:\d\d:\d\d \d{4}", "DATE"),
-    (r"\b0(0:00)?:\d\d\b", "TIME"),
+    (r"\b(00:0)?\d:\d\d\b", "TIME"),
     (r"/(real|ours)\b", "/FOLDER"),
 ]
+# srun returns before its job or step has let go of the node, so it is chance whether the next one has to wait.
+NOTICE_OF_A_WAIT = re.compile(
+    r"^srun: (job \d+ (queued and waiting|has been allocated)|Job \d+ step creation \w+ disabled|Step created).*\n",
+    re.MULTILINE,
+)
 
 
 def outcomes(lab, side, preamble):
@@ -57,7 +63,8 @@ def outcomes(lab, side, preamble):
     (folder / "all.sh").write_text(script)
     lab.run("bash", folder / "all.sh", node="n1", timeout=400)
     for number in range(len(LINES)):
-        output, errors, code = ((folder / f"results/{number}.{kind}").read_text() for kind in ("out", "err", "code"))
+        texts = ((folder / f"results/{number}.{kind}").read_text() for kind in ("out", "err", "code"))
+        output, errors, code = (NOTICE_OF_A_WAIT.sub("", text) for text in texts)
         for pattern, mask in MASKS:
             output = re.sub(pattern, mask, output)
         yield output, int(code), errors
