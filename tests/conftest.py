@@ -1,8 +1,16 @@
 import os
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
+
+
+def pytest_configure():
+    """Under nohup or a script's `&` these are ignored, and berth would inherit that from the tests that send them."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.hookimpl(hookwrapper=True)
