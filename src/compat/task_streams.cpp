@@ -1,6 +1,7 @@
 #include "compat/task_streams.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,30 @@
 #include "sys/waiting.h"
 
 namespace berth::compat {
+namespace {
+
+// The file, if processes that share this descriptor can write over each other. copy_file_range, which cat uses, takes
+// no lock on their common offset.
+std::optional<std::pair<dev_t, ino_t>> overwritable_file(int descriptor) {
+  struct stat status{};
+  if (::fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) || (::fcntl(descriptor, F_GETFL) & O_APPEND) != 0)
+    return std::nullopt;
+  return std::pair(status.st_dev, status.st_ino);
+}
+
+bool is_drained(const sys::Fd& pipe) {
+  int unread = 0;
+  return ::ioctl(pipe.get(), FIONREAD, &unread) != 0 || unread == 0;
+}
+
+// The last line is given an end, so that the next label starts a line.
+std::string labelled(std::string_view lines, std::string_view label) {
+  std::string text;
+  for (; !lines.empty(); lines = cut(lines, '\n').second) text += fmt::format("{}{}\n", label, cut(lines, '\n').first);
+  return text;
+}
+
+}  // namespace
 
 Streams plain_streams(Streams streams) {
   for (std::string* name : {&streams.output, &streams.error, &streams.input}) {
@@ -34,7 +59,7 @@ Result<> TaskStreams::add_outlet(std::uint32_t rank, int& descriptor, Ends& ends
   ::fcntl(pipe.read.get(), F_SETFL, O_NONBLOCK);
   outlets_.push_back({.from = std::move(pipe.read),
                       .to = std::exchange(descriptor, pipe.write.get()),
-                      .label = fmt::format("{:{}}: ", rank, std::to_string(tasks_ - 1).size())});
+                      .label = labels_lines_ ? fmt::format("{:{}}: ", rank, std::to_string(tasks_ - 1).size()) : ""});
   ends.owned.push_back(std::move(pipe.write));
   return {};
 }
@@ -44,8 +69,14 @@ Result<TaskStreams::Ends> TaskStreams::connect(std::uint32_t rank, const Streams
   auto& [input, output, error] = ends.descriptors;
   output = TRY(output_file(files.output, STDOUT_FILENO, files.append));
   error = TRY(output_file(files.error, files.output.empty() ? STDERR_FILENO : output, files.append));
-  if (labels_lines_) TRY(add_outlet(rank, output, ends));
-  if (labels_lines_) TRY(add_outlet(rank, error, ends));
+  const auto shared_output = tasks_ > 1 ? overwritable_file(output) : std::nullopt;
+  const auto shared_error = tasks_ > 1 ? overwritable_file(error) : std::nullopt;
+  if (labels_lines_ || shared_output) TRY(add_outlet(rank, output, ends));
+  if (shared_error && shared_error == shared_output) {
+    error = output;  // One pipe keeps the two in order.
+  } else if (labels_lines_ || shared_error) {
+    TRY(add_outlet(rank, error, ends));
+  }
   if (files.input.empty() && copies_input_) {
     sys::Pipe pipe = TRY(sys::make_pipe());
     ::fcntl(pipe.write.get(), F_SETFL, O_NONBLOCK);
@@ -61,18 +92,16 @@ Result<TaskStreams::Ends> TaskStreams::connect(std::uint32_t rank, const Streams
 bool TaskStreams::Outlet::move() {
   const Result<std::size_t> got = sys::read_some(from.get(), unfinished, "");
   const bool has_ended = got ? *got == 0 : got.error().code != EAGAIN;
-  const bool is_written = write_lines(has_ended || unfinished.size() > kMiB);  // A progress bar may never end its line.
+  // A progress bar may never end its line.
+  const bool is_written = write_lines(has_ended || unfinished.size() > kMiB || (label.empty() && is_drained(from)));
   if (!is_written || has_ended) from.close();
   return from && got;
 }
 
 bool TaskStreams::Outlet::write_lines(bool with_unfinished) {
-  if (with_unfinished && !unfinished.empty() && !unfinished.ends_with('\n')) unfinished += '\n';
-  const std::size_t whole = unfinished.rfind('\n') + 1;
-  std::string text;
-  for (std::string_view rest = std::string_view(unfinished).substr(0, whole); !rest.empty();
-       rest = cut(rest, '\n').second)
-    text += fmt::format("{}{}\n", label, cut(rest, '\n').first);
+  const std::size_t whole = with_unfinished ? unfinished.size() : unfinished.rfind('\n') + 1;
+  const std::string_view lines = std::string_view(unfinished).substr(0, whole);
+  const std::string text = label.empty() ? std::string(lines) : labelled(lines, label);
   unfinished.erase(0, whole);
   return sys::write_all(to, text, "").has_value();
 }

@@ -10,7 +10,8 @@
 namespace berth::compat {
 
 // The standard streams of a step's tasks. A task writes straight to its file or to srun's own stream, unless its lines
-// are to be labelled. Where there are several tasks, each gets a copy of srun's input.
+// are to be labelled or another task could write over them. Where there are several tasks, each gets a copy of srun's
+// input.
 
 // With Slurm's words "none" and "all" turned into /dev/null and no name.
 Streams plain_streams(Streams streams);

@@ -167,6 +167,23 @@ def test_a_labelled_line_without_an_end_is_not_lost(sh):
     assert sh("srun -l sh -c 'sleep 600 & printf last'") == "0: last"
 
 
+def test_tasks_do_not_write_over_each_other_in_sruns_output_file(berth, sh):
+    # cat copies from file to file in the kernel, which takes no lock on an offset that the tasks share.
+    berth.write("part", "x" * 3_000_000)
+    for _ in range(5):
+        assert sh("{ printf '<'; srun -n4 cat part; printf '>'; } >out; tr -s x <out; wc -c <out") == "<x>12000002"
+
+
+def test_tasks_reach_sruns_output_file_at_once_in_order_and_in_whole_lines(berth, sh):
+    berth.write("task", "import os\nfor n in range(9000): os.write(1 + n % 2, b'%d %d\\n' % (os.getpid(), n))")
+    written = {}
+    for pid, number in map(str.split, sh("srun -n3 python3 task >out 2>&1; cat out").splitlines()):
+        written.setdefault(pid, []).append(int(number))
+    assert list(written.values()) == [list(range(9000))] * 3
+    unfinished = "printf o; printf e >&2; until grep -q oo o && grep -q ee e; do sleep 0.02; done"
+    assert sh(f"srun -n2 sh -c '{unfinished}' >o 2>e; cat o e") == "ooee"
+
+
 def test_exclusive_exports_and_functions(berth, sh):
     sh(
         "greet() { echo hello $A$B $CUDA_VISIBLE_DEVICES; }; export -f greet; echo -e '#!/bin/bash\\ngreet' >job; "
