@@ -1,6 +1,6 @@
 #include "base/result.h"
 
-#include <cstring>
+#include <system_error>
 
 namespace berth {
 
@@ -20,11 +20,8 @@ Failure Failure::blame(Blame blame) && {
 }
 
 Failure os_error(int code, std::string_view action, std::string_view object) {
-  // strerror would look for a translation each time, also for the EAGAIN that every call to the daemon meets.
-  const char* const words = ::strerrordesc_np(code);
-  return Failure(
-      {.message = fmt::format("cannot {} {}: {}", action, object, words == nullptr ? "Unknown error" : words),
-       .code = code});
+  return Failure({.message = fmt::format("cannot {} {}: {}", action, object, std::generic_category().message(code)),
+                  .code = code});
 }
 
 }  // namespace berth

@@ -85,12 +85,12 @@ std::optional<Result<>> run_helper(const Strings& arguments) {
     return queue::serve_in_background(queue::Home(arguments[1]));
   if (arguments.size() == 2 && arguments[0] == kInstallablesVerb) return write_installables(arguments[1]);
   if (!arguments.empty() && arguments[0] == gpu::kListenerVerb) {
-    sys::set_process_name("berth-events");
+    sys::begin_as_helper("berth-events");
     gpu::write_xid_events(sys::kLinkFd, {arguments.begin() + 1, arguments.end()});
     return Result<>();
   }
   if (arguments.size() != 1 || arguments[0] != gpu::kProbeVerb) return std::nullopt;
-  sys::set_process_name("berth-probe");
+  sys::begin_as_helper("berth-probe");
   gpu::write_nvml_report(sys::kLinkFd);
   return Result<>();
 }

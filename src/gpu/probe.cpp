@@ -5,7 +5,6 @@
 
 #include "sys/environment.h"
 #include "sys/files.h"
-#include "sys/process.h"
 #include "sys/spawn.h"
 #include "sys/waiting.h"
 
@@ -22,7 +21,7 @@ Result<> Probe::start() {
   sys::Pipe pipe = TRY(sys::make_pipe(O_NONBLOCK));
   const Strings argv{"berth", kProbeVerb};
   const pid_t pid = TRY(sys::spawn_helper(sys::kOwnProgram, argv, sys::current_environment(), pipe.write.get()));
-  process_ = TRY(sys::open_process(pid));
+  process_ = TRY(sys::ProcessHandle::open(pid));
   pipe_ = std::move(pipe.read);
   return {};
 }
@@ -42,7 +41,7 @@ void Probe::advance() {
 }
 
 void Probe::give_up() {
-  sys::send_signal(process_, SIGKILL);
+  if (process_) process_->send_signal(SIGKILL);
   done_ = true;
   killed_ = true;
   if (report_.complete()) return;  // It hung only on its way out.
@@ -52,7 +51,7 @@ void Probe::give_up() {
   report_.cards.push_back({.health = GpuHealth::kUnresponsive});
 }
 
-bool Probe::is_stuck() const { return killed_ && !sys::is_readable(process_.get()); }
+bool Probe::is_stuck() const { return killed_ && process_ && !process_->has_ended(); }
 
 NvmlReport ask_nvml(Millis patience) {
   Probe probe(patience);

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "gpu/nvml.h"
 #include "sys/fd.h"
 #include "sys/host.h"
+#include "sys/process_handle.h"
 
 namespace berth::gpu {
 
@@ -33,7 +35,7 @@ class Probe {
   Millis patience_;
   sys::Instant deadline_;
   sys::Fd pipe_;
-  sys::Fd process_;
+  std::optional<sys::ProcessHandle> process_;
   std::string text_;
   NvmlReport report_;
   bool done_ = false;

@@ -12,7 +12,6 @@
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/host.h"
-#include "sys/process.h"
 #include "sys/spawn.h"
 #include "sys/waiting.h"
 
@@ -64,12 +63,12 @@ Result<XidListener> XidListener::start(const Strings& addresses) {
   Strings argv{"berth", kListenerVerb};
   append(argv, addresses);
   const pid_t pid = TRY(sys::spawn_helper(sys::kOwnProgram, argv, sys::current_environment(), pipe.write.get()));
-  sys::Fd process = TRY(sys::open_process(pid));
+  sys::ProcessHandle process = TRY(sys::ProcessHandle::open(pid));
   return XidListener(std::move(pipe.read), std::move(process));
 }
 
 XidListener::~XidListener() {
-  if (process_) sys::send_signal(process_, SIGKILL);
+  if (pipe_) process_.send_signal(SIGKILL);  // One that was moved from has no pipe.
 }
 
 Result<std::vector<Fault>> XidListener::take() {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "model/fault.h"
 #include "sys/fd.h"
+#include "sys/process_handle.h"
 
 namespace berth::gpu {
 
@@ -33,10 +34,10 @@ class XidListener {
   Result<std::vector<Fault>> take();
 
  private:
-  XidListener(sys::Fd pipe, sys::Fd process) : pipe_(std::move(pipe)), process_(std::move(process)) {}
+  XidListener(sys::Fd pipe, sys::ProcessHandle process) : pipe_(std::move(pipe)), process_(std::move(process)) {}
 
   sys::Fd pipe_;
-  sys::Fd process_;
+  sys::ProcessHandle process_;
   std::string unread_;
 };
 

@@ -1,7 +1,5 @@
 #include "isolate/cell.h"
 
-#include <linux/sched.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include <algorithm>
@@ -10,9 +8,16 @@
 
 #include "isolate/device_filter.h"
 #include "sys/files.h"
+#include "sys/new_system_calls.h"
 
 namespace berth::isolate {
 namespace {
+
+// The kernel's struct clone_args as of Linux 5.7, which older headers lack.
+struct CloneArguments {
+  std::uint64_t flags, pidfd, child_tid, parent_tid, exit_signal, stack, stack_size, tls, set_tid, set_tid_size, cgroup;
+};
+constexpr std::uint64_t kCloneIntoCgroup = 0x200000000;
 
 Strings folders_of(const Cell& cell) {
   if (!cell.confines()) return {};
@@ -101,15 +106,14 @@ Result<pid_t> Cell::fork(bool& inside) const {
   inside = false;
   if (mechanism == Mechanism::kCgroup2) {
     const sys::Fd folder = TRY(sys::open_file(path, O_RDONLY | O_DIRECTORY));
-    clone_args arguments{
-        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = static_cast<std::uint64_t>(folder.get())};
+    CloneArguments arguments{
+        .flags = kCloneIntoCgroup, .exit_signal = SIGCHLD, .cgroup = static_cast<std::uint64_t>(folder.get())};
     // Linux before 5.7 and some containers refuse this.
-    const auto pid = static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
+    const auto pid = static_cast<pid_t>(::syscall(sys::kClone3, &arguments, sizeof arguments));
     inside = pid >= 0;
     if (inside) return pid;
   }
-  // Like clone3 it runs no handlers, which a process of one thread does not need.
-  const pid_t pid = ::_Fork();
+  const pid_t pid = ::fork();
   if (pid < 0) return os_error(errno, "start", "a process");
   return pid;
 }

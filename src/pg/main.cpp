@@ -82,6 +82,7 @@ Result<> serve() {
 }  // namespace berth::history
 
 int main() {
+  berth::sys::begin_as_helper("berth-pg");
   static_cast<void>(berth::history::serve());
   static_cast<void>(std::fputs("berth-pg is berth's link to PostgreSQL, and is started by berth\n", stderr));
   return 0;

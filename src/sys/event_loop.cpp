@@ -48,6 +48,13 @@ EventLoop::Watch EventLoop::after(Millis delay, Callback callback) {
   return {this, last_id_};
 }
 
+EventLoop::Watch EventLoop::when_ended(const ProcessHandle& process, Callback callback) {
+  if (process.fd() >= 0) return when_readable(process.fd(), std::move(callback));
+  Watch timer = after(ProcessHandle::kPollInterval, std::move(callback));
+  entries_.at(last_id_).polled = &process;
+  return timer;
+}
+
 void EventLoop::remove(std::uint64_t id) {
   const auto found = entries_.find(id);
   if (found == entries_.end()) return;
@@ -72,7 +79,14 @@ void EventLoop::run_once() {
   }
   for (const Instant now = steady_now(); !timers_.empty() && timers_.begin()->first <= now;) {
     const std::uint64_t id = timers_.begin()->second;
-    const Callback callback = std::move(entries_.at(id).callback);
+    Entry& timer = entries_.at(id);
+    if (timer.polled != nullptr && !timer.polled->has_ended()) {
+      timers_.erase(timers_.begin());
+      timer.due = deadline_in(ProcessHandle::kPollInterval);
+      timers_.emplace(timer.due, id);
+      continue;
+    }
+    const Callback callback = std::move(timer.callback);
     remove(id);
     callback();
   }

@@ -10,6 +10,7 @@
 #include "base/result.h"
 #include "sys/fd.h"
 #include "sys/host.h"
+#include "sys/process_handle.h"
 
 namespace berth::sys {
 
@@ -44,6 +45,8 @@ class EventLoop {
   Watch when_readable(int fd, Callback callback);
   Watch when_writable(int fd, Callback callback);
   Watch after(Millis delay, Callback callback);
+  // The callback must cancel the watch, and the handle must stay where it is until then.
+  Watch when_ended(const ProcessHandle& process, Callback callback);
 
   // Sleeps until something is ready, and runs the callbacks of all that is.
   void run_once();
@@ -53,6 +56,7 @@ class EventLoop {
     int fd = -1;  // -1 for a timer.
     Instant due;
     Callback callback;
+    const ProcessHandle* polled = nullptr;  // A timer is put off again and again until this process has ended.
   };
 
   Watch watch(int fd, std::uint32_t events, Callback callback);

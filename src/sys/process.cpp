@@ -1,8 +1,5 @@
 #include "sys/process.h"
 
-#include <sys/syscall.h>
-
-#include <cerrno>
 #include <ctime>
 #include <map>
 #include <set>
@@ -46,6 +43,11 @@ std::optional<ProcessInfo> inspect(pid_t pid) {
                      .name = std::string(cut(std::string_view(stat).substr(0, name_end), '(').second)};
 }
 
+bool is_running(const ProcessId& id) {
+  const std::optional<ProcessInfo> info = inspect(id.pid);
+  return info && info->is(id) && !info->ended;
+}
+
 std::vector<ProcessInfo> all_processes() {
   std::vector<ProcessInfo> all;
   for (const std::string& name : list_folder("/proc")) {
@@ -78,23 +80,5 @@ std::vector<pid_t> families(const std::vector<ProcessInfo>& all, std::vector<pid
   }
   return found;
 }
-
-Result<Fd> open_process(pid_t pid) {
-  Fd process(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
-  if (process) return process;
-  const int code = errno;
-  return os_error(code, "watch process", std::to_string(pid))
-      .help(code == ENOSYS ? "berth needs Linux 5.3 or later" : "");
-}
-
-Result<Fd> open_process(const ProcessId& id) {
-  // Checking after opening shows that the descriptor is for the right process.
-  Fd process = TRY(open_process(id.pid));
-  const std::optional<ProcessInfo> info = inspect(id.pid);
-  if (!info || !info->is(id) || info->ended) return os_error(ESRCH, "watch process", std::to_string(id.pid));
-  return process;
-}
-
-void send_signal(const Fd& process, int signal) { ::syscall(SYS_pidfd_send_signal, process.get(), signal, nullptr, 0); }
 
 }  // namespace berth::sys

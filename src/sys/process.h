@@ -1,4 +1,4 @@
-// Finding and holding processes that need not be children.
+// Finding processes that need not be children.
 #pragma once
 
 #include <sys/types.h>
@@ -9,9 +9,7 @@
 #include <vector>
 
 #include "base/codec.h"
-#include "base/result.h"
 #include "base/text.h"
-#include "sys/fd.h"
 
 namespace berth::sys {
 
@@ -38,6 +36,7 @@ struct ProcessInfo {
 };
 
 std::optional<ProcessInfo> inspect(pid_t pid);
+bool is_running(const ProcessId& id);
 std::vector<ProcessInfo> all_processes();
 Strings arguments_of(pid_t pid);
 Strings environment_of(pid_t pid);
@@ -45,11 +44,5 @@ Strings environment_of(pid_t pid);
 // The living processes among `roots` and their descendants, without any that is `spared` or descends from one.
 std::vector<pid_t> families(const std::vector<ProcessInfo>& all, std::vector<pid_t> roots,
                             const std::function<bool(pid_t)>& spared);
-
-// A pidfd, which becomes readable when the process ends.
-Result<Fd> open_process(pid_t pid);
-// Fails if that process has ended.
-Result<Fd> open_process(const ProcessId& id);
-void send_signal(const Fd& process, int signal);
 
 }  // namespace berth::sys

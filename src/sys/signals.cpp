@@ -3,7 +3,8 @@
 #include <sys/signalfd.h>
 
 #include <cerrno>
-#include <cstring>
+
+#include "base/signal_names.h"
 
 namespace berth::sys {
 namespace {
@@ -57,8 +58,8 @@ void suffer_signal(int signal) {
 }
 
 std::string signal_name(int signal) {
-  const char* const name = ::sigabbrev_np(signal);
-  return name == nullptr ? fmt::format("signal {}", signal) : fmt::format("SIG{}", name);
+  const std::string_view name = signal_abbreviation(signal);
+  return name.empty() ? fmt::format("signal {}", signal) : fmt::format("SIG{}", name);
 }
 
 }  // namespace berth::sys

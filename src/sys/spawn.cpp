@@ -9,6 +9,7 @@
 #include <climits>
 #include <csignal>
 
+#include "sys/descriptors.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 
@@ -28,6 +29,13 @@ int executable_error(const std::string& path) {
   if (::access(path.c_str(), X_OK) != 0) return errno;
   const auto status = status_of(path);
   return status && S_ISDIR(status->st_mode) ? EISDIR : 0;
+}
+
+// berth's own descriptors close themselves, but those that it inherited may not.
+void close_inherited(posix_spawn_file_actions_t& actions, int first) {
+  for (const int fd : open_descriptors_from(first)) {
+    if ((::fcntl(fd, F_GETFD) & FD_CLOEXEC) == 0) ::posix_spawn_file_actions_addclose(&actions, fd);
+  }
 }
 
 // Destroys the actions.
@@ -63,14 +71,16 @@ std::string own_program_path() {
 }
 
 Result<pid_t> spawn_helper(const std::string& program, const Strings& argv, const Strings& environment, int link) {
+  // Before glibc 2.29, a descriptor that is duplicated onto itself is still closed on exec.
+  const Fd copy(::fcntl(link, F_DUPFD_CLOEXEC, kLinkFd + 1));
+  if (!copy) return os_error(errno, "start", program);
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, link, kLinkFd);
+  ::posix_spawn_file_actions_adddup2(&actions, copy.get(), kLinkFd);
   ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
   ::posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
   ::posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO);
-  ::posix_spawn_file_actions_addclosefrom_np(&actions, kLinkFd + 1);
-  ::posix_spawn_file_actions_addchdir_np(&actions, "/");
+  close_inherited(actions, kLinkFd + 1);
   return spawn(program, argv, environment, actions, POSIX_SPAWN_SETSID);
 }
 
@@ -80,7 +90,7 @@ Result<pid_t> spawn_with_streams(const std::string& program, const Strings& argv
   ::posix_spawn_file_actions_init(&actions);
   int target = 0;
   for (const int stream : streams) ::posix_spawn_file_actions_adddup2(&actions, stream, target++);
-  ::posix_spawn_file_actions_addclosefrom_np(&actions, target);
+  close_inherited(actions, target);
   return spawn(program, argv, environment, actions, 0);
 }
 
@@ -140,6 +150,11 @@ void fill_standard_descriptors() {
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
     if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
   }
+}
+
+void begin_as_helper(const char* name) {
+  set_process_name(name);
+  [[maybe_unused]] const int code = ::chdir("/");
 }
 
 void set_process_name(const char* name) { ::prctl(PR_SET_NAME, name); }

@@ -21,9 +21,11 @@ std::string own_program_path();
 // The descriptor on which a helper process finds its link to whoever started it.
 constexpr int kLinkFd = 3;
 
-// Starts a helper in a session of its own and in "/", with default signals. It gets /dev/null for its standard
+// Starts a helper in a session of its own, with default signals. It gets /dev/null for its standard
 // streams, `link` as kLinkFd, and no other descriptor.
 Result<pid_t> spawn_helper(const std::string& program, const Strings& argv, const Strings& environment, int link);
+// A helper calls this first. It takes that name in ps, and moves to "/" so that it keeps no file system busy.
+void begin_as_helper(const char* name);
 
 // Starts a program with default signals, these standard streams and no other descriptor.
 Result<pid_t> spawn_with_streams(const std::string& program, const Strings& argv, const Strings& environment,

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "sys/descriptors.h"
 #include "sys/files.h"
 #include "sys/spawn.h"
 #include "sys/waiting.h"
@@ -17,7 +18,7 @@ Result<std::string> within(Millis patience, const std::function<Result<std::stri
   if (worker == 0) {
     // Whoever started this process may be reading its output to the end, or waiting for a lock that it holds.
     ::dup2(pipe.write.get(), kLinkFd);
-    ::closefrom(kLinkFd + 1);
+    close_descriptors_from(kLinkFd + 1);
     for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) ::close(stream);
     fill_standard_descriptors();
     const Result<std::string> result = work();

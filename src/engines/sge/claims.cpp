@@ -25,11 +25,6 @@ std::string claim_file(std::string_view name, std::string_view kind) {
   return fmt::format("{}/{}.{}", kClaimsFolder, name, kind);
 }
 
-bool is_alive(const sys::ProcessId& wrapper) {
-  const std::optional<sys::ProcessInfo> found = sys::inspect(wrapper.pid);
-  return found && found->is(wrapper) && !found->ended;
-}
-
 }  // namespace
 
 Result<Claims> Claims::lock(Millis patience) {
@@ -50,7 +45,7 @@ std::vector<Claim> Claims::peek() {
 std::vector<Record> Claims::sweep() {
   std::vector<Record> ended;
   for (Claim claim : std::vector(claims_)) {
-    if (is_alive(claim.wrapper) || !empty_out(claim.cell, Millis(200)) || !drop(claim)) continue;
+    if (sys::is_running(claim.wrapper) || !empty_out(claim.cell, Millis(200)) || !drop(claim)) continue;
     claim.record.ended = sys::now();
     claim.record.outcome = {.state = JobState::kLost,
                             .reason = "its wrapper was killed, so berth ended what was left of it"};

@@ -1,7 +1,8 @@
 #include "formats/slurm/values.h"
 
 #include <algorithm>
-#include <cstring>
+
+#include "base/signal_names.h"
 
 namespace berth::formats::slurm {
 namespace {
@@ -38,8 +39,8 @@ Strings export_items(std::string_view list) {
 Result<int> parse_signal(std::string_view text) {
   const std::string name = lower(text);
   for (int signal = 1; signal < 65; ++signal) {
-    const char* const known = ::sigabbrev_np(signal);
-    if (name == std::to_string(signal) || (known != nullptr && (name == lower(known) || name == "sig" + lower(known))))
+    const std::string known = lower(signal_abbreviation(signal));
+    if (name == std::to_string(signal) || (!known.empty() && (name == known || name == "sig" + known)))
       return signal;
   }
   return bad_input("{} is not a signal", quote(text));

@@ -8,9 +8,10 @@
 #include <csignal>
 
 #include "base/codec.h"
+#include "sys/descriptors.h"
 #include "sys/files.h"
 #include "sys/locks.h"
-#include "sys/process.h"
+#include "sys/process_handle.h"
 #include "sys/spawn.h"
 #include "sys/terminal.h"
 #include "sys/waiting.h"
@@ -27,7 +28,7 @@ off_t card_byte(const KeeperOrder& order, std::size_t position) {
 }
 
 // Only the step at the turnstile takes cards, so two steps can never each hold half of what the other needs.
-std::optional<Positions> claim_cards(const KeeperOrder& order, const sys::Fd& file, const sys::Fd& step) {
+std::optional<Positions> claim_cards(const KeeperOrder& order, const sys::Fd& file, const sys::ProcessHandle& step) {
   Positions held;
   if (order.count == 0) return held;
   sys::wait_for_byte(file, turnstile_byte(order));
@@ -43,10 +44,11 @@ std::optional<Positions> claim_cards(const KeeperOrder& order, const sys::Fd& fi
       closings = sys::watch_path(order.file, IN_CLOSE_WRITE).value_or(sys::Fd());
       continue;  // A card may have come free before the watch began.
     }
-    std::array<pollfd, 2> sources = {{{.fd = step.get(), .events = POLLIN}, {.fd = closings->get(), .events = POLLIN}}};
-    // A user can run out of inotify instances.
-    sys::wait_for(sources, *closings ? std::nullopt : std::optional(sys::deadline_in(Millis(100))));
-    if (sources[0].revents != 0) return std::nullopt;
+    std::array<pollfd, 2> sources = {{{.fd = step.fd(), .events = POLLIN}, {.fd = closings->get(), .events = POLLIN}}};
+    // A user can run out of inotify instances, and an old kernel has no pidfd.
+    const bool must_poll = !*closings || step.fd() < 0;
+    sys::wait_for(sources, must_poll ? std::optional(sys::deadline_in(Millis(100))) : std::nullopt);
+    if (step.has_ended()) return std::nullopt;
     sys::drain(*closings);
   }
   sys::unlock_byte(file, turnstile_byte(order));
@@ -54,40 +56,42 @@ std::optional<Positions> claim_cards(const KeeperOrder& order, const sys::Fd& fi
   return held;
 }
 
-std::vector<sys::Fd> signal_family(pid_t step, int signal) {
-  std::vector<sys::Fd> family;
+std::vector<sys::ProcessHandle> signal_family(pid_t step, int signal) {
+  std::vector<sys::ProcessHandle> family;
   for (const pid_t pid : sys::families(sys::all_processes(), {step}, [](pid_t /*pid*/) { return false; })) {
-    if (Result<sys::Fd> process = sys::open_process(pid)) family.push_back(*std::move(process));
+    if (Result<sys::ProcessHandle> process = sys::ProcessHandle::open(pid)) family.push_back(*std::move(process));
   }
-  for (const sys::Fd& process : family) sys::send_signal(process, signal);
+  for (const sys::ProcessHandle& process : family) process.send_signal(signal);
   return family;
 }
 
-void enforce_time_limit(const KeeperOrder& order, pid_t step_pid, const sys::Fd& step) {
+void enforce_time_limit(const KeeperOrder& order, pid_t step_pid, const sys::ProcessHandle& step) {
   sys::tell(
       fmt::format("the step reached its time limit of {}", format_duration(order.time_limit.value_or(Seconds()))));
-  const std::vector<sys::Fd> family = signal_family(step_pid, SIGTERM);
+  const std::vector<sys::ProcessHandle> family = signal_family(step_pid, SIGTERM);
   const sys::Instant deadline = sys::deadline_in(order.kill_wait);
-  for (const sys::Fd& process : family) sys::wait_readable(process.get(), deadline);
-  if (!sys::is_readable(step.get())) signal_family(step_pid, SIGKILL);
-  for (const sys::Fd& process : family) sys::send_signal(process, SIGKILL);
-  sys::wait_readable(step.get());
+  for (const sys::ProcessHandle& process : family) process.wait(deadline);
+  if (!step.has_ended()) signal_family(step_pid, SIGKILL);
+  for (const sys::ProcessHandle& process : family) process.send_signal(SIGKILL);
+  step.wait();
 }
 
-[[noreturn]] void keep(const KeeperOrder& order, pid_t step_pid, int step_fd, int report_fd) {
+[[noreturn]] void keep(const KeeperOrder& order, const sys::ProcessId& step_id, int report_fd) {
   sys::set_process_name("berth-step");
   ::setsid();  // Ctrl-C is for the command.
   // The end of a pipe that stayed open here would keep its reader waiting.
-  const sys::Fd step(::dup2(step_fd, STDIN_FILENO));
   sys::Fd report(::dup2(report_fd, STDOUT_FILENO));
-  ::closefrom(STDERR_FILENO + 1);
+  ::close(STDIN_FILENO);
+  sys::close_descriptors_from(STDERR_FILENO + 1);
+  const Result<sys::ProcessHandle> step = sys::ProcessHandle::open(step_id);
+  if (!step) ::_exit(0);
 
   const Result<sys::Fd> file = sys::open_file(order.file, O_RDWR);
-  const std::optional<Positions> held = file ? claim_cards(order, *file, step) : std::nullopt;
+  const std::optional<Positions> held = file ? claim_cards(order, *file, *step) : std::nullopt;
   if (held && sys::write_all(report.get(), encode(*held), "")) {
     report.close();
     const auto deadline = order.time_limit ? std::optional(sys::deadline_in(*order.time_limit)) : std::nullopt;
-    if (!sys::wait_readable(step.get(), deadline)) enforce_time_limit(order, step_pid, step);
+    if (!step->wait(deadline)) enforce_time_limit(order, step_id.pid, *step);
   }
   ::_exit(0);
 }
@@ -95,14 +99,13 @@ void enforce_time_limit(const KeeperOrder& order, pid_t step_pid, const sys::Fd&
 }  // namespace
 
 Result<Positions> start_keeper(const KeeperOrder& order) {
-  const pid_t self = ::getpid();
-  const sys::Fd step = TRY(sys::open_process(self));
+  const sys::ProcessId self = sys::identify(::getpid());
   sys::Pipe report = TRY(sys::make_pipe());
   const pid_t child = ::fork();
   if (child < 0) return os_error(errno, "start", "the step");
   if (child == 0) {
     // A grandchild, so that the command finds no child that it did not start.
-    if (::fork() == 0) keep(order, self, step.get(), report.write.get());
+    if (::fork() == 0) keep(order, self, report.write.get());
     ::_exit(0);
   }
   sys::reap(child);

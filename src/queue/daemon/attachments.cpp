@@ -58,11 +58,13 @@ void Attachments::review(JobNumber job) {
     expected_.at(job).watch.cancel();
     abandoned_.insert(job);
   };
-  expected.process = sys::open_process(*live->job.client).value_or(sys::Fd());
+  Result<sys::ProcessHandle> client = sys::ProcessHandle::open(*live->job.client);
   // After a reboot, the pid and the age could be another process's.
-  const bool may_return = expected.process && live->job.client_boot == state_.boot;
-  expected.watch =
-      may_return ? state_.loop.when_readable(expected.process.get(), abandon) : state_.loop.after(Millis(0), abandon);
+  if (client && live->job.client_boot == state_.boot) {
+    expected.watch = state_.loop.when_ended(expected.process.emplace(*std::move(client)), abandon);
+  } else {
+    expected.watch = state_.loop.after(Millis(0), abandon);
+  }
 }
 
 }  // namespace berth::queue

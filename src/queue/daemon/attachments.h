@@ -4,6 +4,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -31,7 +32,7 @@ class Attachments {
     std::vector<sys::Fd> streams;
   };
   struct Expected {
-    sys::Fd process;
+    std::optional<sys::ProcessHandle> process;
     sys::EventLoop::Watch watch;
   };
 

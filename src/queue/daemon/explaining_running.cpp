@@ -14,7 +14,7 @@ std::string why_it_should_be_over(const Task& task, const Attempt& attempt) {
   if (attempt.requeued_by) return "it was " + requeued_by(*attempt.requeued_by).reason;
   if (task.time_limit && task.record.started && sys::now() > *task.record.started + *task.time_limit)
     return "it has passed its time limit of " + format_duration(*task.time_limit);
-  return attempt.process && !sys::open_process(*attempt.process) ? "its command has ended" : "";
+  return attempt.process && !sys::is_running(*attempt.process) ? "its command has ended" : "";
 }
 
 // Those that wait in the kernel come first.

@@ -29,8 +29,8 @@ Ending with_requeue(Ending ending, const Attempt& attempt) {
 
 void wake_supervisor(const Attempt& attempt) {
   if (!attempt.supervisor) return;
-  if (const Result<sys::Fd> supervisor = sys::open_process(*attempt.supervisor))
-    sys::send_signal(*supervisor, kWakeSignal);
+  if (const Result<sys::ProcessHandle> supervisor = sys::ProcessHandle::open(*attempt.supervisor))
+    supervisor->send_signal(kWakeSignal);
 }
 
 }  // namespace
@@ -122,7 +122,7 @@ void Runner::examine_later(const JobId& id) {
 void Runner::examine(const JobId& id, const std::string& obstacle) {
   Run& run = runs_.at(id);
   run.watch.cancel();
-  run.adopted.close();
+  run.adopted.reset();
   Result<AttemptFile> file = AttemptFile::open(home_.attempt_file(id));
   if (!file && file.error().code != ENOENT) return examine_later(id);
   // The lock is tried first: once it is ours, the file cannot change.
@@ -135,9 +135,11 @@ void Runner::examine(const JobId& id, const std::string& obstacle) {
     return conclude(id, lost("its attempt file is missing or damaged"));
 
   if (!abandoned) {
-    if (attempt.supervisor) run.adopted = sys::open_process(*attempt.supervisor).value_or(sys::Fd());
-    if (!run.adopted) return examine_later(id);  // A process that was only just forked has the lock.
-    run.watch = loop_.when_readable(run.adopted.get(), [this, id] { examine(id); });
+    // While there is no supervisor to watch, a process that was only just forked has the lock.
+    if (!attempt.supervisor) return examine_later(id);
+    Result<sys::ProcessHandle> supervisor = sys::ProcessHandle::open(*attempt.supervisor);
+    if (!supervisor) return examine_later(id);
+    run.watch = loop_.when_ended(run.adopted.emplace(*std::move(supervisor)), [this, id] { examine(id); });
   } else if (attempt.started) {
     const Result<std::uint64_t> sweeper = reserve_supervisor();
     if (!sweeper) return examine_later(id);
@@ -181,7 +183,7 @@ Result<> Runner::requeue(const JobId& id, const std::string& user) {
 
 Result<> Runner::signal(const JobId& id, int signal, SignalScope scope) {
   const Attempt attempt = TRY(AttemptFile::open(home_.attempt_file(id))).read();
-  const bool has_leader = attempt.process && sys::open_process(*attempt.process);
+  const bool has_leader = attempt.process && sys::is_running(*attempt.process);
   signal_job(home_.allocation_file(id), has_leader ? attempt.process->pid : 0, signal, scope);
   return {};
 }

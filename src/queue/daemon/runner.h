@@ -66,7 +66,7 @@ class Runner {
   struct Run {
     isolate::Cell cell;
     bool from_this_boot = true;
-    sys::Fd adopted;  // The supervisor's pidfd, where it is not one of ours.
+    std::optional<sys::ProcessHandle> adopted;  // Its supervisor, if an earlier daemon started that.
     sys::EventLoop::Watch watch;
   };
 

@@ -10,10 +10,10 @@
 #include "sys/files.h"
 #include "sys/limits.h"
 #include "sys/locks.h"
+#include "sys/process_handle.h"
 #include "sys/signals.h"
 #include "sys/spawn.h"
 #include "sys/terminal.h"
-#include "sys/waiting.h"
 
 namespace berth::queue {
 namespace {
@@ -82,7 +82,6 @@ Result<> serve(const Home& home, const std::function<void(const Status&)>& when_
   sys::ignore_signal(SIGPIPE);
   sys::ignore_signal(SIGXFSZ);
   const std::uint64_t descriptor_limit = sys::lift_soft_limits();
-  TRY(sys::open_process(::getpid()));  // Says so now if the kernel is too old.
   // Before the slow part, so that commands queue up instead of starting daemons of their own.
   if (!listener) listener = TRY(listen_in(home));
 
@@ -102,7 +101,7 @@ Result<> serve(const Home& home, const std::function<void(const Status&)>& when_
 Result<> serve_in_background(const Home& home) {
   // The command that started this may run for days, and should not be left with a child.
   if (::fork() > 0) ::_exit(0);
-  sys::set_process_name("berth-daemon");
+  sys::begin_as_helper("berth-daemon");
   ::fcntl(sys::kLinkFd, F_SETFD, FD_CLOEXEC);
   Channel starter{sys::Fd(sys::kLinkFd)};
   Result<> result = serve(home, [&](const Status& /*status*/) {
@@ -121,12 +120,12 @@ Result<bool> stop_daemon(const Home& home) {
   if (!lock) return fail("only the owner of the queue in {} may stop it", home.folder());
   const std::optional<pid_t> pid = sys::holder_of_byte(*lock, 0);
   if (!pid) return false;
-  const Result<sys::Fd> process = sys::open_process(*pid);
+  const Result<sys::ProcessHandle> process = sys::ProcessHandle::open(*pid);
   if (!process && process.error().code != ESRCH) return Failure(process.error());
-  // If the lock has not changed hands, the descriptor is the daemon's.
+  // If the lock has not changed hands, the handle is the daemon's.
   if (!process || sys::holder_of_byte(*lock, 0) != pid) return true;
-  sys::send_signal(*process, SIGTERM);
-  if (sys::wait_readable(process->get(), sys::deadline_in(Seconds(60)))) return true;
+  process->send_signal(SIGTERM);
+  if (process->wait(sys::deadline_in(Seconds(60)))) return true;
   return fail("the daemon (pid {}) has not stopped after a minute", *pid).help("it is safe to kill; jobs run on");
 }
 

@@ -7,6 +7,7 @@
 
 #include "model/wiring.h"
 #include "queue/streams.h"
+#include "sys/descriptors.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/limits.h"
@@ -54,7 +55,7 @@ void arrange_descriptors(const FirstProcess& process) {
     ::dup2(process.log, STDERR_FILENO);
   }
   ::dup3(process.complaints, kComplaintsFd, O_CLOEXEC);
-  ::closefrom(kComplaintsFd + 1);
+  sys::close_descriptors_from(kComplaintsFd + 1);
 }
 
 Result<> prepare(const FirstProcess& process) {

@@ -1,7 +1,7 @@
 #include "queue/supervisor/stragglers.h"
 
 #include "sys/environment.h"
-#include "sys/waiting.h"
+#include "sys/process_handle.h"
 
 namespace berth::queue {
 namespace {
@@ -47,13 +47,13 @@ void end_stragglers(const Home& home, const Order& order, const std::optional<sy
   if (!first) return;
   for (;;) {
     std::vector<pid_t> pids = order.cell.confines() ? order.cell.members() : orphans(home, order.job, *first);
-    if (pids.empty() && sys::open_process(*first)) pids.push_back(first->pid);  // It had not yet moved into the cell.
+    if (pids.empty() && sys::is_running(*first)) pids.push_back(first->pid);  // It had not yet moved into the cell.
     if (pids.empty()) return;
     order.cell.kill();
     for (const pid_t pid : pids) ::kill(pid, SIGKILL);
     for (const pid_t pid : pids) {
-      if (const Result<sys::Fd> process = sys::open_process(pid))
-        sys::wait_readable(process->get(), sys::deadline_in(Seconds(1)));
+      if (const Result<sys::ProcessHandle> process = sys::ProcessHandle::open(pid))
+        process->wait(sys::deadline_in(Seconds(1)));
     }
   }
 }

@@ -74,7 +74,7 @@ Result<Outcome> carry_out(const Home& home, const Order& order, Handover& handov
 }  // namespace
 
 Result<> supervise(const Home& home) {
-  sys::set_process_name("berth-job");
+  sys::begin_as_helper("berth-job");
   // Orphans of the job become this process's children, so that none is overlooked where there is no cgroup.
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   // The last three are dropped: at a shutdown the job gets its own TERM, and its exit is still worth recording.
