@@ -43,7 +43,7 @@ Result<int> examine(const Arguments& arguments) {
     TRY(check::add_slurm_files(library));
     sites = TRY(library.sites(check::installed_slurm(), true));
   } else if (!machine.cards.empty() && (!home.is_system() || home.is_mine())) {
-    doctor::examine_confinement(settings.isolation, settings.cgroup, out);
+    doctor::examine_confinement({settings.isolation, settings.cgroup, settings.hide_user_manager}, out);
   }
   for (const check::Site& site : sites) doctor::examine_gres_conf(machine, site, out);
   std::vector<Finding> findings = out.finish();

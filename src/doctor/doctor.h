@@ -8,6 +8,7 @@
 #include "check/findings.h"
 #include "check/site.h"
 #include "gpu/nvml.h"
+#include "isolate/confinement.h"
 
 namespace berth::doctor {
 
@@ -20,8 +21,7 @@ struct Machine {
 };
 
 void examine_driver(const Machine& machine, Findings& out);
-// `wanted` and `cgroup` are the settings of berth.toml.
-void examine_confinement(std::string_view wanted, std::string_view cgroup, Findings& out);
+void examine_confinement(const isolate::ConfinementSettings& settings, Findings& out);
 void examine_gres_conf(const Machine& machine, const check::Site& site, Findings& out);
 
 bool is_in_job(const Strings& environment);

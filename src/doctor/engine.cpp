@@ -60,9 +60,9 @@ void compare_records(const Machine& machine, const slurm::NodeCards& listed, for
 
 }  // namespace
 
-void examine_confinement(std::string_view wanted, std::string_view cgroup, Findings& out) {
+void examine_confinement(const isolate::ConfinementSettings& settings, Findings& out) {
   const Result<isolate::Confinement> found =
-      isolate::find_confinement(wanted, fmt::format("{}/berth-doctor-{}", cgroup, ::getpid()));
+      isolate::find_confinement(settings, fmt::format("berth-doctor-{}", ::getpid()));
   if (found && found->top.confines()) {
     found->top.remove_if_unused();
   } else if (!sys::is_root()) {

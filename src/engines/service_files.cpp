@@ -30,7 +30,7 @@ RestartSec=1
 # Running jobs and their supervisors outlive a restart of the daemon.
 KillMode=process
 OOMPolicy=continue
-# Otherwise systemd may find the device and memory controllers unused at a reload, and take them from the jobs.
+# Jobs run in a delegated scope. This keeps the device and memory controllers on for any in a cgroup elsewhere.
 Delegate=yes
 # Jobs take their soft limits from whoever submits them, up to these.
 LimitNOFILE=1048576

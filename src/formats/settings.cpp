@@ -34,6 +34,7 @@ Result<> apply(std::string_view key, const std::string& value, Settings& setting
   if (key == "probe_timeout") settings.probe_timeout = std::max(Seconds(1), TRY(duration_with_unit(value)));
   if (key == "isolation") settings.isolation = TRY(one_of(value, {"auto", "cgroup2", "cgroup1", "none"}));
   if (key == "cgroup") settings.cgroup = value;
+  if (key == "hide_user_manager") settings.hide_user_manager = TRY(one_of(value, {"true", "false"})) == "true";
   if (key == "database") settings.database = value;
   if (key == "database_writer") settings.database_writer = value;
   if (key == "admin_comment") settings.admin_comment = TRY(one_of(value, {"true", "false"})) == "true";
@@ -72,7 +73,7 @@ Result<> read_policies(const toml::table& all, std::string_view file, Policy& po
 Result<> read_setting(std::string_view key, const toml::node& node, Settings& settings) {
   const std::vector<std::string_view> keys = words(
       "engine cpus memory kill_wait probe_timeout isolation cgroup database database_writer admin_comment idle_memory "
-      "idle_after kernel_log room_per_user half_life patience limits users");
+      "hide_user_manager idle_after kernel_log room_per_user half_life patience limits users");
   if (std::ranges::count(keys, key) == 0) {
     if (is_among(key, kUserSettings))
       return bad_input("{} is a setting for each user", key).help("put it under a line that says [limits]");
@@ -81,7 +82,7 @@ Result<> read_setting(std::string_view key, const toml::node& node, Settings& se
   }
   if (const auto* const number = node.as_integer())
     return in_context(key, apply(key, std::to_string(number->get()), settings));
-  if (const auto* const flag = node.as_boolean(); flag != nullptr && key == "admin_comment")
+  if (const auto* const flag = node.as_boolean(); flag != nullptr && is_among(key, "admin_comment hide_user_manager"))
     return apply(key, flag->get() ? "true" : "false", settings);
   if (const auto* const text = node.as_string()) return in_context(key, apply(key, text->get(), settings));
   return bad_input("{} must be a whole number or text in quotes", key);
@@ -142,8 +143,13 @@ std::string_view commented_settings() {
 # With "cgroup2" or "cgroup1", the daemon refuses to start if it cannot have it.
 #isolation = "auto"
 
-# The cgroup under which berth makes its own, relative to the top of the hierarchy.
-#cgroup = "/"
+# The cgroup under which berth makes its own, relative to the top of the hierarchy. With "", that is a scope which
+# systemd delegates to berth or, where there is no systemd, the top itself.
+#cgroup = ""
+
+# A user's own systemd can move a process out of its job, so confined jobs cannot reach it. With false they can, as
+# snaps and `systemd-run --user` need, and CUDA_VISIBLE_DEVICES then holds UUIDs.
+#hide_user_manager = true
 
 # Keep history in PostgreSQL, for a whole cluster. Every user can read this file, so put passwords in ~/.pgpass.
 #database = "host=db dbname=berth user=berth_reader"

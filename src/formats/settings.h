@@ -25,10 +25,14 @@ struct Settings {
   std::optional<std::string> kernel_log;
   std::string isolation = "auto";
   std::string cgroup;
+  bool hide_user_manager = true;
   std::string database;
   std::string database_writer;
   bool admin_comment = false;
   Policy policy;
+
+  // Unlike NVML, CUDA wakes all its cards in one call, and it then has a kernel to compile.
+  [[nodiscard]] Seconds cuda_timeout() const { return 6 * probe_timeout; }
 };
 
 // `file` is for messages.

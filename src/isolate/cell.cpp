@@ -20,8 +20,18 @@ struct CloneArguments {
 constexpr std::uint64_t kCloneIntoCgroup = 0x200000000;
 
 Strings folders_of(const Cell& cell) {
-  if (!cell.confines()) return {};
-  return cell.freezer.empty() ? Strings{cell.path} : Strings{cell.path, cell.freezer};
+  Strings folders{cell.path, cell.freezer, cell.tracking};
+  std::erase(folders, "");
+  return folders;
+}
+
+// The cell that has `change` applied to its folder in each hierarchy.
+template <class Change>
+Cell with_each_folder(Cell cell, Change change) {
+  for (std::string* const folder : {&cell.path, &cell.freezer, &cell.tracking}) {
+    if (!folder->empty()) *folder = change(*folder);
+  }
+  return cell;
 }
 
 // A job that runs as root may make cgroups of its own. Parents come before their children.
@@ -69,17 +79,10 @@ std::string_view to_string(Mechanism mechanism) {
 }
 
 Cell Cell::child(std::string_view name) const {
-  if (!confines()) return {};
-  return {.mechanism = mechanism,
-          .path = sys::resolve_path(path, name),
-          .freezer = freezer.empty() ? "" : sys::resolve_path(freezer, name)};
+  return with_each_folder(*this, [&](const std::string& folder) { return sys::resolve_path(folder, name); });
 }
 
-Cell Cell::parent() const {
-  if (!confines()) return {};
-  return {
-      .mechanism = mechanism, .path = sys::parent_of(path), .freezer = freezer.empty() ? "" : sys::parent_of(freezer)};
-}
+Cell Cell::parent() const { return with_each_folder(*this, sys::parent_of); }
 
 Result<> Cell::create(const Limits& limits) const {
   for (const std::string& folder : folders_of(*this)) TRY(make_cgroup(folder));
@@ -97,8 +100,10 @@ Result<> Cell::create(const Limits& limits) const {
 
 Result<> Cell::enter() const {
   // berth's processes have one thread. Moving a thread, which only v1 allows, avoids a lock that can take 10 ms.
-  const char* const file = mechanism == Mechanism::kCgroup1 ? "/tasks" : "/cgroup.procs";
-  for (const std::string& folder : folders_of(*this)) TRY(sys::write_value(folder + file, "0"));
+  for (const std::string& folder : folders_of(*this)) {
+    const std::string threads = folder + "/tasks";
+    TRY(sys::write_value(sys::exists(threads) ? threads : folder + "/cgroup.procs", "0"));
+  }
   return {};
 }
 

@@ -29,7 +29,10 @@ struct Cell {
   Mechanism mechanism = Mechanism::kNone;
   std::string path;     // In the v2 hierarchy, or in v1's devices hierarchy.
   std::string freezer;  // In v1's freezer hierarchy, if that is mounted.
-  BERTH_FIELDS(mechanism, path, freezer)
+  // With v1 under systemd, in the hierarchy by which systemd tells a process's unit. At a reload it may move a process
+  // to the devices cgroup of that unit, unless the unit is delegated.
+  std::string tracking;
+  BERTH_FIELDS(mechanism, path, freezer, tracking)
 
   [[nodiscard]] bool confines() const { return mechanism != Mechanism::kNone; }
   [[nodiscard]] Cell child(std::string_view name) const;

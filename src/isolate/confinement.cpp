@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "isolate/systemd_scope.h"
 #include "sys/files.h"
 #include "sys/users.h"
+#include "sys/waiting.h"
 
 namespace berth::isolate {
 namespace {
@@ -18,23 +20,74 @@ Result<> try_out(const Cell& top, const Limits& limits) {
   return made;
 }
 
-Result<Confinement> try_mechanism(Mechanism mechanism, const Mounts& mounts, std::string_view relative_path) {
+// Where berth's top cgroup goes, from the top of a hierarchy.
+struct Place {
+  std::string path;
+  std::string outside_scope;  // For the freezer, in which systemd neither makes scopes nor removes them.
+  bool is_in_scope = false;
+};
+
+Cell top_cell(Mechanism mechanism, const Mounts& mounts, const Place& place) {
+  if (mechanism == Mechanism::kCgroup2)
+    return {.mechanism = mechanism, .path = sys::resolve_path(mounts.unified, place.path)};
+  Cell top{.mechanism = mechanism, .path = sys::resolve_path(mounts.devices, place.path)};
+  if (!mounts.freezer.empty()) top.freezer = sys::resolve_path(mounts.freezer, place.outside_scope);
+  if (place.is_in_scope)
+    top.tracking = sys::resolve_path(mounts.unified.empty() ? mounts.systemd : mounts.unified, place.path);
+  return top;
+}
+
+// A v2 cgroup that has a process of its own cannot hand a controller to its children.
+Result<> move_holder_aside(const Mounts& mounts, const SystemdScope& scope) {
+  if (mounts.unified.empty()) return {};
+  const std::string leaf = fmt::format("{}/{}/holder", mounts.unified, scope.cgroup);
+  TRY(sys::make_folders(leaf, 0755));
+  return sys::write_value(leaf + "/cgroup.procs", std::to_string(scope.holder));
+}
+
+Result<Confinement> try_mechanism(Mechanism mechanism, const Mounts& mounts, const Place& place) {
   const bool unified = mechanism == Mechanism::kCgroup2;
-  const Cell mount{.mechanism = mechanism,
-                   .path = unified ? mounts.unified : mounts.devices,
-                   .freezer = unified ? "" : mounts.freezer};
-  if (mount.path.empty()) return fail("it is not mounted");
-  Confinement found{.top = mount.child(relative_path)};
+  if ((unified ? mounts.unified : mounts.devices).empty()) return fail("it is not mounted");
+  Confinement found{.top = top_cell(mechanism, mounts, place)};
   TRY(try_out(found.top, {.denied = {makedev(0, 0)}}));
   if (unified) {
-    // Usually systemd has done this already. It cannot be done in a cgroup that has processes, as in some containers.
+    // This cannot be done in a cgroup that has processes, as in some containers.
     static_cast<void>(sys::write_value(sys::parent_of(found.top.path) + "/cgroup.subtree_control", "+memory"));
     found.limits_memory = try_out(found.top, {.memory = kGiB}).has_value();
   }
   return found;
 }
 
+// If no mechanism works, why_none has each one's reason.
+Result<Confinement> try_mechanisms(const ConfinementSettings& settings, std::string_view name) {
+  if (!sys::is_root()) return Confinement{.why_none = "the queue does not run as root"};
+  const Mounts mounts = find_cgroup_mounts(sys::read_value("/proc/self/mountinfo"));
+  std::string path = fmt::format("{}/{}", settings.cgroup, name);
+  path.erase(0, path.find_first_not_of('/'));
+  Place place{.path = path, .outside_scope = path};
+  SystemdScope scope;
+  if (settings.cgroup.empty() && systemd_is_init()) {
+    scope = TRY(start_delegated_scope(name));
+    TRY(move_holder_aside(mounts, scope));
+    place.path = sys::resolve_path(scope.cgroup, name);
+    place.is_in_scope = true;
+  }
+  Strings reasons;
+  for (const Mechanism mechanism : {Mechanism::kCgroup2, Mechanism::kCgroup1}) {
+    if (settings.isolation != "auto" && settings.isolation != to_string(mechanism)) continue;
+    Result<Confinement> found = try_mechanism(mechanism, mounts, place);
+    if (found) {
+      found->lease = std::move(scope.lease);
+      return found;
+    }
+    reasons.push_back(fmt::format("{}: {}", to_string(mechanism), found.error().message));
+  }
+  return Confinement{.why_none = join(reasons, "; ")};
+}
+
 }  // namespace
+
+bool Confinement::has_lapsed() const { return lease && sys::is_readable(lease.get()); }
 
 Mounts find_cgroup_mounts(std::string_view mountinfo) {
   Mounts mounts;
@@ -53,32 +106,26 @@ Mounts find_cgroup_mounts(std::string_view mountinfo) {
       offer(mounts.devices);
     } else if (std::ranges::count(options, "freezer") > 0) {
       offer(mounts.freezer);
+    } else if (std::ranges::count(options, "name=systemd") > 0) {
+      offer(mounts.systemd);
     }
   }
   return mounts;
 }
 
-Result<Confinement> find_confinement(std::string_view wanted, std::string_view relative_path) {
-  if (wanted == "none") return Confinement{.why_none = "berth.toml turns isolation off"};
-  while (relative_path.starts_with('/')) relative_path.remove_prefix(1);
-  Strings reasons;
-  if (sys::is_root()) {
-    const Mounts mounts = find_cgroup_mounts(sys::read_value("/proc/self/mountinfo"));
-    for (const Mechanism mechanism : {Mechanism::kCgroup2, Mechanism::kCgroup1}) {
-      if (wanted != "auto" && wanted != to_string(mechanism)) continue;
-      Result<Confinement> found = try_mechanism(mechanism, mounts, relative_path);
-      if (found) return found;
-      reasons.push_back(fmt::format("{}: {}", to_string(mechanism), found.error().message));
-    }
-  } else {
-    reasons.emplace_back("the queue does not run as root");
-  }
-  if (wanted != "auto") return fail("berth.toml demands {} isolation, but {}", wanted, join(reasons, "; "));
-  return Confinement{.why_none = join(reasons, "; ")};
+Result<Confinement> find_confinement(const ConfinementSettings& settings, std::string_view name) {
+  if (settings.isolation == "none") return Confinement{.why_none = "berth.toml turns isolation off"};
+  Confinement found = TRY(try_mechanisms(settings, name));
+  if (!found.top.confines() && settings.isolation != "auto")
+    return fail("berth.toml demands {} isolation, but {}", settings.isolation, found.why_none);
+  if (found.top.confines() && systemd_is_init())
+    found.user_manager = settings.hide_user_manager ? UserManager::kHidden : UserManager::kReachable;
+  return found;
 }
 
 Result<> leave_cells(const Cell& top) {
-  if (std::ranges::count(top.members(), ::getpid()) == 0) return {};
+  // The job may be an earlier daemon's, in another scope.
+  if (!top.confines() || !contains(sys::read_value("/proc/self/cgroup"), "/" + sys::name_of(top.path) + "/")) return {};
   const Cell own = top.child("queue");
   if (!sys::exists(own.path)) TRY(own.create({}));
   return own.enter();

@@ -1,4 +1,4 @@
-// Finding out what this machine can enforce.
+// Finding out what this machine can enforce, and where jobs' cgroups go.
 #pragma once
 
 #include <string>
@@ -6,6 +6,8 @@
 
 #include "base/result.h"
 #include "isolate/cell.h"
+#include "isolate/user_manager.h"
+#include "sys/fd.h"
 
 namespace berth::isolate {
 
@@ -13,22 +15,36 @@ struct Confinement {
   Cell top;  // Jobs' cells are its children.
   bool limits_memory = false;
   std::string why_none;
+  UserManager user_manager = UserManager::kIrrelevant;
+  // Under systemd, `top` is sure to exist only while some process holds a copy of this. See SystemdScope.
+  sys::Fd lease;
+
+  // Whether somebody has stopped the scope that held `top`, so that a new one is needed.
+  [[nodiscard]] bool has_lapsed() const;
 };
 
-// Tries cgroup v2 with BPF, then v1, by making and removing a trial cell under `relative_path`, which counts from the
-// top of the hierarchy. `wanted` is "auto", "cgroup2", "cgroup1" or "none"; only naming a mechanism can fail.
-//
-// That place is outside the cgroup of whoever started berth. Inside a service's cgroup, systemd would kill the jobs
-// with the service, or rewrite their device rules at a reload.
-Result<Confinement> find_confinement(std::string_view wanted, std::string_view relative_path);
+// The settings of berth.toml that bear on it.
+struct ConfinementSettings {
+  std::string isolation = "auto";  // Or "cgroup2", "cgroup1" or "none".
+  // The parent of berth's cgroups, from the top of the hierarchy. If it is empty, that is a delegated scope under
+  // systemd, and otherwise the top itself.
+  std::string cgroup;
+  bool hide_user_manager = true;
+};
 
-// If this process is in one of the cells under `top`, takes it out, so that it does not end with that job.
+// Tries cgroup v2 with BPF, then v1, by making and removing a trial cell under a cgroup called `name`. It fails only if
+// the settings name a mechanism that does not work, or if systemd refuses a scope.
+Result<Confinement> find_confinement(const ConfinementSettings& settings, std::string_view name);
+
+// If this process is in a job's cell under any cgroup with the name of `top`, takes it out, so that it does not end with
+// that job.
 Result<> leave_cells(const Cell& top);
 
 struct Mounts {
   std::string unified;
   std::string devices;
   std::string freezer;
+  std::string systemd;  // The v1 hierarchy called name=systemd.
 };
 // From the text of /proc/self/mountinfo.
 Mounts find_cgroup_mounts(std::string_view mountinfo);

@@ -41,10 +41,12 @@ struct Launch {
   isolate::Limits limits;
   std::uint32_t attempt = 0;
   std::string cpus;  // Those that it is kept to, or empty.
-  BERTH_FIELDS(payload, allocation, name, array_size, time_limit, limits, attempt, cpus)
+  bool hides_user_manager = false;
+  BERTH_FIELDS(payload, allocation, name, array_size, time_limit, limits, attempt, cpus, hides_user_manager)
 };
 
-// Its descriptors are the attempt file; for an attached job its connection, input, output and error; then card locks.
+// Its descriptors are the attempt file; for an attached job its connection, input, output and error; then those
+// that the supervisor only holds for as long as the job lasts: card locks, and the lease on its cgroup's parent.
 struct Order {
   JobId job;
   isolate::Cell cell;

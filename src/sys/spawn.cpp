@@ -85,13 +85,13 @@ Result<pid_t> spawn_helper(const std::string& program, const Strings& argv, cons
 }
 
 Result<pid_t> spawn_with_streams(const std::string& program, const Strings& argv, const Strings& environment,
-                                 std::array<int, 3> streams) {
+                                 std::array<int, 3> streams, Session session) {
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   int target = 0;
   for (const int stream : streams) ::posix_spawn_file_actions_adddup2(&actions, stream, target++);
   close_inherited(actions, target);
-  return spawn(program, argv, environment, actions, 0);
+  return spawn(program, argv, environment, actions, session == Session::kNew ? POSIX_SPAWN_SETSID : 0);
 }
 
 int reap(pid_t child) {

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <array>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,9 +28,12 @@ Result<pid_t> spawn_helper(const std::string& program, const Strings& argv, cons
 // A helper calls this first. It takes that name in ps, and moves to "/" so that it keeps no file system busy.
 void begin_as_helper(const char* name);
 
+// In a new session, a process does not get the signals of this one's terminal.
+enum class Session : std::uint8_t { kSame, kNew };
+
 // Starts a program with default signals, these standard streams and no other descriptor.
 Result<pid_t> spawn_with_streams(const std::string& program, const Strings& argv, const Strings& environment,
-                                 std::array<int, 3> streams);
+                                 std::array<int, 3> streams, Session session = Session::kSame);
 
 // Waits for a child, and returns its wait status.
 int reap(pid_t child);

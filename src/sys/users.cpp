@@ -18,7 +18,11 @@ std::optional<Account> find_account(uid_t uid) {
   return Account{.name = entry->pw_name, .home = entry->pw_dir, .shell = entry->pw_shell};
 }
 
-bool has_account(const std::string& name) { return ::getpwnam(name.c_str()) != nullptr; }
+std::optional<uid_t> uid_of(const std::string& name) {
+  const passwd* const entry = ::getpwnam(name.c_str());
+  if (entry == nullptr) return std::nullopt;
+  return entry->pw_uid;
+}
 
 std::string user_name(uid_t uid) {
   const std::optional<Account> account = find_account(uid);

@@ -29,7 +29,8 @@ inline Credentials nobody() { return {.uid = 65534, .gid = 65534}; }
 
 bool is_root();
 std::optional<Account> find_account(uid_t uid);
-bool has_account(const std::string& name);
+std::optional<uid_t> uid_of(const std::string& name);
+inline bool has_account(const std::string& name) { return uid_of(name).has_value(); }
 // The number, for a user without a name.
 std::string user_name(uid_t uid);
 // Gives up root for good. Anyone else can only stay who they are.

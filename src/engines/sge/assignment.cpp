@@ -8,7 +8,6 @@
 #include "gpu/card_lock.h"
 #include "gpu/kernel.h"
 #include "gpu/probe.h"
-#include "isolate/confinement.h"
 #include "model/gpu_selector.h"
 #include "queue/allocation.h"
 #include "sys/environment.h"
@@ -112,9 +111,10 @@ Strings variables_for(const ActiveJob& job, const Claim& claim, const std::vecto
   return variables;
 }
 
-Result<isolate::Cell> place_for_cells(const formats::Settings& settings) {
-  isolate::Confinement found = TRY(isolate::find_confinement(settings.isolation, settings.cgroup + "/berth-sge"));
-  if (found.top.confines() || settings.isolation == "none") return std::move(found.top);
+Result<isolate::Confinement> required_confinement(const formats::Settings& settings) {
+  isolate::Confinement found =
+      TRY(isolate::find_confinement({settings.isolation, settings.cgroup, settings.hide_user_manager}, "berth-sge"));
+  if (found.top.confines() || settings.isolation == "none") return found;
   return fail("jobs cannot be confined on this host: {}", found.why_none);
 }
 
@@ -133,8 +133,10 @@ Result<Assignment> try_to_assign(const queue::Home& home, const formats::Setting
   Claims claims = TRY(Claims::lock(Seconds(60)));
   swept = claims.sweep();
   const std::vector<GpuStatus> cards = card_states(home, nvml, claims.all(), settings.idle_memory);
-  const isolate::Cell top = TRY(place_for_cells(settings));
   Assignment assignment;
+  // Under the lock, because every job's wrapper tries out the same trial cell.
+  assignment.confinement = TRY(required_confinement(settings));
+  const isolate::Cell& top = assignment.confinement.top;
   Claim& claim = assignment.claim;
   claim = {.name = fmt::format("job-{}-{}", job.record.job, ::getpid()),
            .job_folder = job.job_folder,
@@ -157,6 +159,8 @@ Result<Assignment> try_to_assign(const queue::Home& home, const formats::Setting
   all.reserve(cards.size());
   for (const GpuStatus& status : cards) all.push_back(status.gpu);
   assignment.variables = variables_for(job, claim, all);
+  if (assignment.confinement.user_manager == isolate::UserManager::kHidden)
+    sys::set_variable(assignment.variables, isolate::kSessionBusVariable, isolate::kNoSessionBus);
   // The claim comes first, so that a sweep finds whatever is made after it.
   Result<> made = claims.add(claim, assignment.variables).and_then([&] {
     return claim.cell.create({.denied = gpu::devices_outside(claim.record.gpus, all)});

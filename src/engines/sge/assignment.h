@@ -2,6 +2,7 @@
 
 #include "engines/sge/claims.h"
 #include "formats/sge/active_job.h"
+#include "isolate/confinement.h"
 
 namespace berth::engines::sge {
 
@@ -12,6 +13,7 @@ struct Assignment {
   bool is_first = true;  // No other task of the job runs on this host.
   Strings variables;
   std::vector<sys::Fd> card_locks;
+  isolate::Confinement confinement;
 };
 
 // The error's code is EBUSY if too few cards are free, which may be otherwise later or elsewhere.

@@ -70,7 +70,9 @@ Result<> set_job_variables(Strings environment, const Strings& variables) {
            is_among(cut(line, '=').first, "BERTH_ALLOCATION BERTH_STEP_DEPTH");
   });
   for (const std::string& variable : variables) {
-    if (variable.starts_with("BERTH_") || variable.starts_with("CUDA_")) environment.push_back(variable);
+    if (variable.starts_with("BERTH_") || variable.starts_with("CUDA_") ||
+        variable.starts_with(isolate::kSessionBusVariable))
+      environment.push_back(variable);
   }
   return write_in_job_folder("environment", join(environment, "\n") + "\n");
 }
@@ -80,15 +82,22 @@ struct ShepherdEnd {
   bool was_told_to_kill = false;
 };
 
-// The child keeps the signals blocked, as execd leaves them, until the shepherd is ready for them.
-Result<ShepherdEnd> escort(const Strings& shepherd, const isolate::Cell& cell, const sys::Fd& signals) {
-  bool inside = false;
-  const pid_t child = TRY(cell.fork(inside));
-  if (child == 0) {
-    const Result<> entered = inside ? Result<>() : cell.enter();
-    ::_exit(
-        refuse(kQueueError, "a job", entered ? sys::execute(shepherd, sys::current_environment()) : entered.error()));
+// Returns only if it cannot. `inside` says whether this process was born in the job's cell.
+Result<> become_shepherd(const Strings& shepherd, const Assignment& assignment, bool inside) {
+  if (!inside) TRY(assignment.claim.cell.enter());
+  if (assignment.confinement.user_manager == isolate::UserManager::kHidden) {
+    // The shepherd itself refuses a job whose owner has no account.
+    if (const std::optional<uid_t> owner = sys::uid_of(assignment.claim.record.user))
+      TRY(isolate::hide_user_manager(*owner));
   }
+  return Failure(sys::execute(shepherd, sys::current_environment()));
+}
+
+// The child keeps the signals blocked, as execd leaves them, until the shepherd is ready for them.
+Result<ShepherdEnd> escort(const Strings& shepherd, const Assignment& assignment, const sys::Fd& signals) {
+  bool inside = false;
+  const pid_t child = TRY(assignment.claim.cell.fork(inside));
+  if (child == 0) ::_exit(refuse(kQueueError, "a job", become_shepherd(shepherd, assignment, inside).error()));
   ShepherdEnd end;
   for (pid_t ended = 0; (ended = ::waitpid(-1, &end.status, WNOHANG)) != child && ended >= 0;) {
     if (ended == 0) sys::wait_readable(signals.get());
@@ -172,7 +181,7 @@ int run_job(const queue::Home& home, const std::string& folder, formats::sge::Ac
   }
   if (assignment->is_first) spool_record(home, assignment->claim.record);
   const Result<ShepherdEnd> end = set_job_variables(job.environment, assignment->variables).and_then([&] {
-    return escort(*shepherd, assignment->claim.cell, signals);
+    return escort(*shepherd, *assignment, signals);
   });
   Outcome outcome = end ? outcome_after(*end) : Outcome{.state = JobState::kRequeued, .reason = end.error().message};
   const std::string fault = fault_behind(home, job, assignment->claim, outcome);

@@ -203,6 +203,7 @@ void Daemon::launch(Placed placed) {
     if (job->payload.attachment != Attachment::kNone) client = attachments_.hand_over(placed.order.job.number);
     for (const sys::Fd& fd : client) descriptors.push_back(fd.get());
     for (const Grant& grant : job->allocation.grants) descriptors.push_back(state_.cards.lock_of(grant.gpu));
+    descriptors.push_back(state_.confinement.lease.get());
     std::erase(descriptors, -1);
   }
   state_.runner.launch(std::move(placed.slot), placed.order, descriptors);

@@ -59,7 +59,8 @@ Launch describe_launch(const State& state, const Job& job, const JobId& id, Payl
                 .time_limit = job.time_limit,
                 .limits = limits_for(state, job, cards),
                 .attempt = job.restarts_of(index),
-                .cpus = cpus_near(state, job, cards)};
+                .cpus = cpus_near(state, job, cards),
+                .hides_user_manager = state.confinement.user_manager == isolate::UserManager::kHidden};
   const Strings names = gpu::cuda_names(cards, state.cards.node().cards, state.confinement.top.confines());
   for (std::size_t i = 0; i < cards.size(); ++i)
     launch.allocation.grants.push_back({.gpu = cards[i], .cuda_name = names[i]});
@@ -68,6 +69,7 @@ Launch describe_launch(const State& state, const Job& job, const JobId& id, Payl
 
 // False if the scheduler's plan no longer holds.
 Result<bool> place(State& state, const sched::Start& start, std::vector<Placed>& placed) {
+  TRY(state.renew_confinement());
   std::vector<Gpu> cards;
   for (const std::size_t position : start.cards) {
     cards.push_back(state.cards.node().cards[position]);

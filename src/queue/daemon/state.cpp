@@ -23,8 +23,9 @@ Result<std::string> choose_simulation(Store& store, bool has_jobs) {
 
 Result<isolate::Confinement> choose_confinement(const State& state) {
   if (!state.simulate.empty()) return isolate::Confinement{.why_none = "the cards are simulated"};
-  const std::string place = fmt::format("{}/berth-{}", state.settings.cgroup, state.store.queue_id());
-  isolate::Confinement confinement = TRY(isolate::find_confinement(state.settings.isolation, place));
+  const formats::Settings& settings = state.settings;
+  isolate::Confinement confinement = TRY(isolate::find_confinement(
+      {settings.isolation, settings.cgroup, settings.hide_user_manager}, "berth-" + state.store.queue_id()));
   TRY(isolate::leave_cells(confinement.top));
   return confinement;
 }
@@ -67,6 +68,12 @@ Result<> State::recover() {
   for (const auto& [id, task] : ledger.running()) runner.adopt(task);
   care.start(home.monitor(settings, !simulate.empty()), home.health_folder());
   publisher.note_change();
+  return {};
+}
+
+Result<> State::renew_confinement() {
+  if (!confinement.has_lapsed()) return {};
+  confinement = TRY(choose_confinement(*this));
   return {};
 }
 

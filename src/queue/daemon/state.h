@@ -30,6 +30,8 @@ struct State {
 
   // Loads the queue, finds the cards and the confinement, and takes over the jobs that are running.
   Result<> recover();
+  // Gets a new scope from systemd, if the one for jobs has been stopped.
+  Result<> renew_confinement();
 
   [[nodiscard]] Uuids cards_in_use() const;
   // What is wrong, for whoever asks about the queue.

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 
+#include "isolate/user_manager.h"
 #include "model/wiring.h"
 #include "queue/streams.h"
 #include "sys/descriptors.h"
@@ -66,6 +67,8 @@ Result<> prepare(const FirstProcess& process) {
   arrange_descriptors(process);
   TRY(marked);
   TRY(in_context("the job cannot be confined", entered));
+  if (process.launch.hides_user_manager)
+    TRY(in_context("the job cannot be confined", isolate::hide_user_manager(payload.owner.uid)));
   if (!process.launch.cpus.empty()) keep_to_cpus(process.launch.cpus);
   TRY(sys::become(payload.owner));
 
@@ -104,6 +107,7 @@ Strings job_environment(const Home& home, const Launch& launch) {
   set(kAllocationVariable, home.allocation_file(id));
   set(kStepDepthVariable, "");
   if (payload.folder != payload.work.submit_folder) set("PWD", payload.folder);
+  if (launch.hides_user_manager) set(isolate::kSessionBusVariable, isolate::kNoSessionBus);
   show_cards(launch.allocation.grants, environment, launch.allocation.company);
   return environment;
 }

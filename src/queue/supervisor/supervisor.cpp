@@ -39,17 +39,17 @@ struct Handover {
   AttemptFile attempt;
   Channel client;
   std::vector<sys::Fd> streams;
-  std::vector<sys::Fd> card_locks;
+  std::vector<sys::Fd> held;
 };
 
 Result<Handover> sort_descriptors(const Order& order, std::vector<sys::Fd> all) {
   const bool attached = order.launch && order.launch->payload.attachment != Attachment::kNone;
-  const std::size_t first_lock = attached ? 5 : 1;
-  if (all.size() < first_lock) return fail("an order came without its descriptors");
+  const std::size_t first_held = attached ? 5 : 1;
+  if (all.size() < first_held) return fail("an order came without its descriptors");
   Handover handover{.attempt = AttemptFile(std::move(all[0]))};
   if (attached) handover.client = Channel(std::move(all[1]));
   for (std::size_t i = attached ? 2 : 1; i < all.size(); ++i)
-    (i < first_lock ? handover.streams : handover.card_locks).push_back(std::move(all[i]));
+    (i < first_held ? handover.streams : handover.held).push_back(std::move(all[i]));
   return handover;
 }
 
@@ -90,7 +90,7 @@ Result<> supervise(const Home& home) {
       Handover handover = TRY(sort_descriptors(*order, daemon.take_descriptors()));
       outcome = carry_out(home, *order, handover, allocation, signals);
       clear_away(home, *order, allocation);
-      handover.card_locks.clear();
+      handover.held.clear();
       if (outcome) record(handover.attempt, *outcome);
       client = std::move(handover.client);
     }
