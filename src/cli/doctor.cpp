@@ -2,12 +2,14 @@
 
 #include "check/check.h"
 #include "check/this_host.h"
+#include "cli/doctor_prove.h"
 #include "cli/findings.h"
 #include "gpu/inventory.h"
 #include "gpu/kernel.h"
 #include "gpu/probe.h"
 #include "queue/daemon/cards.h"
 #include "sys/environment.h"
+#include "sys/terminal.h"
 
 namespace berth::cli {
 namespace {
@@ -19,10 +21,19 @@ Result<doctor::Machine> look_at_machine(const queue::Home& home, const formats::
   }
   // In a confined job NVML leaves the other cards out, and the kernel alone says what can be opened.
   const gpu::NvmlReport nvml = in_job ? gpu::NvmlReport{.installed = false} : gpu::ask_nvml(settings.probe_timeout);
-  return doctor::Machine{.cards = gpu::combine(gpu::kernel_cards(), nvml, sys::host_name()).cards, .nvml = nvml};
+  doctor::Machine machine{.nvml = nvml};
+  // CUDA comes first, because starting it makes the kernel learn the UUIDs of cards that have not been used yet.
+  if (in_job) machine.cuda = gpu::ask_cuda(settings.cuda_timeout());
+  machine.cards = gpu::combine(gpu::kernel_cards(), nvml, sys::host_name()).cards;
+  return machine;
 }
 
 Result<int> examine(const Arguments& arguments) {
+  if (arguments.has("prove") && arguments.has("host")) return bad_input("--prove does not go with --host");
+  if (arguments.has("prove")) return prove_with_jobs(arguments);
+  for (const std::string_view option : words("nodelist partition account")) {
+    if (arguments.has(option)) return bad_input("--{} goes only with --prove", option);
+  }
   const queue::Home home = TRY(queue::Home::locate());
   const formats::Settings settings = TRY(home.settings());
   const Strings environment = sys::current_environment();
@@ -31,6 +42,7 @@ Result<int> examine(const Arguments& arguments) {
   check::Findings out;
   if (in_job) {
     const std::string summary = doctor::examine_job(machine, environment, out);
+    if (queue::simulation_setting().empty() && !arguments.has("json")) sys::tell(doctor::what_cuda_says(machine.cuda));
     return report_findings(arguments, out.finish(), summary);
   }
   if (!queue::simulation_setting().empty()) {
@@ -61,15 +73,24 @@ Verb doctor_verb() {
       .usage = "[OPTIONS]",
       .details =
           R"(On a host it examines the driver, the device nodes, confinement, and Slurm's records of the cards. Inside a
-job of any engine it compares the cards that were granted, those that can be opened and those that CUDA will
-show. Put it in the script just before the program that fails.
+job of any engine it compares the cards that were granted, those that can be opened and those that CUDA shows.
+Put it in the script just before the program that fails.
+
+With --prove it submits short jobs: one for each free card, one with two cards and one with none. Each runs a small
+kernel. It passes only if CUDA used the cards that were granted and that history has, and a confined job could open
+no others. On a cluster, run it in a folder that the nodes share.
 
   berth doctor
   srun --gres=gpu:4 berth doctor
+  berth doctor --prove --nodelist gpu07
 )",
       .options = {kJsonOption,
                   kIgnoreOption,
                   {"host", 0, "", "examine the host, even from inside a job"},
+                  {"prove", 0, "", "run real CUDA jobs, and compare their cards with those granted and recorded"},
+                  {"nodelist", 0, "HOSTS", "with --prove, only these hosts' cards"},
+                  {"partition", 0, "NAME", "with --prove, the partition or queue for its jobs"},
+                  {"account", 0, "NAME", "with --prove, the account for its jobs"},
                   kEngineOption},
       .most_operands = 0,
       .run = examine};

@@ -3,6 +3,7 @@
 #include "check/check.h"
 #include "doctor/doctor.h"
 #include "formats/report_json.h"
+#include "prove/verdict.h"
 #include "sys/terminal.h"
 #include "views/findings.h"
 
@@ -10,7 +11,7 @@ namespace berth::cli {
 
 std::vector<check::Rule> all_rules() {
   std::vector<check::Chapter> chapters = check::chapters();
-  append(chapters, {doctor::driver_chapter(), doctor::engine_chapter(), doctor::job_chapter()});
+  append(chapters, {doctor::driver_chapter(), doctor::engine_chapter(), doctor::job_chapter(), prove::proof_chapter()});
   return check::rules_in(chapters);
 }
 
@@ -25,14 +26,18 @@ Result<check::Rule> find_rule(std::string_view name) {
       .help(guess ? fmt::format("did you mean {}?", *guess) : "`berth check --rules` lists them");
 }
 
-Result<int> report_findings(const Arguments& arguments, std::vector<Finding> findings, std::string_view subject) {
+Result<Strings> ignored_rules(const Arguments& arguments) {
+  Strings names;
   for (const GivenOption& option : arguments.options) {
-    for (const std::string_view name :
-         option.name == "ignore" ? split(option.value, ',') : std::vector<std::string_view>()) {
-      TRY(find_rule(name));
-      std::erase_if(findings, [&](const Finding& each) { return each.rule == name; });
-    }
+    if (option.name != "ignore") continue;
+    for (const std::string_view name : split(option.value, ',')) names.emplace_back(TRY(find_rule(name)).name);
   }
+  return names;
+}
+
+Result<int> report_findings(const Arguments& arguments, std::vector<Finding> findings, std::string_view subject) {
+  for (const std::string& name : TRY(ignored_rules(arguments)))
+    std::erase_if(findings, [&](const Finding& each) { return each.rule == name; });
   if (arguments.has("json")) {
     Strings items;
     for (const Finding& finding : findings) items.push_back(formats::finding_to_json(finding));

@@ -8,6 +8,7 @@
 #include "cli/verb.h"
 #include "gpu/probe.h"
 #include "gpu/xid_listener.h"
+#include "prove/observation.h"
 #include "queue/client/attached.h"
 #include "queue/daemon/serve.h"
 #include "queue/order.h"
@@ -84,6 +85,8 @@ std::optional<Result<>> run_helper(const Strings& arguments) {
   if (arguments.size() == 2 && arguments[0] == queue::kDaemonVerb)
     return queue::serve_in_background(queue::Home(arguments[1]));
   if (arguments.size() == 2 && arguments[0] == kInstallablesVerb) return write_installables(arguments[1]);
+  if (!arguments.empty() && arguments[0] == prove::kObserveVerb)
+    return prove::observe({arguments.begin() + 1, arguments.end()});
   if (!arguments.empty() && arguments[0] == gpu::kListenerVerb) {
     sys::begin_as_helper("berth-events");
     gpu::write_xid_events(sys::kLinkFd, {arguments.begin() + 1, arguments.end()});

@@ -7,6 +7,7 @@
 #include "check/catalogue.h"
 #include "check/findings.h"
 #include "check/site.h"
+#include "gpu/cuda.h"
 #include "gpu/nvml.h"
 #include "isolate/confinement.h"
 
@@ -18,6 +19,7 @@ struct Machine {
   std::string root;  // Goes before every path, so that tests can stand in a folder for the machine.
   std::vector<Gpu> cards;
   gpu::NvmlReport nvml;
+  gpu::CudaReport cuda;  // CUDA is asked only inside a job.
 };
 
 void examine_driver(const Machine& machine, Findings& out);
@@ -27,6 +29,8 @@ void examine_gres_conf(const Machine& machine, const check::Site& site, Findings
 bool is_in_job(const Strings& environment);
 // Returns a line such as "Slurm job 12: 4 granted, 4 can be opened, 3 visible".
 std::string examine_job(const Machine& machine, const Strings& environment, Findings& out);
+// A line with the card behind each ordinal, or with why CUDA could not be asked.
+std::string what_cuda_says(const gpu::CudaReport& cuda);
 
 check::Chapter driver_chapter();
 check::Chapter engine_chapter();

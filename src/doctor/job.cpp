@@ -11,6 +11,8 @@ check::Chapter job_chapter() {
 The job sees fewer cards than it was given, so a program that counts on them all fails with "invalid device ordinal".
 == other-cards-visible
 The job would use a card that is not its own.
+== cuda-fails
+The driver's CUDA library is installed, and fails or hangs when it is started, as it then does for any program.
 == job-not-confined
 The job can open cards that it was not given. Only a variable keeps it off them.
 )rules";
@@ -75,7 +77,27 @@ std::string hidden_text(const std::vector<Gpu>& hidden, const std::vector<Gpu>& 
   return fmt::format(", card{} {} hidden", hidden.size() == 1 ? "" : "s", join(numbers, ", "));
 }
 
+// CUDA may show a card that the kernel does not list here, as in a container.
+std::vector<Gpu> cards_shown_by(const gpu::CudaReport& cuda, const std::vector<Gpu>& cards) {
+  std::vector<Gpu> shown;
+  for (const gpu::CudaDevice& device : cuda.devices) {
+    const auto found =
+        std::ranges::find_if(cards, [&](const Gpu& card) { return device.is(card.uuid) || device.pci == card.pci; });
+    shown.push_back(found == cards.end() ? Gpu{.uuid = device.uuid, .pci = device.pci} : *found);
+  }
+  return shown;
+}
+
 }  // namespace
+
+std::string what_cuda_says(const gpu::CudaReport& cuda) {
+  if (!cuda.works())
+    return fmt::format("CUDA cannot be asked ({}), so what it would show is worked out from {}", cuda.problem, kList);
+  Strings ordinals;
+  for (const gpu::CudaDevice& device : cuda.devices)
+    ordinals.push_back(fmt::format("{} as {}", short_uuid(device.uuid), ordinals.size()));
+  return fmt::format("CUDA {} shows {}", cuda.version, ordinals.empty() ? "no card" : join(ordinals, ", "));
+}
 
 bool is_in_job(const Strings& environment) {
   return std::ranges::any_of(words("BERTH_ALLOCATION SLURM_JOB_ID SGE_JOB_SPOOL_DIR"),
@@ -92,7 +114,13 @@ std::string examine_job(const Machine& machine, const Strings& environment, Find
   if (!sys::find_variable(environment, "HIP_VISIBLE_DEVICES").empty() && grant.cards.empty())
     return fmt::format("{}: it has AMD cards, which were not examined", grant.job);
   if (list.starts_with("MIG-")) return fmt::format("{}: it has MIG instances, which were not examined", grant.job);
-  const gpu::Visibility visible = is_listed ? gpu::visible_cards(list, openable) : gpu::Visibility{.cards = openable};
+  const gpu::Visibility listed = is_listed ? gpu::visible_cards(list, openable) : gpu::Visibility{.cards = openable};
+  gpu::Visibility visible = listed;
+  if (machine.cuda.works()) visible.cards = cards_shown_by(machine.cuda, machine.cards);
+  if (machine.cuda.installed && !machine.cuda.works() && grant.count != 0U) {
+    out.error("cuda-fails", {}, "CUDA does not work in this job: {}", machine.cuda.problem)
+        .help("`berth doctor --host` examines the driver and its device nodes");
+  }
   const std::string setting =
       is_listed ? fmt::format("{} is {}", kList, quote(list)) : fmt::format("{} is not set", kList);
   const std::string counts = fmt::format("{} can be opened, {} visible", openable.size(), visible.cards.size());
@@ -121,11 +149,14 @@ std::string examine_job(const Machine& machine, const Strings& environment, Find
             hidden_text(hidden, openable), setting,
             visible.bad_entry.empty() ? "" : fmt::format(", and CUDA stops at {}", quote(visible.bad_entry)),
             visible.cards.size())
-        .help("find what sets the variable in the script or a profile, and delete it: the engine's value is right");
+        .help(listed.cards.size() < granted
+                  ? "find what sets the variable in the script or a profile, and delete it: the engine's value is right"
+                  : "the variable is right, and CUDA left a card out; `berth doctor --host` examines the cards");
   }
   if (!foreign.empty() && grant.cards.size() == granted) {
     out.error("other-cards-visible", {}, "{}, which shows {}, not this job's", setting, name_cards(foreign))
-        .help(granted == 0 ? "ask for the GPUs that the job uses" : "leave the variable as the engine set it");
+        .help(granted == 0 ? "ask for the GPUs that the job uses"
+                           : "leave that variable as the engine set it, and set CUDA_DEVICE_ORDER=PCI_BUS_ID");
   } else if (openable.size() > granted && !machine.cards.front().simulated) {
     out.note("job-not-confined", {}, "the job was given {}, and can open {}", count_of(granted, "card"),
              openable.size())
