@@ -14,18 +14,26 @@ namespace {
 constexpr std::size_t kMostCards = 64;
 
 Bytes usual_memory(std::string_view model) {
-  constexpr std::array<std::pair<std::string_view, Bytes>, 12> kGibibytes = {{{"t4", 16},
-                                                                              {"v100", 32},
-                                                                              {"a10", 24},
-                                                                              {"l4", 24},
-                                                                              {"3090", 24},
-                                                                              {"4090", 24},
-                                                                              {"a40", 48},
-                                                                              {"l40s", 48},
-                                                                              {"a6000", 48},
-                                                                              {"h100", 80},
-                                                                              {"h200", 141},
-                                                                              {"b200", 180}}};
+  // The first that names the model counts.
+  constexpr auto kGibibytes = std::to_array<std::pair<std::string_view, Bytes>>({
+      {"t4", 16},
+      {"v100", 32},
+      {"a10", 24},
+      {"l4", 24},
+      {"3090", 24},
+      {"4090", 24},
+      {"a40", 48},
+      {"l40s", 48},
+      {"a6000", 48},
+      {"h100", 80},
+      {"h200", 141},
+      {"b200", 180},
+      {"gh200 144g", 144},
+      {"gh200", 96},
+      {"gb200", 186},
+      {"gb300", 288},
+      {"gb10", 120},
+  });
   const auto* const known =
       std::ranges::find_if(kGibibytes, [&](const auto& entry) { return is_of_type(model, entry.first); });
   return memory_in_name(model).value_or((known == kGibibytes.end() ? 40 : known->second) * kGiB);

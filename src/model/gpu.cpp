@@ -24,6 +24,16 @@ bool spells(const Strings& parts, std::string_view word) {
   return false;
 }
 
+// Whether a part of a name is that of a Grace superchip, such as "gh200" or "gb300".
+bool is_superchip(std::string_view part) {
+  return (part.starts_with("gh") || part.starts_with("gb")) && is_digits(part.substr(2));
+}
+
+// Whether a part of a name is the first half of a MIG profile, as "1g" is of "1g.12gb".
+bool is_slice_count(std::string_view part) {
+  return part.size() == 2 && is_digits(part.substr(0, 1)) && part[1] == 'g';
+}
+
 }  // namespace
 
 std::string_view to_string(GpuHealth health) {
@@ -101,18 +111,27 @@ bool is_of_type(std::string_view model, std::string_view type) {
 }
 
 std::optional<Bytes> memory_in_name(std::string_view model) {
-  // The last, since a MIG instance's name starts with its card's.
+  // The driver names a superchip after its CPU's memory. A site may name a Slurm type after one of these GPU sizes.
+  constexpr std::string_view kSuperchipGpuSizes = "96gb 144gb 186gb 192gb 288gb";
+  // The last size counts, since a MIG instance's name starts with its card's.
   std::optional<Bytes> last;
+  bool may_be_the_cpus = false;
   for (const std::string& part : name_parts(model)) {
-    const auto size = part.ends_with("gb") ? to_number<std::uint16_t>(part.substr(0, part.size() - 2)) : std::nullopt;
-    if (size) last = *size * kGiB;
+    if (is_superchip(part)) may_be_the_cpus = true;
+    if (is_slice_count(part)) may_be_the_cpus = false;
+    if (!part.ends_with("gb") || (may_be_the_cpus && !is_among(part, kSuperchipGpuSizes))) continue;
+    if (const auto size = to_number<std::uint16_t>(part.substr(0, part.size() - 2))) last = *size * kGiB;
   }
   return last;
 }
 
 std::optional<Bytes> nominal_memory(const Gpu& gpu) {
   if (!gpu.memory) return std::nullopt;
-  return std::max((*gpu.memory + kGiB - 1) / kGiB * kGiB, memory_in_name(gpu.model).value_or(0));
+  const Bytes rounded = (*gpu.memory + kGiB - 1) / kGiB * kGiB;
+  const Bytes named = memory_in_name(gpu.model).value_or(0);
+  // ECC and firmware take up to an eighth of what a card is sold with. A name that promises more is wrong.
+  if (named > rounded && named - (named / 8) <= *gpu.memory) return named;
+  return rounded;
 }
 
 std::optional<std::string> normalise_pci(std::string_view address) {

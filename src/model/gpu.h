@@ -101,9 +101,10 @@ struct GpuStatus {
 
 // Whether `type` names the model: "a100", "A100_80GB" and "sxm4" name "NVIDIA A100-SXM4-80GB", and "a10" does not.
 bool is_of_type(std::string_view model, std::string_view type);
-// The size in a model name such as "A100-SXM4-40GB".
+// The GPU's size in a model name such as "A100-SXM4-40GB". "GH200 480GB" has none, since that size is its CPU's.
 std::optional<Bytes> memory_in_name(std::string_view model);
-// The size that requests are compared with. Drivers report a little less than a card is sold as.
+// The size that requests are compared with. Drivers report a little less than a card is sold as, so this is the
+// measured size rounded up to a whole GiB, or the size in the name if that is only a little more.
 std::optional<Bytes> nominal_memory(const Gpu& gpu);
 
 // "0000:b1:00.0" for that, for NVML's "00000000:B1:00.0", and for "b1:00.0" and "0000:b1:00".

@@ -114,3 +114,17 @@ def test_a_card_that_was_only_slow_comes_back_by_itself(berth, nvml):
 def test_a_hang_on_the_way_out_loses_nothing(berth, nvml):
     nvml.say(card(7), "shutdown hang")
     assert states(berth) == {"GPU-fa4e0007": "free"}
+
+
+def test_a_superchip_is_shared_by_its_gpus_memory_and_not_its_cpus(berth, nvml):
+    nvml.say("card ok GPU-fa4e0480 0 0000FA4E:C0:00.0 97871 NVIDIA GH200 480GB")
+    berth.submit("--gpu-share", "90G", "--", "sleep", 600)
+    second = berth.submit("--gpu-share", "90G", "--", "true")
+    assert berth.queue()[second] == "Resources"
+    assert "with 6G left" in berth("why", second).stdout
+    assert "can never run" in berth("submit", "--gpu-mem", "97G", "--", "true", code=1).stderr
+
+
+def test_simulated_superchips_have_their_gpus_memory(berth):
+    berth.env["BERTH_SIMULATE"] = "1xGH200 480GB,1xGH200-120GB,1xGH200 144G HBM3e,1xGB200"
+    assert [gpu["memory_mib"] // 1024 for gpu in berth.json("gpus")] == [96, 96, 144, 186]

@@ -26,6 +26,32 @@ TEST(GpuType, MatchesWholeWordsOfTheModel) {
   EXPECT_TRUE(is_of_type("NVIDIA GeForce RTX 2080 Ti", "rtx2080ti"));
 }
 
+TEST(GpuMemory, ASuperchipsNameDoesNotGiveItsGpusSize) {
+  for (const char* model : {"NVIDIA GH200 480GB", "NVIDIA GH200 120GB", "NVIDIA GH200 144G HBM3e", "NVIDIA GB200",
+                            "NVIDIA GB300", "NVIDIA GB10", "nvidia_gh200_480gb"})
+    EXPECT_EQ(memory_in_name(model), std::nullopt) << model;
+  EXPECT_EQ(memory_in_name("NVIDIA GH200 480GB MIG 1g.12gb"), 12 * kGiB);
+  EXPECT_EQ(memory_in_name("gh200_96gb"), 96 * kGiB);
+  EXPECT_EQ(memory_in_name("NVIDIA H100 80GB HBM3"), 80 * kGiB);
+}
+
+TEST(GpuMemory, AMeasuredSizeWinsOverANameThatIsFarFromIt) {
+  struct Row {
+    const char* model;
+    Bytes measured_mebibytes;
+    Bytes nominal_gibibytes;
+  };
+  const std::vector<Row> rows = {
+      {"NVIDIA GH200 480GB", 97871, 96},      {"NVIDIA GH200 120GB", 97871, 96},
+      {"NVIDIA H100 80GB HBM3", 81559, 80},   {"NVIDIA A100-SXM4-40GB", 39538, 40},
+      {"NVIDIA B200 MIG 1g.23gb", 20992, 23}, {"Unheard-of 512GB", 65536, 64},
+      {"Unheard-of 8GB", 16384, 16},
+  };
+  for (const Row& row : rows)
+    EXPECT_EQ(nominal_memory(card(0, row.model, row.measured_mebibytes * kMiB)), row.nominal_gibibytes * kGiB)
+        << row.model;
+}
+
 TEST(GpuSelector, KnowsEveryNumberingOfOneCard) {
   for (const char* text :
        {"1", "box:1", "/dev/nvidia6", "0000:02:00.0", "00000000:02:00.0", "02:00.0", "GPU-0000AB01", "0000ab01"}) {
