@@ -27,9 +27,10 @@ Strings describe_card(const Nvml& nvml, unsigned index, std::vector<Strings>& de
     return {"card", code == kNoPermission || code == kBlockedByCgroup ? "denied" : "lost", "", "", "", "", ""};
   }
   bool lost = false;
+  const auto note_loss = [&](int code) { lost = lost || code == kGpuIsLost || code == kResetRequired; };
   const auto ask = [&](const char* name, auto... args) {
     const int code = nvml.call(name, device, args...);
-    lost = lost || code == kGpuIsLost || code == kResetRequired;
+    note_loss(code);
     return code == kNvmlSuccess;
   };
   const auto ask_text = [&](const char* name) {
@@ -38,11 +39,12 @@ Strings describe_card(const Nvml& nvml, unsigned index, std::vector<Strings>& de
   };
   unsigned minor_number = 0;
   NvmlPci pci{};
-  NvmlMemory memory{};
   Strings fields{"card", "ok", ask_text("nvmlDeviceGetUUID")};
   fields.push_back(ask("nvmlDeviceGetMinorNumber", &minor_number) ? std::to_string(minor_number) : "");
   fields.push_back(ask("nvmlDeviceGetPciInfo_v3", &pci) ? pci.address() : "");
-  fields.push_back(ask("nvmlDeviceGetMemoryInfo", &memory) ? std::to_string(memory.total) : "");
+  const NvmlMemory memory = ask_memory(nvml, device);
+  note_loss(memory.code);
+  fields.push_back(memory.is_known() ? std::to_string(memory.total) : "");
   fields.push_back(ask_text("nvmlDeviceGetName"));
   int persists = 1;
   unsigned processes = 0;

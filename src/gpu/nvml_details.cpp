@@ -31,13 +31,11 @@ std::optional<std::vector<NvmlProcess>> processes_on(const Nvml& nvml, NvmlDevic
 // "use", UUID, utilisation, memory, and then "processes" and one field for each, if they are known.
 Strings describe_use(const Nvml& nvml, NvmlDevice device, const std::string& uuid) {
   std::array<unsigned, 2> load{};
-  NvmlMemory memory{};
   Strings fields = {"use", uuid};
   fields.push_back(
       nvml.call("nvmlDeviceGetUtilizationRates", device, load.data()) == kNvmlSuccess ? std::to_string(load[0]) : "");
-  const bool knows_memory =
-      nvml.call("nvmlDeviceGetMemoryInfo", device, &memory) == kNvmlSuccess && memory.used <= memory.total;
-  fields.push_back(knows_memory ? std::to_string(memory.used) : "");
+  const NvmlMemory memory = ask_memory(nvml, device);
+  fields.push_back(memory.is_known() && memory.used <= memory.total ? std::to_string(memory.used) : "");
   const auto computing = processes_on(nvml, device, "nvmlDeviceGetComputeRunningProcesses_v2");
   if (!computing) return fields;
   fields.emplace_back("processes");
@@ -135,7 +133,6 @@ void describe_instances(const Nvml& nvml, NvmlDevice device, const std::string& 
     std::array<char, 97> name{};
     unsigned gpu_instance = 0;
     unsigned compute_instance = 0;
-    NvmlMemory memory{};
     // A slot may be empty.
     if (nvml.call("nvmlDeviceGetMigDeviceHandleByIndex", device, slot, &instance) != kNvmlSuccess ||
         nvml.call("nvmlDeviceGetUUID", instance, own.data(), 96U) != kNvmlSuccess ||
@@ -143,9 +140,9 @@ void describe_instances(const Nvml& nvml, NvmlDevice device, const std::string& 
         nvml.call("nvmlDeviceGetComputeInstanceId", instance, &compute_instance) != kNvmlSuccess)
       continue;
     nvml.call("nvmlDeviceGetName", instance, name.data(), 96U);
-    const bool has_size = nvml.call("nvmlDeviceGetMemoryInfo", instance, &memory) == kNvmlSuccess;
+    const NvmlMemory memory = ask_memory(nvml, instance);
     lines.push_back({"instance", uuid, own.data(), std::to_string(gpu_instance), std::to_string(compute_instance),
-                     has_size ? std::to_string(memory.total) : "", name.data()});
+                     memory.is_known() ? std::to_string(memory.total) : "", name.data()});
     lines.push_back(describe_use(nvml, instance, own.data()));
   }
 }

@@ -44,9 +44,34 @@ struct NvmlPci {
 };
 
 struct NvmlMemory {
-  unsigned long long total;
-  unsigned long long free;
-  unsigned long long used;
+  int code = kNvmlSuccess;
+  unsigned long long total = 0;
+  unsigned long long used = 0;
+
+  [[nodiscard]] bool is_known() const { return code == kNvmlSuccess && total > 0; }
 };
+
+// Version 1 of the call counts what the driver reserves for itself as used. It is asked only if version 2 fails, which
+// drivers before 510 do not have.
+inline NvmlMemory ask_memory(const Nvml& nvml, NvmlDevice device) {
+  struct Version2 {
+    unsigned version;
+    unsigned long long total;
+    unsigned long long reserved;
+    unsigned long long free;
+    unsigned long long used;
+  };
+  struct Version1 {
+    unsigned long long total;
+    unsigned long long free;
+    unsigned long long used;
+  };
+  Version2 newer{.version = sizeof(Version2) | (2U << 24U)};
+  if (nvml.call("nvmlDeviceGetMemoryInfo_v2", device, &newer) == kNvmlSuccess)
+    return {.total = newer.total, .used = newer.used};
+  Version1 older{};
+  const int code = nvml.call("nvmlDeviceGetMemoryInfo", device, &older);
+  return {.code = code, .total = older.total, .used = older.used};
+}
 
 }  // namespace berth::gpu

@@ -5,13 +5,15 @@
 //   process UUID PID MEBIBYTES computes|draws
 //   load UUID PERCENT
 //   power UUID WATTS
+//   memory UUID RESERVED_MEBIBYTES USED_MEBIBYTES
 //   wear UUID CORRECTED UNCORRECTED REMAPPED PENDING FAILED
 //   events      (lines of "PCI XID" in the file "events" are then delivered, also those that come later)
 //   link UUID PCI|switch
 //   instance UUID OWN_UUID GPU_INSTANCE MEBIBYTES MODEL...
 //
 // where BEHAVIOUR is ok, hang, lost (no handle), fading (lost once it has a handle), denied, blocked (by a cgroup),
-// sleepy (persistence mode off), or terse (NOT_SUPPORTED for all but its UUID and address).
+// sleepy (persistence mode off), terse (NOT_SUPPORTED for all but its UUID and address), or old (its driver lacks
+// version 2 of the memory call). A card of 0 MEBIBYTES answers NOT_SUPPORTED about its memory.
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -20,6 +22,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <tuple>
@@ -35,9 +38,11 @@ constexpr int kNoPermission = 4;
 constexpr int kNotFound = 6;
 constexpr int kInsufficientSize = 7;
 constexpr int kTimeout = 10;
+constexpr int kFunctionNotFound = 13;
 constexpr int kGpuIsLost = 15;
 constexpr int kOperatingSystem = 17;
 constexpr int kVersionMismatch = 18;
+constexpr int kArgumentVersionMismatch = 25;
 
 struct Process {
   unsigned pid = 0;
@@ -55,6 +60,8 @@ struct Card {
   std::vector<Process> processes;
   unsigned load = 0;
   unsigned watts = 0;
+  unsigned long long reserved_mebibytes = 0;
+  std::optional<unsigned long long> used_mebibytes;
   std::vector<unsigned> wear;
   bool is_listened_to = false;
   std::vector<std::string> links;
@@ -102,6 +109,7 @@ int copy_text(int code, const std::string& text, char* out, unsigned size) {
 void describe(Card& card, const std::string& kind, std::istream& words) {
   if (kind == "load") words >> card.load;
   if (kind == "power") words >> card.watts;
+  if (kind == "memory") words >> card.reserved_mebibytes >> card.used_mebibytes.emplace();
   for (unsigned count = 0; kind == "wear" && words >> count;) card.wear.push_back(count);
   if (kind == "link") words >> card.links.emplace_back();
   if (kind == "instance") {
@@ -124,6 +132,16 @@ int list_processes(const Card* card, const std::string& kind, unsigned* count, c
     std::memcpy(entry + 8, &bytes, 8);
   }
   return *count > room ? kInsufficientSize : answer(card, false);
+}
+
+// Without a "memory" line, what is used is more than the card has, as on drivers that do not know it.
+int write_sizes(const Card* card, std::vector<unsigned long long> mebibytes, char* out) {
+  if (answer(card, false) != kSuccess) return answer(card, false);
+  if (card->mebibytes == 0) return kNotSupported;
+  for (unsigned long long& size : mebibytes) size <<= 20U;
+  if (!card->used_mebibytes) mebibytes.back() = ~0ULL;
+  std::memcpy(out, mebibytes.data(), 8 * mebibytes.size());
+  return kSuccess;
 }
 
 }  // namespace
@@ -320,11 +338,18 @@ int nvmlDeviceGetPciInfo_v3(const Card* card, char* info) {
 }
 
 int nvmlDeviceGetMemoryInfo(const Card* card, char* info) {
-  const unsigned long long total = card->mebibytes << 20U;
-  if (answer(card, false) != kSuccess) return answer(card, false);
-  std::memset(info, 1, 24);
-  std::memcpy(info, &total, sizeof total);
-  return kSuccess;
+  const unsigned long long taken = card->reserved_mebibytes + card->used_mebibytes.value_or(0);
+  return write_sizes(card, {card->mebibytes, card->mebibytes - taken, taken}, info);
+}
+
+int nvmlDeviceGetMemoryInfo_v2(const Card* card, char* info) {
+  if (card->behaviour == "old") return kFunctionNotFound;
+  unsigned version = 0;
+  std::memcpy(&version, info, sizeof version);
+  if (version != 0x02000028) return kArgumentVersionMismatch;
+  const unsigned long long used = card->used_mebibytes.value_or(0);
+  const unsigned long long unused = card->mebibytes - card->reserved_mebibytes - used;
+  return write_sizes(card, {card->mebibytes, card->reserved_mebibytes, unused, used}, info + 8);
 }
 }
 // NOLINTEND(readability-identifier-naming)

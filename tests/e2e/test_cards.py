@@ -128,3 +128,11 @@ def test_a_superchip_is_shared_by_its_gpus_memory_and_not_its_cpus(berth, nvml):
 def test_simulated_superchips_have_their_gpus_memory(berth):
     berth.env["BERTH_SIMULATE"] = "1xGH200 480GB,1xGH200-120GB,1xGH200 144G HBM3e,1xGB200"
     assert [gpu["memory_mib"] // 1024 for gpu in berth.json("gpus")] == [96, 96, 144, 186]
+
+
+@pytest.mark.parametrize(("behaviour", "used"), [("ok", 7), ("old", 557)])
+def test_reserved_memory_is_not_used_memory_where_the_driver_tells_them_apart(berth, nvml, behaviour, used):
+    nvml.say(card(9, behaviour), "memory GPU-fa4e0009 550 7")
+    berth("status")
+    gpu = next(gpu for gpu in berth.json("gpus") if gpu["uuid"] == "GPU-fa4e0009")
+    assert (gpu["memory_mib"], gpu["memory_used_mib"]) == (81559, used)
