@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sys/host.h"
+
 namespace berth::gpu {
 namespace {
 
@@ -68,6 +70,10 @@ Inventory combine(std::vector<Gpu> kernel, const NvmlReport& nvml, const std::st
   std::uint32_t next_index = 0;
   for (Gpu& card : cards) {
     card.host = host;
+    // Only the model can tell. NVML gives no size for such a GPU, but nor does it for a discrete one that it cannot
+    // ask.
+    card.has_unified_memory = is_unified_model(card.model);
+    if (card.has_unified_memory && !card.memory) card.memory = sys::memory_size();
     if (card.health != GpuHealth::kNoDriver && card.health != GpuHealth::kExcluded) card.index = next_index++;
   }
   if (!nvml.problem.empty() && !cards.empty()) inventory.warning = fmt::format("NVML failed: {}", nvml.problem);

@@ -112,6 +112,8 @@ NvmlReport read_nvml_report(std::string_view text) {
     read_detail(fields, report);
     if (fields[0] != "card" || fields.size() < 7) continue;
     const Gpu& card = report.cards.emplace_back(read_card(fields));
+    if (is_unified_model(card.model) && report.use.contains(card.uuid))
+      report.use[card.uuid].memory = memory_of_processes(report.use[card.uuid]);
     if (line.find("\tno-persistence") != std::string_view::npos) report.without_persistence.push_back(card.pci);
     if (line.ends_with("\tno-process-list")) report.without_process_list.push_back(card.pci);
   }

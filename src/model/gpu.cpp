@@ -125,8 +125,14 @@ std::optional<Bytes> memory_in_name(std::string_view model) {
   return last;
 }
 
+bool is_unified_model(std::string_view model) {
+  return std::ranges::any_of(name_parts(model),
+                             [](const std::string& part) { return is_among(part, "gb10 thor orin xavier tegra"); });
+}
+
 std::optional<Bytes> nominal_memory(const Gpu& gpu) {
-  if (!gpu.memory) return std::nullopt;
+  // Unified memory is booked against the host's, which is not rounded.
+  if (!gpu.memory || gpu.has_unified_memory) return gpu.memory;
   const Bytes rounded = (*gpu.memory + kGiB - 1) / kGiB * kGiB;
   const Bytes named = memory_in_name(gpu.model).value_or(0);
   // ECC and firmware take up to an eighth of what a card is sold with. A name that promises more is wrong.

@@ -43,9 +43,10 @@ struct Gpu {
   std::optional<std::uint32_t> slurm_index;  // Its place in Slurm's list for that host.
   Make make = Make::kNvidia;
   std::string parent;  // Of a MIG instance, the card's UUID. The numbers above are then the card's.
-  // These two are never stored.
+  // The rest is never stored.
   std::vector<std::uint32_t> capabilities;  // The minors in /dev/nvidia-caps that lead to an instance.
   bool is_unusual = false;                  // On this host, only a request that asks for its like gets it.
+  bool has_unified_memory = false;  // Its memory is the host's, so what a job takes of one is gone from the other.
   BERTH_FIELDS(uuid, index, minor, pci, model, memory, health, simulated, host, slurm_index, make, parent)
 
   [[nodiscard]] bool usable() const { return health == GpuHealth::kOk; }
@@ -103,6 +104,8 @@ struct GpuStatus {
 bool is_of_type(std::string_view model, std::string_view type);
 // The GPU's size in a model name such as "A100-SXM4-40GB". "GH200 480GB" has none, since that size is its CPU's.
 std::optional<Bytes> memory_in_name(std::string_view model);
+// Whether the model is one of NVIDIA's that have no memory of their own, such as the GB10 of a DGX Spark.
+bool is_unified_model(std::string_view model);
 // The size that requests are compared with. Drivers report a little less than a card is sold as, so this is the
 // measured size rounded up to a whole GiB, or the size in the name if that is only a little more.
 std::optional<Bytes> nominal_memory(const Gpu& gpu);

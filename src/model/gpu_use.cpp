@@ -2,6 +2,16 @@
 
 namespace berth {
 
+std::optional<Bytes> memory_of_processes(const GpuUse& use) {
+  if (!use.processes) return std::nullopt;
+  Bytes held = 0;
+  for (const GpuProcess& process : *use.processes) {
+    if (!process.memory) return std::nullopt;
+    held += *process.memory;
+  }
+  return held;
+}
+
 bool is_real_use(const std::vector<GpuProcess>& processes, std::optional<std::uint32_t> utilisation,
                  Bytes idle_memory) {
   constexpr std::uint32_t kBusy = 10;

@@ -39,6 +39,9 @@ struct GpuUse {
   BERTH_FIELDS(processes, utilisation, memory, milliwatts, millijoules, celsius, wear)
 };
 
+// What the processes on a card hold together. It is unknown if they, or the size of any of them, are unknown.
+std::optional<Bytes> memory_of_processes(const GpuUse& use);
+
 // Whether these processes are more than a desktop, or contexts that sit idle and hold no more than `idle_memory`
 // together. With an `idle_memory` of 0, any process is.
 bool is_real_use(const std::vector<GpuProcess>& processes, std::optional<std::uint32_t> utilisation, Bytes idle_memory);

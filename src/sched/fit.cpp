@@ -8,6 +8,7 @@ namespace {
 std::string describe_card(const Gpu& card) {
   Strings notes;
   if (card.memory) notes.push_back(format_size(*card.memory));
+  if (card.has_unified_memory) notes.emplace_back("unified with the host's memory");
   if (card.simulated) notes.emplace_back("simulated");
   if (!card.usable()) notes.emplace_back(to_string(card.health));
   const std::string model = card.model.empty() ? "unknown model" : card.model;
@@ -33,8 +34,8 @@ bool lacks_only_drained_cards(const Resources& request, const Node& node) {
 
 std::string advice_on_gpus(const Resources& request, const Node& node, std::size_t suitable) {
   const auto size_unknown = [](const Gpu& card) { return card.usable() && !card.memory; };
-  if (request.gpu_memory > 0 && std::ranges::any_of(node.cards, size_unknown)) {
-    return "without NVML, the memory size of some cards is unknown; choose with --gpu-type instead";
+  if (std::max(request.gpu_memory, request.gpu_share) > 0 && std::ranges::any_of(node.cards, size_unknown)) {
+    return "the memory size of some cards is unknown, since NVML does not give it; choose with --gpu-type instead";
   }
   if (suitable == 0 &&
       std::ranges::any_of(node.cards, [](const Gpu& card) { return card.is_unusual || !card.parent.empty(); }))
@@ -56,8 +57,17 @@ bool suits(const Gpu& card, const Resources& request) {
   return request.gpus <= 1 && (!card.is_unusual || size > 0);
 }
 
+Bytes unified_memory_per_card(const Resources& request) { return std::max(request.gpu_memory, request.gpu_share); }
+
+bool is_enough_memory(Bytes memory, const Resources& request, std::size_t discrete) {
+  if (request.memory > memory) return false;
+  if (discrete >= request.gpus) return true;
+  return unified_memory_per_card(request) <= (memory - request.memory) / (request.gpus - discrete);
+}
+
 Result<> fits(const Resources& request, const Node& node, std::string_view place) {
-  const std::size_t suitable = candidates_for(request, node).size();
+  const Candidates candidates = candidates_for(request, node);
+  const std::size_t suitable = candidates.size();
   const auto refuse = [place](const std::string& wanted, const std::string& present) {
     return fail("the request for {} can never run: {} has {}", wanted, place, present);
   };
@@ -73,6 +83,14 @@ Result<> fits(const Resources& request, const Node& node, std::string_view place
   if (request.counted_cpus() > node.cpus)
     return refuse(count_of(request.counted_cpus(), "CPU"), count_of(node.cpus, "CPU"));
   if (request.memory > node.memory) return refuse(format_size(request.memory) + " of memory", format_size(node.memory));
+  const auto is_discrete = [&](std::size_t card) { return !node.cards[card].has_unified_memory; };
+  if (!is_enough_memory(node.memory, request,
+                        static_cast<std::size_t>(std::ranges::count_if(candidates, is_discrete)))) {
+    std::string wanted = describe_gpus_wanted(request);
+    if (request.memory > 0) wanted += fmt::format(" and {} of memory", format_size(request.memory));
+    return refuse(wanted, format_size(node.memory) + " for its CPUs and GPUs together")
+        .help("on a GPU with unified memory, --gpu-mem or --gpu-share adds to --mem");
+  }
   return {};
 }
 

@@ -27,6 +27,11 @@ bool suits(const Gpu& card, const Resources& request);
 using Candidates = std::vector<std::size_t>;
 Candidates candidates_for(const Resources& request, const Node& node);
 
+// What the request takes of the host's memory for each GPU with unified memory that it gets, beside its own `memory`.
+Bytes unified_memory_per_card(const Resources& request);
+// Whether `memory` of the host's is enough for the request, if `discrete` of its cards have memory of their own.
+bool is_enough_memory(Bytes memory, const Resources& request, std::size_t discrete);
+
 // Whether the request could run on the idle node. The error says what `place`, such as "this machine", has instead.
 Result<> fits(const Resources& request, const Node& node, std::string_view place);
 

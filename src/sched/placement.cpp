@@ -33,6 +33,7 @@ class Chooser {
       for (std::size_t other = 0; other < closeness_.size(); ++other)
         own_[card].cut += room.cards[other] == Room::kWhole ? closeness_[card][other] : 0;
     }
+    drop_unaffordable(request, room, node);
   }
 
   Positions choose() {
@@ -47,6 +48,18 @@ class Chooser {
   }
 
  private:
+  // Keeps only as many of the GPUs with unified memory as the host's memory allows, so that any set will fit.
+  void drop_unaffordable(const Resources& request, const Room& room, const Node& node) {
+    const Bytes each = unified_memory_per_card(request);
+    if (each == 0) return;
+    const Bytes affordable = (room.memory - request.memory) / each;
+    if (affordable >= count_) return;
+    Positions unified = open_;
+    std::erase_if(unified, [&](std::size_t card) { return !node.cards[card].has_unified_memory; });
+    std::ranges::stable_sort(unified, {}, [&](std::size_t card) { return own_[card]; });
+    for (std::size_t i = affordable; i < unified.size(); ++i) std::erase(open_, unified[i]);
+  }
+
   [[nodiscard]] bool are_few_sets() const {
     double sets = 1;
     for (std::size_t i = 0; i < count_; ++i)
@@ -117,6 +130,7 @@ void Room::take(const Resources& request, const std::vector<std::size_t>& chosen
     const Bytes left =
         cards[card] == kWhole && request.gpu_share > 0 ? nominal_memory(node.cards[card]).value_or(0) : cards[card];
     cards[card] = request.gpu_share > 0 ? left - std::min(left, request.gpu_share) : 0;
+    if (node.cards[card].has_unified_memory) memory -= std::min(memory, unified_memory_per_card(request));
   }
   cpus -= std::min(cpus, request.counted_cpus());
   memory -= std::min(memory, request.memory);
@@ -134,15 +148,21 @@ Room idle_room(const Node& node) {
   return room;
 }
 
-bool has_room(const Resources& request, const Candidates& candidates, const Room& room) {
-  const auto is_open = [&](std::size_t card) { return room.has_card_for(card, request); };
-  return request.counted_cpus() <= room.cpus && request.memory <= room.memory &&
-         std::ranges::count_if(candidates, is_open) >= request.gpus;
+bool has_room(const Resources& request, const Candidates& candidates, const Room& room, const Node& node) {
+  if (request.counted_cpus() > room.cpus) return false;
+  std::size_t open = 0;
+  std::size_t discrete = 0;
+  for (const std::size_t card : candidates) {
+    if (!room.has_card_for(card, request)) continue;
+    ++open;
+    if (!node.cards[card].has_unified_memory) ++discrete;
+  }
+  return open >= request.gpus && is_enough_memory(room.memory, request, discrete);
 }
 
 std::optional<Positions> place(const Resources& request, const Candidates& candidates, const Room& room,
                                const Node& node, const Room* spare) {
-  if (!has_room(request, candidates, room)) return std::nullopt;
+  if (!has_room(request, candidates, room, node)) return std::nullopt;
   return request.gpus == 0 ? Positions() : Chooser(request, candidates, room, node, spare).choose();
 }
 

@@ -35,6 +35,6 @@ Room idle_room(const Node& node);
 // Every set is tried where there are at most 20,000, which covers 16 cards. Beyond that, one is grown from each card.
 std::optional<std::vector<std::size_t>> place(const Resources& request, const Candidates& candidates, const Room& room,
                                               const Node& node, const Room* spare = nullptr);
-bool has_room(const Resources& request, const Candidates& candidates, const Room& room);
+bool has_room(const Resources& request, const Candidates& candidates, const Room& room, const Node& node);
 
 }  // namespace berth::sched

@@ -121,7 +121,8 @@ class Scheduler::Pass {
     const User& user = users_[job.user];
     const Candidates& cards = candidates(request);
     // A job whose cards have gone waits for them to come back, and holds nobody up meanwhile.
-    if (user.holding.limit_on(request, user.policy) != Limit::kNone || !has_room(request, cards, idle_)) return false;
+    if (user.holding.limit_on(request, user.policy) != Limit::kNone || !has_room(request, cards, idle_, node_))
+      return false;
     const std::optional<Reservation>& reservation = scheduler_.reservation_;
     const Seconds window = reservation ? reservation->start.value_or(situation_.now) - situation_.now : Seconds(0);
     if (start(job, job.span && job.span <= window ? room_ : lasting_)) return true;
@@ -174,7 +175,7 @@ class Scheduler::Pass {
     }
     std::ranges::sort(ends);
     const auto first = std::ranges::partition_point(
-        ends, [&](Time end) { return !has_room(request, cards, situation_.room_at(end)); });
+        ends, [&](Time end) { return !has_room(request, cards, situation_.room_at(end), node_); });
     const bool keeps_idle = request.gpus == 0
                                 ? room_.cpus > 0
                                 : std::ranges::any_of(cards, [&](std::size_t card) { return room_.cards[card] > 0; });

@@ -1,6 +1,7 @@
 """Simulated cards, and discovery through the NVML test library."""
 
 import json
+import os
 
 import pytest
 
@@ -136,3 +137,26 @@ def test_reserved_memory_is_not_used_memory_where_the_driver_tells_them_apart(be
     berth("status")
     gpu = next(gpu for gpu in berth.json("gpus") if gpu["uuid"] == "GPU-fa4e0009")
     assert (gpu["memory_mib"], gpu["memory_used_mib"]) == (81559, used)
+
+
+def test_a_gpu_with_unified_memory_shares_the_hosts(berth, nvml):
+    berth.configure('isolation = "none"\nmemory = "1G"')
+    process = f"process GPU-fa4e0010 {os.getpid()} 40 computes"
+    nvml.say("card ok GPU-fa4e0010 0 0000FA4E:C0:00.0 0 NVIDIA GB10", process)
+    berth("run", "--gpu-mem", "1G", "--", "true")
+    gpu = next(gpu for gpu in berth.json("gpus") if gpu["uuid"] == "GPU-fa4e0010")
+    host_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20
+    assert (gpu["memory_mib"], gpu["memory_used_mib"]) == (host_mib, 40)
+    assert "adds to --mem" in berth("submit", "--gpu-mem", "1G", "--mem", "1M", "--", "true", code=1).stderr
+
+    hog = berth.submit("--mem", "512M", "--", "sleep", 600)
+    berth.submit("--gpu-share", "300M", "--", "sleep", 600)
+    waiting = berth.submit("--gpu-share", "300M", "--", "true")
+    assert "the GPU's memory is the host's, of which 212M is free" in berth("why", waiting).stdout
+    berth("cancel", hog)
+    berth("wait", waiting)
+
+
+def test_a_discrete_card_that_gives_no_size_does_not_get_the_hosts(berth, nvml):
+    nvml.say("card ok GPU-fa4e0011 0 0000FA4E:C0:00.0 0 NVIDIA GB200")
+    assert "is unknown" in berth("submit", "--gpu-share", "1M", "--", "true", code=1).stderr

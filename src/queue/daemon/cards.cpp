@@ -32,7 +32,9 @@ void Cards::adopt(gpu::Inventory inventory) {
   // A card that NVML can no longer describe is still as large as it was.
   for (Gpu& card : inventory.cards) {
     for (const Gpu& before : node_.cards) {
-      if (!card.memory && !card.uuid.empty() && before.uuid == card.uuid) card.memory = before.memory;
+      if (card.memory || card.uuid.empty() || before.uuid != card.uuid) continue;
+      card.memory = before.memory;
+      card.has_unified_memory = before.has_unified_memory;
     }
   }
   found_ = std::move(inventory.cards);

@@ -50,6 +50,10 @@ Explanation refusal_of(Resources wanted, const sched::Node& node, const Error& e
   };
   if (suitable() == 0) wanted.gpu_memory = 0;
   if (suitable() == 0) wanted.gpu_type.clear();
+  // A size on a GPU with unified memory counts against the host's memory, and may be what does not fit.
+  const auto is_discrete = [&](const Gpu& card) { return sched::suits(card, wanted) && !card.has_unified_memory; };
+  const auto discrete = static_cast<std::size_t>(std::ranges::count_if(node.cards, is_discrete));
+  if (discrete < suitable() && !sched::is_enough_memory(node.memory, wanted, discrete)) wanted.gpu_memory = 0;
   return {.verdict = Verdict::kCannotRun,
           .summary = error.message,
           .nearest = cut_down(wanted, suitable(), node.cpus, node.memory)};
@@ -84,6 +88,16 @@ void add_standing(State& state, const sched::Waiting& own, Explanation& answer) 
       join(users, ", "));
 }
 
+// `ready` is how many of the cards that suit the request are free.
+Strings shortages(const Resources& wanted, std::size_t ready, const sched::Room& free, const sched::Node& node) {
+  Strings lacks;
+  if (ready < wanted.gpus)
+    lacks.push_back(fmt::format("{} of the GPUs that suit {} free", ready, ready == 1 ? "is" : "are"));
+  if (free.cpus < wanted.counted_cpus()) lacks.push_back(fmt::format("{} of {} CPUs are free", free.cpus, node.cpus));
+  if (free.memory < wanted.memory) lacks.push_back(fmt::format("{} of memory is free", format_size(free.memory)));
+  return lacks;
+}
+
 Explanation explain_resources(State& state, const sched::Waiting& own, const std::string& subject,
                               const Outlook& outlook) {
   const Resources& wanted = own.resources;
@@ -92,17 +106,20 @@ Explanation explain_resources(State& state, const sched::Waiting& own, const std
   const Result<> fit = sched::fits(wanted, node, "this machine");
   Explanation answer = fit ? Explanation{.verdict = Verdict::kWaits} : refusal_of(wanted, node, fit.error());
   std::size_t ready = 0;
+  std::size_t ready_and_discrete = 0;
   for (const GpuStatus& card : wanted.gpus > 0 ? card_states(state) : std::vector<GpuStatus>()) {
     answer.rows.push_back(
         {.subject = name_cards({card.gpu}), .has = card.gpu.model, .lacks = obstacle_of_card(card, wanted)});
-    if (answer.rows.back().lacks.empty()) ++ready;
+    if (!answer.rows.back().lacks.empty()) continue;
+    ++ready;
+    if (!card.gpu.has_unified_memory) ++ready_and_discrete;
   }
   if (!fit) return answer;
-  Strings lacks;
-  if (ready < wanted.gpus)
-    lacks.push_back(fmt::format("{} of the GPUs that suit {} free", ready, ready == 1 ? "is" : "are"));
-  if (free.cpus < wanted.counted_cpus()) lacks.push_back(fmt::format("{} of {} CPUs are free", free.cpus, node.cpus));
-  if (free.memory < wanted.memory) lacks.push_back(fmt::format("{} of memory is free", format_size(free.memory)));
+  Strings lacks = shortages(wanted, ready, free, node);
+  const bool lacks_unified_memory = ready >= wanted.gpus && free.memory >= wanted.memory &&
+                                    !sched::is_enough_memory(free.memory, wanted, ready_and_discrete);
+  if (lacks_unified_memory)
+    lacks.push_back(fmt::format("the GPU's memory is the host's, of which {} is free", format_size(free.memory)));
   const std::string ahead = job_ahead(state, own);
   if (!ahead.empty()) lacks.push_back(ahead);
   const sched::Limit limit = state.ledger.scheduler().limit_on(own, outlook.situation().running);
@@ -115,7 +132,7 @@ Explanation explain_resources(State& state, const sched::Waiting& own, const std
   if (lacks.empty()) return {.verdict = Verdict::kCanRun, .summary = subject + " can start now", .rows = answer.rows};
   answer.summary = fmt::format("{} waits for {}: {}", subject, describe_resources(wanted), join(lacks, "; "));
   add_standing(state, own, answer);
-  if (ahead.empty() && limit == sched::Limit::kNone && state.obstacle.empty())
+  if (ahead.empty() && limit == sched::Limit::kNone && state.obstacle.empty() && !lacks_unified_memory)
     answer.nearest = cut_down(wanted, ready, free.cpus, free.memory);
   return answer;
 }
