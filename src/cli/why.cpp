@@ -76,8 +76,7 @@ Result<> add_what_cards_say(engines::Engine& engine, const std::string& id, Expl
   }
   notes.resize(std::min<std::size_t>(notes.size(), 10));
   answer.notes.insert(answer.notes.begin(), notes.begin(), notes.end());
-  if (answer.verdict == Verdict::kFailed &&
-      std::ranges::count(attempts.back().faults, Cause::kHardware, &Fault::cause) > 0)
+  if (answer.verdict == Verdict::kFailed && std::ranges::any_of(attempts.back().faults, &Fault::breaks_jobs))
     answer.help = "the card is at fault, so run it again; with --requeue, that happens by itself";
   return {};
 }

@@ -131,7 +131,34 @@ std::vector<Fault> placed(const std::vector<formats::LoggedFault>& heard, Seen& 
   return faults;
 }
 
+// A contained memory error also raises the count of uncorrected ones, which is then no reason to drain the card. An
+// error that was not contained has an Xid of its own, which is.
+void excuse_contained_errors(std::vector<Fault>& fresh, const std::vector<Fault>& earlier) {
+  for (Fault& fault : fresh) {
+    const auto explains_it = [&](const Fault& other) {
+      return other.is_contained() && other.pci == fault.pci &&
+             std::chrono::abs(fault.time - other.time) <= kLongestDoubt;
+    };
+    if (fault.kind == "ecc-uncorrected" &&
+        (std::ranges::any_of(fresh, explains_it) || std::ranges::any_of(earlier, explains_it)))
+      fault.cause = Cause::kWear;
+  }
+}
+
+std::string host_stem(const std::string& folder) { return fmt::format("{}/{}", folder, sys::host_name()); }
+
 }  // namespace
+
+std::string contained_fault_among(const std::string& folder, const std::vector<Gpu>& cards, Time since) {
+  const Seen seen = decode<Seen>(sys::read_file(host_stem(folder) + ".seen").value_or("")).value_or(Seen());
+  for (const Fault& fault : seen.latest) {
+    if (!fault.is_contained() || fault.time < since) continue;
+    for (const Gpu& card : cards) {
+      if (fault.is_of(card)) return fmt::format("{} {}: {}", name_cards({card}), what_happened(fault), label_of(fault));
+    }
+  }
+  return "";
+}
 
 bool Monitor::hear_log(bool at_once) {
   const Time now = sys::now();
@@ -151,7 +178,7 @@ void Monitor::hear(std::vector<Fault> faults) {
 Result<std::vector<Fault>> Monitor::record(const std::vector<Gpu>& cards, const std::map<std::string, GpuUse>& use) {
   // What the log has from before anybody looked has probably been seen to.
   constexpr Seconds kStillFresh{600};
-  const std::string stem = fmt::format("{}/{}", folder_, sys::host_name());
+  const std::string stem = host_stem(folder_);
   const Result<sys::Fd> turn =
       sys::make_folders(folder_, 0755).and_then([&] { return sys::lock_file(stem + ".lock", Seconds(1)); });
   const std::string stored = sys::read_file(stem + ".seen").value_or("");
@@ -170,6 +197,7 @@ Result<std::vector<Fault>> Monitor::record(const std::vector<Gpu>& cards, const 
   append(fresh, std::move(found));
   for (Fault& fault : fresh) fault.host = sys::host_name();
   fresh = without_echoes(std::move(fresh));
+  excuse_contained_errors(fresh, seen.latest);
   std::erase_if(fresh, [&](const Fault& fault) { return !is_news(fault, seen); });
 
   const Drains drained = fresh.empty() ? Drains() : drains();

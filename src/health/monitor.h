@@ -44,4 +44,8 @@ class Monitor {
   Time looked_;
 };
 
+// In words, a contained memory error that a monitor has recorded on one of the cards since then, or an empty text. It
+// drains nothing, but a job that failed of it deserves another run.
+std::string contained_fault_among(const std::string& folder, const std::vector<Gpu>& cards, Time since);
+
 }  // namespace berth::health

@@ -98,7 +98,7 @@ Result<Suspects> find_suspects(history::Store& store, history::Query query, cons
   TrialLog log;
   TRY(store.find(query, [&](const Record& record) {
     const bool was_cut_off = record.outcome.state == JobState::kRequeued || record.outcome.state == JobState::kLost;
-    log.add(record, was_cut_off && std::ranges::count(faults.of(record), Cause::kHardware, &Fault::cause) > 0);
+    log.add(record, was_cut_off && std::ranges::any_of(faults.of(record), &Fault::breaks_jobs));
   }));
   return judge(std::move(log).finish(), faults);
 }

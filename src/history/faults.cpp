@@ -36,6 +36,7 @@ Result<std::vector<Fault>> select_faults(Connection& database, Time since, Time 
                                        .code = to_number<std::uint32_t>(row[6]).value_or(0),
                                        .cause = static_cast<Cause>(to_number<std::uint8_t>(row[7]).value_or(0)),
                                        .detail = std::string(row[8])});
+                     faults.back().cause = current_cause(faults.back());
                    }));
   return faults;
 }

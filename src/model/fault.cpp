@@ -17,23 +17,62 @@ struct XidMeaning {
   std::string_view words;
 };
 
-// After NVIDIA's Xid catalogue. Where it asks for a reset of the card, the cause counts as hardware; 109 is disputed.
+constexpr std::uint32_t kContainedMemoryError = 94;
+constexpr std::uint32_t kRecoveryAction = 154;
+// These say "Fatal" or "Nonfatal", and the catalogue asks for a reset after the first.
+constexpr std::string_view kGradedNvLinkErrors = "74 144 145 146 147 148 149";
+
+// This follows the actions in NVIDIA's Xid catalogue of October 2025:
+//
+//   hardware      the card must be reset, the machine restarted, or its cables seen to;
+//   wear          the hardware had an error, and the card may stay in service;
+//   application   the program is to be checked;
+//   unclear       the catalogue only refers to NVIDIA's support, or has no action.
+//
+// 109 is the exception. The catalogue asks for a reset, but NVIDIA's device plugin for Kubernetes takes it for a
+// program's error, and a program must not be able to drain one card after another.
 constexpr auto kXids = std::to_array<XidMeaning>({
     {"13", Cause::kApplication, "ran an illegal instruction or access"},
     {"31", Cause::kApplication, "was given an illegal address"},
     {"43", Cause::kApplication, "stopped a program's work after its error"},
     {"45", Cause::kApplication, "cleared up after a program that was stopped"},
-    {"8 32 68 69", Cause::kApplication, "refused or stalled on a program's commands"},
+    {"11 25 32 69 80", Cause::kApplication, "refused a program's commands"},
+
+    {"8", Cause::kUnclear, "stalled on a program's commands"},
+    {"37 38", Cause::kUnclear, "had a firmware error"},
+    {"39 40 41 70 71 72 75 76 77 85 126 127 128 129 130 131 132 133 134 135", Cause::kUnclear,
+     "had an error in a copy engine"},
+    {"60 68 82 83 84 86 88 89 96 97 98 99 100 101 102 103 104 105 139 142", Cause::kUnclear,
+     "had an error in a video or image engine"},
+    {"44", Cause::kUnclear, "had an error switching between programs"},
+    {"109", Cause::kUnclear, "timed out switching between programs"},
+    {"137", Cause::kUnclear, "refused an access over NVLink"},
+    {"154", Cause::kUnclear, "asked for another recovery action"},
+
     {"63", Cause::kWear, "retired a piece of its memory"},
     {"92", Cause::kWear, "corrected many memory errors"},
-    {"48 94 95 140 171 172", Cause::kHardware, "had a memory error that it could not correct"},
-    {"64", Cause::kHardware, "could not retire a bad piece of its memory"},
+    {"93", Cause::kWear, "passed the wear limit of its InfoROM"},
+    {"94", Cause::kWear, "had a memory error that it confined to one program"},
+    {"121", Cause::kWear, "corrected errors on the link to its CPU"},
+    {"160", Cause::kWear, "marked a memory channel for repair"},
+    {"157 161", Cause::kWear, "had no spare for a faulty unit"},
+    {kGradedNvLinkErrors, Cause::kWear, "had an NVLink error"},
+
+    {"46", Cause::kHardware, "stopped processing"},
+    {"48 95 140 171 172", Cause::kHardware, "had a memory error that it could not correct"},
+    {"54", Cause::kHardware, "lacks its auxiliary power"},
     {"62 119 120 143 158", Cause::kHardware, "had its firmware halt or time out"},
+    {"64", Cause::kHardware, "could not retire a bad piece of its memory"},
     {"79", Cause::kHardware, "fell off the bus"},
-    {"109", Cause::kUnclear, "timed out switching between programs"},
-    {"74 144 145 146 147 148 149 150", Cause::kWear, "had an NVLink error"},
-    {"154", Cause::kUnclear, "asked for another recovery action"},
+    {"110", Cause::kHardware, "had a security fault"},
+    {"136", Cause::kHardware, "could not bring up a link"},
+    {"150 155", Cause::kHardware, "had an NVLink error"},
+    {"156", Cause::kHardware, "needs a reset, to retire a faulty unit"},
 });
+
+bool is_graded_by_detail(std::uint32_t code) {
+  return code == kRecoveryAction || is_among(std::to_string(code), kGradedNvLinkErrors);
+}
 
 XidMeaning meaning_of(std::uint32_t code) {
   const std::string number = std::to_string(code);
@@ -64,13 +103,21 @@ bool Fault::is_like(const Fault& other) const {
          (!pci.empty() || uuid == other.uuid);
 }
 
+bool Fault::is_contained() const { return kind == "xid" && code == kContainedMemoryError; }
+
 Cause cause_of_xid(std::uint32_t code, std::string_view detail) {
-  constexpr std::uint32_t kRecoveryAction = 154;
-  const XidMeaning meaning = meaning_of(code);
-  if (code == kRecoveryAction && contains(detail, " to 0x"))
-    return contains(detail, " to 0x0") ? Cause::kUnclear : Cause::kHardware;
-  if (contains(meaning.words, "NVLink") && is_among("fatal", lower(detail))) return Cause::kHardware;
-  return meaning.cause;
+  if (code == kRecoveryAction) {
+    if (contains(detail, " to 0x") && !contains(detail, " to 0x0")) return Cause::kHardware;
+  } else if (is_graded_by_detail(code) && is_among("fatal", lower(detail))) {
+    return Cause::kHardware;
+  }
+  return meaning_of(code).cause;
+}
+
+Cause current_cause(const Fault& stored) {
+  if (stored.kind != "xid" || is_graded_by_detail(stored.code)) return stored.cause;
+  const XidMeaning meaning = meaning_of(stored.code);
+  return meaning.codes.empty() ? stored.cause : meaning.cause;
 }
 
 std::string what_happened(const Fault& fault) {

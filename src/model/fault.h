@@ -41,12 +41,18 @@ struct Fault {
   [[nodiscard]] bool is_of(const Gpu& card) const;
   // One fault logs many lines, and is heard through both NVML and the kernel's log.
   [[nodiscard]] bool is_like(const Fault& other) const;
+  // A memory error that ends the program which met it, and leaves the card fit for the next.
+  [[nodiscard]] bool is_contained() const;
+  // Whether a job that fails with this fault fails because of the card.
+  [[nodiscard]] bool breaks_jobs() const { return cause == Cause::kHardware || is_contained(); }
 };
 
 constexpr Seconds kFaultEchoes{5};
 
 // `detail` is what followed the number. NVML's events have none.
 Cause cause_of_xid(std::uint32_t code, std::string_view detail);
+// The cause of a fault that an earlier release may have judged. Where the Xid alone decides it, it is judged again.
+Cause current_cause(const Fault& stored);
 
 // To follow a card's name: "fell off the bus".
 std::string what_happened(const Fault& fault);

@@ -87,6 +87,45 @@ def test_an_applications_fault_drains_nothing_and_reruns_nothing(berth, kernel):
     assert (faults(berth), states(berth)) == ([("xid", 31, "application"), ("xid", 145, "wear")], ["free"] * 4)
 
 
+def test_a_contained_memory_error_reruns_its_job_and_drains_nothing(berth, kernel):
+    first_run_fails = f'[ -n "$BERTH_RESTART_COUNT" ] && exit; touch started; {after("go", "exit 1")[2]}'
+    job = berth.submit("--gpus", 4, "--requeue", "--", "sh", "-c", first_run_fails)
+    until((berth.folder / "started").exists)
+    kernel(0, "94, pid=7, name=python, Contained: SM (0x1). RST: No, D-RST: No")
+    until(lambda: faults(berth))
+    assert berth.queue() == {job: "RUNNING"}
+    berth.write("go")
+    berth("wait", job)
+    first, second = berth.json("history", job)
+    assert (first["state"], second["state"]) == ("REQUEUED", "COMPLETED")
+    assert "Xid 94" in first["reason"]
+    assert (faults(berth), states(berth)) == ([("xid", 94, "wear")], ["free"] * 4)
+
+
+def test_the_count_that_a_contained_error_raises_drains_nothing(berth, kernel, nvml):
+    berth.configure(f'isolation = "none"\nkernel_log = "{berth.folder}/log/kern.log"')
+    nvml.say(*CARDS, "wear GPU-aaaaaaaa 0 0 0 0 0", "wear GPU-bbbbbbbb 0 0 0 0 0")
+    berth.submit("--hold", "--", "true")
+    kernel(0, "94, pid=7, name=python, Contained: SM (0x1). RST: No, D-RST: No")
+    until(lambda: faults(berth))
+    nvml.say(*CARDS, "wear GPU-aaaaaaaa 0 1 0 0 0", "wear GPU-bbbbbbbb 0 1 0 0 0")
+    until(lambda: "drained" in states(berth))
+    assert states(berth) == ["free", "drained"]
+
+
+def test_an_xid_that_needs_a_reset_drains_its_card(berth, kernel):
+    berth.submit("--hold", "--", "true")
+    for index, code in enumerate((46, 110, 136, 156)):
+        kernel(index, f"{code}, pid=7, name=python, x")
+    until(lambda: states(berth) == ["drained"] * 4)
+
+
+def test_stored_xids_are_shown_with_todays_causes(berth):
+    stored = {"fault": "xid", "time": stamp(START), "host": "n0", "pci": "0000:01:00.0"}
+    load(berth, [{**stored, "code": 46, "cause": "unclear"}, {**stored, "code": 94, "cause": "hardware"}])
+    assert faults(berth) == [("xid", 46, "hardware"), ("xid", 94, "wear")]
+
+
 def test_with_requeue_a_job_leaves_faulty_cards_but_cannot_drain_them_all(berth, kernel):
     job = berth.submit(
         "--gpus",

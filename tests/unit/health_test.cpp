@@ -29,7 +29,7 @@ TEST(KernelLog, ReadsEveryShapeOfXid) {
        Cause::kApplication},
       {"NVRM: Xid (PCI:0000:91:00): 79, pid='<unknown>', name=<unknown>, GPU has", "0000:91:00.0", 79,
        Cause::kHardware},
-      {"NVRM: Xid (PCI:0000:07:00 GPU-I:03 GPU-CI:00): 94, pid=77, name=a, x", "0000:07:00.0", 94, Cause::kHardware},
+      {"NVRM: Xid (PCI:0000:07:00 GPU-I:03 GPU-CI:00): 94, pid=77, name=a, x", "0000:07:00.0", 94, Cause::kWear},
       {"NVRM: Xid (PCI:0000:dc:00): 45, pid=18, name=a, Ch 1 caused by previous Xid 149", "0000:dc:00.0", 45,
        Cause::kApplication},
       {"NVRM: Xid (PCI:0009:01:00): 154, GPU recovery action changed from 0x0 (None) to 0x4 (Drain and Reset)",
@@ -64,6 +64,29 @@ TEST(KernelLog, KnowsCardsUntilARebootAndGuessesTheYear) {
   EXPECT_EQ(later.uuid + format_local(later.time), "2025-12-24 10:00:00");
   EXPECT_FALSE(log.read("Dec 24 10:00:00 n1 alice: NVRM: Xid (PCI:0000:91:00): 79, x"));
   EXPECT_FALSE(log.read("6,1,1,-;evil[9]: segfault in NVRM: Xid (PCI:0000:91:00): 79, x"));
+}
+
+TEST(Xid, DrainsOnlyWhereTheCatalogueAsksForAResetOrMore) {
+  const auto codes_of = [](Cause cause, std::string_view detail) {
+    std::vector<std::uint32_t> codes;
+    for (std::uint32_t code = 0; code < 1000; ++code) {
+      if (cause_of_xid(code, detail) == cause) codes.push_back(code);
+    }
+    return codes;
+  };
+  EXPECT_THAT(codes_of(Cause::kHardware, ""), testing::ElementsAre(46, 48, 54, 62, 64, 79, 95, 110, 119, 120, 136, 140,
+                                                                   143, 150, 155, 156, 158, 171, 172));
+  EXPECT_THAT(codes_of(Cause::kApplication, ""), testing::ElementsAre(11, 13, 25, 31, 32, 43, 45, 69, 80));
+  EXPECT_THAT(codes_of(Cause::kWear, "Fatal"), testing::ElementsAre(63, 92, 93, 94, 121, 157, 160, 161));
+}
+
+TEST(Xid, ThatWasStoredIsJudgedAgainUnlessItsWordsDecided) {
+  EXPECT_EQ(current_cause({.kind = "xid", .code = 94, .cause = Cause::kHardware}), Cause::kWear);
+  EXPECT_EQ(current_cause({.kind = "xid", .code = 46, .cause = Cause::kUnclear}), Cause::kHardware);
+  EXPECT_EQ(current_cause({.kind = "xid", .code = 149, .cause = Cause::kHardware}), Cause::kHardware);
+  EXPECT_EQ(current_cause({.kind = "xid", .code = 154, .cause = Cause::kHardware}), Cause::kHardware);
+  EXPECT_EQ(current_cause({.kind = "xid", .code = 999, .cause = Cause::kHardware}), Cause::kHardware);
+  EXPECT_EQ(current_cause({.kind = "sxid", .code = 46, .cause = Cause::kUnclear}), Cause::kUnclear);
 }
 
 TEST(FaultIndex, PutsALateFindingDownOnlyToAJobThatFailedSinceTheLookBefore) {

@@ -14,6 +14,7 @@
 #include "engines/sge/hooks.h"
 #include "formats/sge/accounting.h"
 #include "health/drains.h"
+#include "health/monitor.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/host.h"
@@ -163,7 +164,9 @@ std::string fault_behind(const queue::Home& home, const formats::sge::ActiveJob&
     return "";
   static_cast<void>(sys::within(
       Seconds(30), [&] { return look_at_node(home).map([](const auto& /*cards*/) { return std::string(); }); }));
-  const std::string fault = health::fault_among(health::read_drains(home.health_folder()), claim.record.gpus);
+  std::string fault = health::fault_among(health::read_drains(home.health_folder()), claim.record.gpus);
+  if (fault.empty())
+    fault = health::contained_fault_among(home.health_folder(), claim.record.gpus, claim.record.moment());
   return fault.empty() || has_used_its_reruns(home, claim.record) ? "" : fault;
 }
 

@@ -97,7 +97,9 @@ std::optional<Ending> Care::judge(const Task& task, Ending ending) {
       outcome.state == JobState::kFailed || outcome.state == JobState::kTimeout || outcome.state == JobState::kLost;
   if (task.record.gpus.empty() || (!failed && outcome.state != JobState::kRequeued)) return ending;
   if (failed) cards_.refresh();  // The card may be why.
-  const std::string fault = fault_during(task);
+  std::string fault = fault_during(task);
+  if (failed && fault.empty() && may_run_again(task))
+    fault = health::contained_fault_among(folder_, task.record.gpus, task.record.moment());
   if (failed && fault.empty() && may_run_again(task) && cards_.source() != "simulated") {
     const sys::Instant ended = undecided_.try_emplace(task.id, sys::steady_now()).first->second;
     if (cards_.last_look_began() < ended && sys::steady_now() < ended + kLongestWaitForLook) {
