@@ -8,6 +8,8 @@ namespace berth::formats {
 namespace {
 
 constexpr std::string_view kMonthNames = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec";
+constexpr std::string_view kNoticeOfLoss = "fallen off the bus and is not responding";
+constexpr std::string_view kDetailOfLoss = "GPU has fallen off the bus and is not responding to commands.";
 
 std::string_view next_word(std::string_view& text) {
   text = trim(text);
@@ -113,6 +115,11 @@ bool read_numbered(std::string_view text, Fault& fault) {
   return code && !fault.pci.empty();
 }
 
+// The text up to the first newline inside a message, which /dev/kmsg writes as "\x0a" and rsyslog as "#012".
+std::string_view before_escaped_newline(std::string_view text) {
+  return text.substr(0, std::min(text.find("\\x0a"), text.find("#012")));
+}
+
 }  // namespace
 
 bool is_kernel_log_line(std::string_view line) {
@@ -121,15 +128,52 @@ bool is_kernel_log_line(std::string_view line) {
          (!line.starts_with('{') && take_stamp(line, Time(), ignored));
 }
 
-std::optional<LoggedFault> KernelLog::read(std::string_view line) {
+LoggedFault KernelLog::off_the_bus(LoggedFault logged, std::string_view detail) {
   constexpr std::uint32_t kOffTheBus = 79;
+  Fault& fault = logged.fault;
+  fault.code = kOffTheBus;
+  fault.cause = Cause::kHardware;
+  fault.detail = shorten(printable(detail), 300);
+  fault.uuid = uuids_[fault.host][fault.pci];
+  return logged;
+}
+
+// `text` starts with the card's address, and may hold the rest of the notice too.
+std::optional<LoggedFault> KernelLog::begin_notice(LoggedFault logged, std::string_view text) {
+  std::string_view first_line = before_escaped_newline(text);
+  logged.fault.pci = address_in(next_word(first_line));
+  if (logged.fault.pci.empty()) return std::nullopt;
+  notices_.erase(logged.fault.host);
+  if (contains(text, kNoticeOfLoss)) return off_the_bus(logged, kDetailOfLoss);
+  notices_.emplace(logged.fault.host, logged);
+  return std::nullopt;
+}
+
+std::optional<LoggedFault> KernelLog::continue_notice(const std::string& host, std::string_view text) {
+  if (!text.starts_with("NVRM: ") || text.ends_with("installed in this system has")) return std::nullopt;
+  // Any other line of the driver's ends the notice. Its other complaints about a card start with the same words.
+  const auto notice = notices_.extract(host);
+  if (notice.empty() || !contains(text, kNoticeOfLoss)) return std::nullopt;
+  return off_the_bus(notice.mapped(), kDetailOfLoss);
+}
+
+std::optional<LoggedFault> KernelLog::read(std::string_view line) {
+  constexpr std::string_view kStartOfNotice = "NVRM: The NVIDIA GPU ";
   if (!contains(line, "NVRM:") && !contains(line, "SXid") && !contains(line, "Linux version ")) return std::nullopt;
   LoggedFault logged{.fault = {.kind = "xid"}};
   Fault& fault = logged.fault;
   line = trim(line);
-  take_stamp(line, written_, logged);
+  if (take_stamp(line, written_, logged) || !fault.host.empty()) last_host_ = fault.host;
   fault.since = fault.time;
-  if (line.starts_with("Linux version ")) uuids_.erase(fault.host);
+  if (line.starts_with("Linux version ")) {
+    uuids_.erase(fault.host);
+    notices_.erase(fault.host);
+  }
+  if (line.starts_with(kStartOfNotice)) {
+    last_host_ = fault.host;
+    return begin_notice(logged, line.substr(kStartOfNotice.size()));
+  }
+  if (std::optional<LoggedFault> completed = continue_notice(last_host_, line)) return completed;
 
   const std::string_view source = next_word(line);
   const std::string_view subject = next_word(line);
@@ -144,11 +188,9 @@ std::optional<LoggedFault> KernelLog::read(std::string_view line) {
     if (line.starts_with("GPU-") && !contains(line, "?") && !fault.pci.empty())
       uuids_[fault.host][fault.pci] = shorten(printable(next_word(line)), 64);
     if (fault.pci.empty() || !contains(line, "fallen off the bus")) return std::nullopt;
-    std::tie(fault.code, fault.cause, fault.detail) =
-        std::tuple(kOffTheBus, Cause::kHardware, shorten(printable(line), 300));
-  } else if (subject != "Xid" || !read_numbered(line, fault)) {
-    return std::nullopt;
+    return off_the_bus(logged, line);
   }
+  if (subject != "Xid" || !read_numbered(line, fault)) return std::nullopt;
   fault.uuid = uuids_[fault.host][fault.pci];
   return logged;
 }

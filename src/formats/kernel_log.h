@@ -33,9 +33,17 @@ class KernelLog {
   std::optional<LoggedFault> read(std::string_view line);
 
  private:
+  std::optional<LoggedFault> begin_notice(LoggedFault logged, std::string_view text);
+  std::optional<LoggedFault> continue_notice(const std::string& host, std::string_view text);
+  [[nodiscard]] LoggedFault off_the_bus(LoggedFault logged, std::string_view detail);
+
   Time written_;
   // The driver names a card once, before its first fault. By host, and then by address.
   std::map<std::string, std::map<std::string, std::string>> uuids_;
+  // A notice that starts with "The NVIDIA GPU <address>" takes several lines to say what is wrong with the card. These
+  // are the first lines of the notices that are not yet complete, by host.
+  std::map<std::string, LoggedFault> notices_;
+  std::string last_host_;  // A line without a stamp continues the one before it.
 };
 
 }  // namespace berth::formats

@@ -257,3 +257,27 @@ def test_a_kernel_log_with_colours_or_pasted_from_a_web_page_is_read(berth):
         (79, "0000:01:00.0", "x"),
         (48, "0000:02:00.0", "µ"),
     ]
+
+
+OFF_THE_BUS = """\
+{} NVRM: The NVIDIA GPU 0000:02:00.0
+               NVRM: (PCI ID: 10de:2330) installed in this system has
+               NVRM: fallen off the bus and is not responding to commands.
+"""
+
+
+def test_a_card_that_fell_off_the_bus_with_no_xid_is_imported(berth):
+    berth("history", "import", "--boot", stamp(START), "-", input=OFF_THE_BUS.format("[  611.402217]"))
+    (fault,) = berth.json("history", "--faults")
+    assert (fault["time"], fault["pci"], fault["code"]) == (stamp(START + 611), "0000:02:00.0", 79)
+
+
+@pytest.mark.usefixtures("kernel")
+def test_a_card_that_falls_off_the_bus_with_no_xid_is_drained(berth):
+    berth.submit("--hold", "--", "true")
+    for line in OFF_THE_BUS.format(f"{stamp(time.time())} kernel:").splitlines(keepends=True):
+        with (berth.folder / "log/kern.log").open("a") as log:
+            log.write(line)
+        berth("status")
+    until(lambda: states(berth) == ["free", "drained", "free", "free"])
+    assert faults(berth) == [("xid", 79, "hardware")]

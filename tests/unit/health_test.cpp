@@ -66,6 +66,44 @@ TEST(KernelLog, KnowsCardsUntilARebootAndGuessesTheYear) {
   EXPECT_FALSE(log.read("6,1,1,-;evil[9]: segfault in NVRM: Xid (PCI:0000:91:00): 79, x"));
 }
 
+// Each fault in the text, as "host address Xid".
+Strings faults_in_log(std::string_view text) {
+  formats::KernelLog log(kNoon);
+  Strings found;
+  for (const std::string_view line : split(text, '\n')) {
+    const std::optional<formats::LoggedFault> logged = log.read(line);
+    if (!logged) continue;
+    EXPECT_TRUE(logged->has_time || logged->uptime) << line;
+    found.push_back(fmt::format("{} {} {}", logged->fault.host, logged->fault.pci, logged->fault.code));
+  }
+  return found;
+}
+
+TEST(KernelLog, ReadsTheNoticeOfALostCardHoweverItsLinesAreJoined) {
+  const Strings lines = {"NVRM: The NVIDIA GPU 0000:61:00.0", "NVRM: (PCI ID: 10de:2330) installed in this system has",
+                         "NVRM: fallen off the bus and is not responding to commands."};
+  const std::string syslog = "Mar  2 09:15:04 n1 kernel: ";
+  EXPECT_THAT(faults_in_log("[  611.4] " + join(lines, "\n          ")), testing::ElementsAre(" 0000:61:00.0 79"));
+  EXPECT_THAT(faults_in_log("4,812,5000000,-;" + join(lines, "\\x0a")), testing::ElementsAre(" 0000:61:00.0 79"));
+  for (const std::string& between : Strings{"#012", " ", "\n    ", "\n" + syslog})
+    EXPECT_THAT(faults_in_log(syslog + join(lines, between)), testing::ElementsAre("n1 0000:61:00.0 79")) << between;
+}
+
+TEST(KernelLog, GivesTheEndOfANoticeOnlyToTheCardThatItBeganWith) {
+  const auto line = [](std::string_view writer, std::string_view text) {
+    return fmt::format("Mar  2 09:15:04 {}: NVRM: {}\n", writer, text);
+  };
+  const std::string start = line("n1 kernel", "The NVIDIA GPU 0000:61:00.0");
+  const std::string_view end = "fallen off the bus and is not responding to commands.";
+  EXPECT_THAT(faults_in_log(start + line("n2 kernel", "The NVIDIA GPU 0000:62:00.0") + line("n1 kernel", end)),
+              testing::ElementsAre("n1 0000:61:00.0 79"));
+  EXPECT_THAT(faults_in_log(start + line("n2 kernel", end)), testing::IsEmpty());
+  EXPECT_THAT(faults_in_log(start + line("n1 alice", end)), testing::IsEmpty());
+  EXPECT_THAT(faults_in_log(start + line("n1 kernel", "installed in this system is not supported by the") +
+                            line("n1 kernel", end)),
+              testing::IsEmpty());
+}
+
 TEST(Xid, DrainsOnlyWhereTheCatalogueAsksForAResetOrMore) {
   const auto codes_of = [](Cause cause, std::string_view detail) {
     std::vector<std::uint32_t> codes;
