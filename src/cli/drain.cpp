@@ -7,11 +7,11 @@ namespace {
 
 Result<GpuStatus> card_named(const std::string& id, std::vector<GpuStatus> cards) {
   const GpuSelector selector = TRY(parse_gpu_selector(id));
-  // A card stands for its MIG instances, and Slurm's own index for one whose other numbers are not known.
+  // A card stands for its parts, and Slurm's own index for one whose other numbers are not known.
   std::erase_if(cards, [&](const GpuStatus& each) {
     Gpu card = each.gpu;
     if (!card.index) card.index = card.slurm_index;
-    return !selector.matches(card) || (!card.parent.empty() && !selector.uuid_prefix.starts_with("mig-"));
+    return !selector.matches(card) || (!card.parent.empty() && !selector.names_part(card));
   });
   if (cards.empty()) return fail("no card here is {}", quote(id)).help("`berth gpus` lists them");
   if (cards.size() > 1)

@@ -30,7 +30,7 @@ Result<> check_cards(history::Store& store, const history::Query& query, const s
   const std::vector<Gpu> cards = TRY(store.cards(*query.gpu));
   for (const Gpu& card : cards) {
     if (!card.uuid.empty() && (query.host.empty() || card.host == query.host))
-      uuids.insert(query.gpu->uuid_prefix.starts_with("mig-") ? card.uuid : card.card_uuid());
+      uuids.insert(query.gpu->names_part(card) ? card.uuid : card.card_uuid());
   }
   if (uuids.size() < 2) return {};
   if (query.gpu->uuid_prefix.empty()) {

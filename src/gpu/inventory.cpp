@@ -88,10 +88,12 @@ Strings cuda_names(const std::vector<Gpu>& chosen, const std::vector<Gpu>& all, 
   });
   Strings names;
   for (const Gpu& card : chosen) {
-    if (!card.parent.empty() || (card.make == Make::kAmd && !confined)) {
+    if (card.is_mig_instance()) {
       names.push_back(card.uuid);
     } else if (confined) {
       names.push_back(std::to_string(names.size()));
+    } else if (card.make == Make::kAmd) {
+      names.push_back(card.rocm_name);
     } else {
       names.push_back(indices_hold && card.index ? std::to_string(*card.index) : card.uuid);
     }

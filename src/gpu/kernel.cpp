@@ -95,6 +95,26 @@ std::optional<dev_t> drm_device(const std::string& folder, const std::string& na
   return device_number(cut(numbers, ':').first, to_number<std::uint32_t>(cut(numbers, ':').second));
 }
 
+// The nodes in /dev/dri of a device in sysfs.
+std::vector<dev_t> drm_devices(const std::string& device, const std::string& root) {
+  const std::string folder = device + "/drm";
+  std::vector<dev_t> devices;
+  for (const std::string& name : sys::list_folder(folder)) {
+    if (const std::optional<dev_t> number = drm_device(folder, name, root)) devices.push_back(*number);
+  }
+  return devices;
+}
+
+// amdgpu makes a platform device for each further partition that a card could have. Their nodes all lead into a card.
+std::vector<dev_t> partition_devices(const std::string& root) {
+  const std::string top = root + "/sys/devices/platform";
+  std::vector<dev_t> devices;
+  for (const std::string& name : sys::list_folder(top)) {
+    if (name.starts_with("amdgpu_xcp")) append(devices, drm_devices(sys::resolve_path(top, name), root));
+  }
+  return devices;
+}
+
 }  // namespace
 
 std::vector<Gpu> kernel_cards(const std::string& root) {
@@ -141,10 +161,8 @@ std::vector<dev_t> devices_of(const Gpu& card, const std::string& root) {
   if (card.minor && card.make == Make::kNvidia) add("/dev/nvidia", "nvidia nvidia-frontend", *card.minor);
   if (card.minor && card.make == Make::kAmd) add("/dev/dri/renderD", "drm", *card.minor);
   for (const std::uint32_t number : card.capabilities) add("/dev/nvidia-caps/nvidia-cap", "nvidia-caps", number);
-  const std::string folder = fmt::format("{}{}/{}/drm", root, kPciDevices, card.pci);
-  for (const std::string& name : sys::list_folder(folder)) {
-    if (const std::optional<dev_t> device = drm_device(folder, name, root)) devices.push_back(*device);
-  }
+  // The nodes of a partitioned card's PCI device lead into the whole card, or into its first partition.
+  if (!card.is_partition()) append(devices, drm_devices(fmt::format("{}{}/{}", root, kPciDevices, card.pci), root));
   return devices;
 }
 
@@ -152,6 +170,9 @@ std::vector<dev_t> devices_outside(const std::vector<Gpu>& own, const std::vecto
   std::set<dev_t> devices;
   for (const Gpu& card : all) {
     for (const dev_t device : devices_of(card, root)) devices.insert(device);
+  }
+  if (std::ranges::count(all, Make::kAmd, &Gpu::make) > 0) {
+    for (const dev_t device : partition_devices(root)) devices.insert(device);
   }
   // An instance shares its card's node with the others.
   for (const Gpu& card : own) {

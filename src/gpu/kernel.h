@@ -27,7 +27,8 @@ struct MigAccess {
 std::vector<MigAccess> mig_accesses(std::uint32_t card_minor, const std::string& root = "");
 
 // The character devices that lead into a card: /dev/nvidiaN, and its nodes in /dev/dri. A node that is missing is
-// included where its number can be known, since NVIDIA's libraries create missing nodes.
+// included where its number can be known, since NVIDIA's libraries create missing nodes. An AMD partition has only its
+// render node.
 std::vector<dev_t> devices_of(const Gpu& card, const std::string& root = "");
 
 // What a job that has `own` must not open.

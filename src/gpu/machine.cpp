@@ -48,7 +48,7 @@ void mark_unusual(std::vector<Gpu>& cards) {
   // One that is out of order counts, so that what a request means does not change with the weather.
   const bool has_usual = std::ranges::any_of(
       cards, [&](const Gpu& card) { return is_usual(card) && card.index && card.health != GpuHealth::kSplit; });
-  const bool has_instances = std::ranges::any_of(cards, [](const Gpu& card) { return !card.parent.empty(); });
+  const bool has_instances = std::ranges::any_of(cards, &Gpu::is_mig_instance);
   for (Gpu& card : cards)
     card.is_unusual = !is_usual(card) && (has_usual || (card.make == Make::kAmd && has_instances));
 }
@@ -69,11 +69,11 @@ Inventory survey(const NvmlReport& nvml, const std::string& host, const std::str
     cards.push_back(std::move(card));
     append(cards, std::move(instances));
   }
-  AmdCards amd = amd_cards(root);
+  AmdCards amd = amd_cards(host, root);
   if (cards.empty() && !amd.cards.empty()) inventory.source = "sysfs";
   for (Gpu& card : amd.cards) {
     card.host = host;
-    card.index = next_index++;
+    card.index = card.is_partition() ? cards.back().index : std::optional(next_index++);
     (inventory.wirings[card.pci] = wiring_in_sysfs(card.pci, root)).links = amd.links[card.pci];
     cards.push_back(std::move(card));
   }

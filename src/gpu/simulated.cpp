@@ -157,6 +157,7 @@ Result<Inventory> simulated_inventory(const std::string& setting, std::string_vi
     if (!card.memory) card.memory = usual_memory(card.model);
     card.minor = card.minor.value_or(i);
     card.index = i;
+    if (card.make == Make::kAmd) card.rocm_name = card.uuid.starts_with(kMadeUpPrefix) ? std::to_string(i) : card.uuid;
     card.simulated = true;
     card.host = host;
     if (std::ranges::count(cards, card.uuid, &Gpu::uuid) > 1)

@@ -22,14 +22,18 @@ enum class GpuHealth : std::uint8_t {
   kExcluded,      // The driver was told to leave it out.
   kUnidentified,  // Its UUID is not known, so its jobs could not be remembered.
   kNodeDown,      // Its cluster has taken the whole node out of service.
-  kSplit,         // It is in MIG mode, and its instances stand in for it.
+  kSplit,         // Its MIG instances or partitions stand in for it.
   kDrained,       // An administrator or a hardware fault has taken it out of service.
 };
 std::string_view to_string(GpuHealth health);
 
 enum class Make : std::uint8_t { kNvidia, kAmd };
 
-// A physical card, or a MIG instance of one. The UUID is its identity; the numbers are how it appears at this moment.
+// An identity that starts with this is made up by berth, for a GPU whose driver gives it none. No runtime knows it.
+constexpr std::string_view kMadeUpPrefix = "BERTH-";
+
+// A physical card, or a MIG instance or AMD partition of one. The UUID is its identity; the numbers are how it appears
+// at this moment.
 struct Gpu {
   std::string uuid;                    // Empty if unknown.
   std::optional<std::uint32_t> index;  // In PCI order, as nvidia-smi counts.
@@ -42,15 +46,21 @@ struct Gpu {
   std::string host;
   std::optional<std::uint32_t> slurm_index;  // Its place in Slurm's list for that host.
   Make make = Make::kNvidia;
-  std::string parent;  // Of a MIG instance, the card's UUID. The numbers above are then the card's.
+  // Of a MIG instance or a partition, the card's UUID. The numbers above are then the card's, but for a partition's
+  // minor.
+  std::string parent;
   // The rest is never stored.
   std::vector<std::uint32_t> capabilities;  // The minors in /dev/nvidia-caps that lead to an instance.
   bool is_unusual = false;                  // On this host, only a request that asks for its like gets it.
   bool has_unified_memory = false;  // Its memory is the host's, so what a job takes of one is gone from the other.
+  bool is_beside_discrete = false;  // It is an APU on a host with an AMD card, so a request must name its model.
+  std::string rocm_name;  // Its entry in ROCR_VISIBLE_DEVICES, for a process that can open all of the host's cards.
   BERTH_FIELDS(uuid, index, minor, pci, model, memory, health, simulated, host, slurm_index, make, parent)
 
   [[nodiscard]] bool usable() const { return health == GpuHealth::kOk; }
-  // The physical card's, also of a MIG instance.
+  [[nodiscard]] bool is_mig_instance() const { return !parent.empty() && make == Make::kNvidia; }
+  [[nodiscard]] bool is_partition() const { return !parent.empty() && make == Make::kAmd; }
+  // The physical card's, also of a MIG instance or a partition.
   [[nodiscard]] const std::string& card_uuid() const { return parent.empty() ? uuid : parent; }
   // Tells it from others on that host even without a UUID, since an old log may give only a number.
   [[nodiscard]] std::string place_key(std::string_view its_host) const;

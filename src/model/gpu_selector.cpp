@@ -8,6 +8,10 @@ bool GpuSelector::matches(const Gpu& gpu) const {
          (host.empty() || host == gpu.host);
 }
 
+bool GpuSelector::names_part(const Gpu& gpu) const {
+  return !gpu.parent.empty() && !lower(gpu.parent).starts_with(uuid_prefix) && matches(gpu);
+}
+
 Result<GpuSelector> parse_gpu_selector(std::string_view text) {
   constexpr std::string_view kNode = "/dev/nvidia";
   // Anything longer that is all digits is the start of a UUID.
@@ -22,7 +26,8 @@ Result<GpuSelector> parse_gpu_selector(std::string_view text) {
     if (const auto index = to_number<std::uint32_t>(number))
       return GpuSelector{.index = index, .host = std::string(host)};
   }
-  if (plain.starts_with("gpu-") || plain.starts_with("mig-")) return GpuSelector{.uuid_prefix = plain};
+  if (plain.starts_with("gpu-") || plain.starts_with("mig-") || plain.starts_with(lower(kMadeUpPrefix)))
+    return GpuSelector{.uuid_prefix = plain};
   if (!plain.empty() && plain.find_first_not_of("0123456789abcdef-") == std::string::npos) {
     return GpuSelector{.uuid_prefix = "gpu-" + plain};
   }

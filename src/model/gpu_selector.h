@@ -19,6 +19,8 @@ struct GpuSelector {
   std::string host;
 
   [[nodiscard]] bool matches(const Gpu& gpu) const;
+  // Whether it names this MIG instance or partition itself, and not the card that that is a part of.
+  [[nodiscard]] bool names_part(const Gpu& gpu) const;
 };
 
 Result<GpuSelector> parse_gpu_selector(std::string_view text);

@@ -37,8 +37,12 @@ std::string advice_on_gpus(const Resources& request, const Node& node, std::size
   if (std::max(request.gpu_memory, request.gpu_share) > 0 && std::ranges::any_of(node.cards, size_unknown)) {
     return "the memory size of some cards is unknown, since NVML does not give it; choose with --gpu-type instead";
   }
+  const auto apu = std::ranges::find_if(node.cards, &Gpu::is_beside_discrete);
+  if (suitable == 0 && apu != node.cards.end() && is_of_type("AMD", request.gpu_type))
+    return fmt::format("the integrated GPU is given only to --gpu-type {}, and AMD's other cards to --gpu-type amd",
+                       words(apu->model).back());
   if (suitable == 0 &&
-      std::ranges::any_of(node.cards, [](const Gpu& card) { return card.is_unusual || !card.parent.empty(); }))
+      std::ranges::any_of(node.cards, [](const Gpu& card) { return card.is_unusual || card.is_mig_instance(); }))
     return "ask for MIG instances or AMD cards by their type, such as --gpu-type 1g.10gb or --gpu-type amd";
   if (suitable > 0) return fmt::format("the most that can run is --gpus {}", suitable);
   return "";
@@ -51,7 +55,8 @@ bool suits(const Gpu& card, const Resources& request) {
   if (!card.usable() || !is_of_type(card.model, request.gpu_type) ||
       (size > 0 && nominal_memory(card).value_or(0) < size))
     return false;
-  if (card.parent.empty()) return !card.is_unusual || !request.gpu_type.empty();
+  if (card.is_beside_discrete && is_of_type("AMD", request.gpu_type)) return false;
+  if (!card.is_mig_instance()) return !card.is_unusual || !request.gpu_type.empty();
   // "a100" means the whole card, and CUDA gives a process only one instance.
   if (!request.gpu_type.empty()) return !is_of_type(card.model.substr(0, card.model.find("MIG")), request.gpu_type);
   return request.gpus <= 1 && (!card.is_unusual || size > 0);

@@ -20,7 +20,8 @@ struct Node {
 };
 
 // Usable, of the right type, and known to be large enough. A MIG instance or a card of another make than the rest is
-// given only to a request that names it, or for an instance to one that asks for one card by its size.
+// given only to a request that names it, or for an instance to one that asks for one card by its size. An APU
+// beside a discrete AMD card is given only to a request that names its model.
 bool suits(const Gpu& card, const Resources& request);
 
 // The positions of the cards that suit. They are of one make.
