@@ -35,7 +35,7 @@ Result<Strings> environment_of_task(const Step& step, std::uint32_t number, std:
   std::vector<queue::Grant> own;
   for (const std::size_t position : TRY(cards_of_task(step.binding, rank, step.grants.size())))
     own.push_back(step.grants[position]);
-  queue::show_cards(own, environment, step.allocation.company);
+  queue::show_cards(own, environment, step.allocation.company_of_step(own.size()));
   Strings indices;
   for (const queue::Grant& grant : step.grants) indices.push_back(std::to_string(grant.gpu.index.value_or(0)));
   Strings ranks;

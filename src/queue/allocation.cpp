@@ -12,6 +12,14 @@ std::vector<Gpu> cards_of(const std::vector<Grant>& grants) {
   return cards;
 }
 
+void hide_inherited_amd_cards(Strings& environment) {
+  if (sys::find_variable(environment, "ROCR_VISIBLE_DEVICES").empty() &&
+      sys::find_variable(environment, "HIP_VISIBLE_DEVICES").empty())
+    return;
+  sys::set_variable(environment, "ROCR_VISIBLE_DEVICES", "");
+  sys::unset_variable(environment, "HIP_VISIBLE_DEVICES");
+}
+
 void show_cards(const std::vector<Grant>& grants, Strings& environment, Company company) {
   Strings names;
   Strings uuids;
@@ -25,7 +33,10 @@ void show_cards(const std::vector<Grant>& grants, Strings& environment, Company 
   sys::set_variable(environment, "CUDA_VISIBLE_DEVICES", join(names, ","));
   sys::set_variable(environment, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
   sys::set_variable(environment, "BERTH_GPU_UUIDS", join(uuids, ","));
-  if (company == Company::kNoAmd) return;
+  if (company == Company::kNoAmd) {
+    if (!grants.empty()) hide_inherited_amd_cards(environment);
+    return;
+  }
   const bool is_amd = !grants.empty() && grants.front().gpu.make == Make::kAmd;
   // HIP's list, and CUDA's in its place, count the cards that ROCR's has left.
   sys::set_variable(environment, "ROCR_VISIBLE_DEVICES", is_amd ? join(names, ",") : "");
@@ -33,7 +44,11 @@ void show_cards(const std::vector<Grant>& grants, Strings& environment, Company 
   sys::unset_variable(environment, "HIP_VISIBLE_DEVICES");
   if (!is_amd) return;
   sys::set_variable(environment, "HIP_VISIBLE_DEVICES", join(ordinals, ","));
-  sys::set_variable(environment, "CUDA_VISIBLE_DEVICES", company == Company::kAmd ? join(ordinals, ",") : "");
+  sys::set_variable(environment, "CUDA_VISIBLE_DEVICES",
+                    company == Company::kAmdAndOpenNvidia ? "" : join(ordinals, ","));
+  // verl refuses ROCR's list beside either of the others, and Ray refuses it alone, so it is left out where it would
+  // hide nothing. Elsewhere it stays, since programs that do not use HIP read no other.
+  if (company == Company::kOnlyOwnCards) sys::unset_variable(environment, "ROCR_VISIBLE_DEVICES");
 }
 
 std::optional<Allocation> read_allocation(const std::string& path) {

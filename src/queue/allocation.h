@@ -21,7 +21,12 @@ struct Grant {
 };
 
 // What else there is on the host, for a job to be kept from.
-enum class Company : std::uint8_t { kNoAmd, kAmd, kAmdAndOpenNvidia };
+enum class Company : std::uint8_t {
+  kNoAmd,
+  kAmd,
+  kAmdAndOpenNvidia,
+  kOnlyOwnCards,  // The host has AMD cards, and the job can open no card but its own.
+};
 
 struct Allocation {
   JobId job;
@@ -31,12 +36,20 @@ struct Allocation {
   Company company = Company::kNoAmd;
   JobNumber own_number = 0;  // Of a task that has one.
   BERTH_FIELDS(job, resources, grants, kill_wait, company, own_number)
+
+  // For a step that gets this many of the job's cards, and must be kept from the others.
+  [[nodiscard]] Company company_of_step(std::size_t cards) const {
+    return company == Company::kOnlyOwnCards && cards < grants.size() ? Company::kAmd : company;
+  }
 };
 
 // It is the start of the file, to which steps append.
 std::optional<Allocation> read_allocation(const std::string& path);
 
 std::vector<Gpu> cards_of(const std::vector<Grant>& grants);
+
+// For a job on NVIDIA's cards. If it has inherited a list of AMD cards, this leaves it one that names none.
+void hide_inherited_amd_cards(Strings& environment);
 
 // Sets the variables that say which cards to use.
 void show_cards(const std::vector<Grant>& grants, Strings& environment, Company company = Company::kNoAmd);

@@ -160,3 +160,12 @@ def test_a_gpu_with_unified_memory_shares_the_hosts(berth, nvml):
 def test_a_discrete_card_that_gives_no_size_does_not_get_the_hosts(berth, nvml):
     nvml.say("card ok GPU-fa4e0011 0 0000FA4E:C0:00.0 0 NVIDIA GB200")
     assert "is unknown" in berth("submit", "--gpu-share", "1M", "--", "true", code=1).stderr
+
+
+def test_a_job_on_nvidias_cards_loses_an_inherited_list_of_amds(berth):
+    def lists():
+        return sorted(line for line in berth.sh("env", "--gpus", 1).splitlines() if "_VISIBLE_DEVICES=" in line)
+
+    assert lists() == ["CUDA_VISIBLE_DEVICES=0"]
+    berth.env.update(ROCR_VISIBLE_DEVICES="1", HIP_VISIBLE_DEVICES="1")
+    assert lists() == ["CUDA_VISIBLE_DEVICES=0", "ROCR_VISIBLE_DEVICES="]

@@ -15,6 +15,7 @@
 #include "formats/sge/accounting.h"
 #include "health/drains.h"
 #include "health/monitor.h"
+#include "queue/allocation.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/host.h"
@@ -70,6 +71,7 @@ Result<> set_job_variables(Strings environment, const Strings& variables) {
     return line.starts_with(formats::sge::kGrantPrefix) || line.starts_with("BERTH_ARRAY_") ||
            is_among(cut(line, '=').first, "BERTH_ALLOCATION BERTH_STEP_DEPTH");
   });
+  if (!sys::find_variable(variables, "CUDA_VISIBLE_DEVICES").empty()) queue::hide_inherited_amd_cards(environment);
   for (const std::string& variable : variables) {
     if (variable.starts_with("BERTH_") || variable.starts_with("CUDA_") ||
         variable.starts_with(isolate::kSessionBusVariable))

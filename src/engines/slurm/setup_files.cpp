@@ -150,7 +150,8 @@ void add_nodes(const Hosts& hosts, const std::vector<GpuStatus>& cards, Setup& s
     Strings& records = gres_lines.emplace_back(host, Strings()).second;
     for (const auto& [type, files] : types) {
       declared.push_back(fmt::format("gpu:{}:{}", type, files.size()));
-      records.push_back(fmt::format("Name=gpu Type={} File={}", type, compress_host_list(files)));
+      // Without the flag, Slurm sets AMD's and Intel's variables too. Releases from 20.02 to 20.11 ignore it.
+      records.push_back(fmt::format("Name=gpu Type={} File={} Flags=nvidia_gpu_env", type, compress_host_list(files)));
     }
     const GpuStatus& any = *by_minor.begin()->second;
     // A little is kept back, since a node that finds less than RealMemory is drained.

@@ -95,7 +95,8 @@ Result<std::vector<Grant>> claim_step(const Home& home, const Allocation& alloca
 
 Result<int> run_step(const Home& home, const Allocation& allocation, const Request& request, const Work& work) {
   Strings environment = work.environment;
-  show_cards(TRY(claim_step(home, allocation, request, {}, environment)), environment, allocation.company);
+  const std::vector<Grant> grants = TRY(claim_step(home, allocation, request, {}, environment));
+  show_cards(grants, environment, allocation.company_of_step(grants.size()));
   const std::string folder = sys::resolve_path(work.submit_folder, request.folder);
   if (!request.folder.empty()) {
     if (::chdir(folder.c_str()) != 0) return os_error(errno, "enter the folder", folder);

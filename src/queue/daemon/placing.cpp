@@ -15,11 +15,14 @@ isolate::Limits limits_for(const State& state, const Job& job, const std::vector
   return limits;
 }
 
-Company company_of(const State& state) {
+Company company_of(const State& state, const std::vector<Gpu>& cards) {
   const std::vector<Gpu>& all = state.cards.node().cards;
   const auto amd = std::ranges::count(all, Make::kAmd, &Gpu::make);
   if (amd == 0) return Company::kNoAmd;
-  return amd == std::ssize(all) || state.confinement.top.confines() ? Company::kAmd : Company::kAmdAndOpenNvidia;
+  if (state.confinement.top.confines()) return Company::kOnlyOwnCards;
+  if (amd < std::ssize(all)) return Company::kAmdAndOpenNvidia;
+  const auto split_cards = std::ranges::count(all, GpuHealth::kSplit, &Gpu::health);
+  return std::ssize(cards) == amd - split_cards ? Company::kOnlyOwnCards : Company::kAmd;
 }
 
 // Those of the cards' NUMA nodes, unless the jobs that are kept to them would then want more than there are.
@@ -52,7 +55,7 @@ Launch describe_launch(const State& state, const Job& job, const JobId& id, Payl
                 .allocation = {.job = id,
                                .resources = job.resources,
                                .kill_wait = state.settings.kill_wait,
-                               .company = company_of(state),
+                               .company = company_of(state, cards),
                                .own_number = job.number_of(index)},
                 .name = job.name,
                 .array_size = job.array ? count_indices(job.array->ranges) : 0,

@@ -35,7 +35,8 @@ def test_what_setup_writes_passes_check(machine, node):
     machine.root("check", node.folder)
     units = [node.folder / "berth-sync.service", node.folder / "berth-sync.timer"]
     assert subprocess.check_output(["systemd-analyze", "verify", *units], stderr=subprocess.STDOUT) == b""
-    assert "NodeName=box Name=gpu Type=a100 File=/dev/nvidia[0-3]\n" in (node.folder / "gres.conf").read_text()
+    record = "NodeName=box Name=gpu Type=a100 File=/dev/nvidia[0-3] Flags=nvidia_gpu_env\n"
+    assert record in (node.folder / "gres.conf").read_text()
 
 
 def test_a_sites_own_prolog_is_not_replaced(machine):

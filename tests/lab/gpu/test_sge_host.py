@@ -68,6 +68,12 @@ def test_ids_that_the_engine_grants_are_used_up_to_the_count(host):
     assert shepherd(host, "BERTH_GRANT_HOST_1000_gpu=1\nSGE_HGR_gpu=9\n", code=25) == []
 
 
+def test_a_job_on_nvidias_cards_loses_an_inherited_list_of_amds(host):
+    shepherd(host, "BERTH_GRANT_HOST_1000_gpu=1\nSGE_HGR_gpu=0\nROCR_VISIBLE_DEVICES=0\nHIP_VISIBLE_DEVICES=0\n")
+    lines = (host.top / "active_jobs/7.1/environment").read_text().splitlines()
+    assert sorted(line for line in lines if "VISIBLE" in line) == ["CUDA_VISIBLE_DEVICES=0", "ROCR_VISIBLE_DEVICES="]
+
+
 def test_a_host_that_cannot_confine_starts_no_job(host):
     with host.mounted("-t", "tmpfs", "-o", "ro", "none", "/sys/fs/cgroup"):
         assert shepherd(host, "BERTH_GRANT_JOB_1000=1\n", code=8) == []

@@ -2,8 +2,10 @@
 
 import os
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+import pytest
 
 from harness import FakeNvml, after, until
 
@@ -94,10 +96,68 @@ def test_a_host_with_both_makes(machine):
         script = 'echo "$ROCR_VISIBLE_DEVICES/$HIP_VISIBLE_DEVICES/$CUDA_VISIBLE_DEVICES"; ' + OPENS.format(
             "/dev/nvidia[0-9] /dev/dri/renderD14?"
         )
-        assert machine.alice.sh(script, "--gpu-type", "amd").split() == ["0/0/0", "renderD141"]
+        assert machine.alice.sh(script, "--gpu-type", "amd").split() == ["/0/0", "renderD141"]
         assert machine.alice.sh(script, "--gpus", 1).split() == ["//0", "nvidia3"]
     (card,) = machine.root.record(2)["gpus"]
     assert (card["uuid"], card["make"]) == ("GPU-000000000000000b", "amd")
+
+
+ROCM_LISTS = 'echo "${ROCR_VISIBLE_DEVICES-unset}/$HIP_VISIBLE_DEVICES/$CUDA_VISIBLE_DEVICES"'
+
+
+@contextmanager
+def kfd_nodes(machine, *properties):
+    """AMD GPUs with the render nodes 140 and up, on a host that has no other card."""
+    with ExitStack() as stack:
+        for hidden in "/sys/devices/virtual", "/sys/bus/pci/devices", "/proc/driver/nvidia/gpus":
+            stack.enter_context(machine.mounted("-t", "tmpfs", "hidden", hidden))
+        for number, own in enumerate(properties):
+            stack.enter_context(node(machine, f"/dev/dri/renderD{140 + number}", 4 + number))
+            folder = f"/sys/devices/virtual/kfd/kfd/topology/nodes/{number + 1}"
+            write(f"{folder}/gpu_id", f"{number + 1}\n")
+            write(f"{folder}/properties", f"{own}\ndrm_render_minor {140 + number}\n")
+            write(f"{folder}/mem_banks/0/properties", f"heap_type 1\nsize_in_bytes {2**30}\n")
+        write("/sys/bus/pci/devices/0000:e0:00.0/drm/renderD140/dev", "226:140\n")
+        yield
+
+
+def partitions(*ids):
+    return [f"location_id {0xE000 + number}\nunique_id {own}" for number, own in enumerate(ids)]
+
+
+@pytest.mark.parametrize("ids", [(10, 11, 12), (10, 10, 10)])
+def test_a_confined_job_opens_only_its_own_partitions(machine, ids):
+    with kfd_nodes(machine, *partitions(*ids)):
+        machine.root.submit("--gpus", 1, "--", "sleep", 600)
+        step = f"berth run --gpus 1 -- sh -c '{ROCM_LISTS}'"
+        script = f"{ROCM_LISTS}; {step}; " + OPENS.format("/dev/dri/renderD14?")
+        assert machine.alice.sh(script, "--gpus", 2).split() == ["unset/0,1/0,1", "0/0/0", "renderD141", "renderD142"]
+        card, _, second, _ = machine.root.json("gpus")
+        machine.root("drain", second["uuid"])
+        assert [each["state"] for each in machine.root.json("gpus")] == ["split", "allocated", "drained", "free"]
+        machine.root("drain", card["index"])
+        assert [each["state"] for each in machine.root.json("gpus")] == ["split"] + ["drained"] * 3
+    assert [each["job"] for each in machine.root.json("history", "--gpu", card["uuid"])] == ["1", "2"]
+    assert [each["job"] for each in machine.root.json("history", "--gpu", second["uuid"])] == ["2"]
+
+
+@pytest.mark.parametrize(("ids", "name"), [((10, 11), "GPU-000000000000000b"), ((10, 10), "1")])
+def test_an_unconfined_job_is_told_its_own_partition(machine, ids, name):
+    machine.root.configure('isolation = "none"')
+    with kfd_nodes(machine, *partitions(*ids)):
+        assert machine.root.sh(ROCM_LISTS, "--gpus", 2) == "unset/0,1/0,1\n"
+        machine.root.submit("--gpus", 1, "--", "sleep", 600)
+        assert machine.root.sh(ROCM_LISTS, "--gpus", 1) == f"{name}/0/0\n"
+
+
+def test_an_apu_with_no_id_is_shared_and_remembered(machine):
+    machine.root.configure('isolation = "none"')
+    with kfd_nodes(machine, "location_id 57344\nunique_id 0\ngfx_target_version 110501"):
+        lists, uuid = machine.root.sh(f"{ROCM_LISTS}; echo $BERTH_GPU_UUIDS", "--gpu-share", "512M").split()
+        assert (lists, uuid[:6]) == ("unset/0/0", "BERTH-")
+        machine.root("stop")
+        assert [each["uuid"] for each in machine.root.json("gpus")] == [uuid]
+    assert [each["job"] for each in machine.root.json("history", "--gpu", uuid[:12])] == ["1"]
 
 
 def test_cpus_come_from_the_cards_numa_node_while_it_has_some(machine):
