@@ -12,7 +12,7 @@ find_path(BERTH_SQLITE_INCLUDE sqlite3.h REQUIRED)
 find_library(BERTH_SQLITE_LIBRARY NAMES libsqlite3.a sqlite3 REQUIRED)
 add_library(sqlite INTERFACE)
 target_include_directories(sqlite SYSTEM INTERFACE "${BERTH_SQLITE_INCLUDE}")
-target_link_libraries(sqlite INTERFACE "${BERTH_SQLITE_LIBRARY}" ${CMAKE_DL_LIBS} m)
+target_link_libraries(sqlite INTERFACE "${BERTH_SQLITE_LIBRARY}" ${CMAKE_DL_LIBS} m pthread)
 
 find_path(BERTH_PUGIXML_INCLUDE pugixml.hpp REQUIRED)
 find_library(BERTH_PUGIXML_LIBRARY NAMES libpugixml.a pugixml REQUIRED)

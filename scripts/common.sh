@@ -20,7 +20,7 @@ say() { printf '\n== %s (at %d s)\n' "$*" "$SECONDS"; }
 die() { echo "${0##*/}: $*" >&2; exit 1; }
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
-# Installs those of the packages that are missing, and starts none of their services.
+# Installs those of Debian's packages that are missing, and starts none of their services.
 need_packages() {
     local package missing=() policy=/usr/sbin/policy-rc.d own_policy=0 status=0
     command -v apt-get >/dev/null || { echo "Not Debian or Ubuntu; assuming that these are installed: $*"; return; }
@@ -52,6 +52,15 @@ need_conda() {
     rm -rf "$prefix"
     micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
     echo "$*" >"$prefix/.packages"
+}
+
+# What scripts/package builds with: a compiler whose C library is glibc 2.28, and the headers that go with it.
+need_portable_toolchain() {
+    local platform=linux-64
+    [[ $(uname -m) == x86_64 ]] || platform=linux-$(uname -m)
+    need_packages cmake ninja-build binutils dpkg-dev file rpm libsqlite3-dev libpugixml-dev
+    need_conda portable "gxx_impl_$platform=14" "sysroot_$platform=2.28" fmt=9.1 cpp-expected=1 nlohmann_json=3 \
+        tomlplusplus=3 libpq patchelf
 }
 
 # build PRESET [CMAKE_OPTION...]

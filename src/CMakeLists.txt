@@ -39,3 +39,10 @@ if(PostgreSQL_FOUND)
   target_link_libraries(berth-pg PRIVATE berth_history PostgreSQL::PostgreSQL)
   install(TARGETS berth-pg)
 endif()
+
+if(BERTH_PORTABLE)
+  # conda-forge's compiler makes every program look for libraries in the compiler's own folder.
+  foreach(program berth berth-pg)
+    add_custom_command(TARGET ${program} POST_BUILD COMMAND "${BERTH_PATCHELF}" --remove-rpath $<TARGET_FILE:${program}>)
+  endforeach()
+endif()

@@ -10,10 +10,3 @@ target_precompile_headers(unit-tests PRIVATE <gmock/gmock.h> <fmt/core.h> <tl/ex
 # Only scripts/fuzz links it, but every build keeps it compiling.
 add_library(fuzz-target OBJECT fuzz/target.cpp)
 target_link_libraries(fuzz-target PRIVATE berth_check berth_queue berth_views)
-
-# Found as libnvidia-ml.so.1 through LD_LIBRARY_PATH. It must also load into a berth without sanitizers.
-add_library(fake-nvml SHARED doubles/fake_nvml.cpp)
-set_target_properties(fake-nvml PROPERTIES
-  OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/fake-nvml")
-target_compile_options(fake-nvml PRIVATE -fno-sanitize=all)
-target_link_options(fake-nvml PRIVATE -fno-sanitize=all)

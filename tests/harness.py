@@ -23,6 +23,11 @@ def program():
     return Path(os.environ.get("BERTH_UNDER_TEST", ROOT / "build/dev/berth")).resolve()
 
 
+def double(name):
+    """A test library that can be loaded into the program under test."""
+    return Path(os.environ.get("BERTH_DOUBLES", ROOT / "build/dev/doubles")) / name
+
+
 def until(condition, what="a condition"):
     """Returns the first true value of condition()."""
     deadline = time.monotonic() + PATIENCE
@@ -223,7 +228,26 @@ class FakeNvml:
     def __init__(self, folder):
         self.folder = Path(folder)
         self.folder.mkdir()
-        shutil.copy(ROOT / "build/dev/fake-nvml/libnvidia-ml.so.1", self.folder)
+        shutil.copy(double("libnvidia-ml.so.1"), self.folder)
 
     def say(self, *lines):
         (self.folder / "cards").write_text("".join(f"{line}\n" for line in lines))
+
+
+class FakeCuda:
+    """The test library in a folder of its own. See tests/doubles/fake_cuda.cpp for its faults."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.folder.mkdir()
+        shutil.copy(double("libcuda.so.1"), self.folder)
+        (self.folder / "kernels").touch()
+        (self.folder / "kernels").chmod(0o666)
+        self.env = {"LD_LIBRARY_PATH": str(self.folder)}
+
+    def plant(self, *lines):
+        (self.folder / "faults").write_text("".join(f"{line}\n" for line in lines))
+
+    def kernels(self):
+        """The job and the card's UUID, for each kernel that has run."""
+        return [tuple(line.split()) for line in (self.folder / "kernels").read_text().splitlines()]

@@ -27,7 +27,8 @@ Result<int> prove_with_jobs(const Arguments& arguments) {
   TRY(ignored_rules(arguments));
   const std::unique_ptr<engines::Engine> engine = TRY(engine_for(arguments));
   Strings hosts;
-  if (const std::optional<std::string> list = arguments.last("nodelist")) hosts = TRY(as_input(expand_host_list(*list)));
+  if (const std::optional<std::string> list = arguments.last("nodelist"))
+    hosts = TRY(as_input(expand_host_list(*list)));
   const prove::Submit submit = [&](std::vector<GivenOption> options, Strings command) {
     return submit_trial(arguments, std::move(options), std::move(command));
   };

@@ -81,8 +81,8 @@ std::string hidden_text(const std::vector<Gpu>& hidden, const std::vector<Gpu>& 
 std::vector<Gpu> cards_shown_by(const gpu::CudaReport& cuda, const std::vector<Gpu>& cards) {
   std::vector<Gpu> shown;
   for (const gpu::CudaDevice& device : cuda.devices) {
-    const auto found =
-        std::ranges::find_if(cards, [&](const Gpu& card) { return device.is(card.uuid) || device.pci == card.pci; });
+    const auto found = std::ranges::find_if(
+        cards, [&](const Gpu& card) { return card.uuid.empty() ? device.pci == card.pci : device.is(card.uuid); });
     shown.push_back(found == cards.end() ? Gpu{.uuid = device.uuid, .pci = device.pci} : *found);
   }
   return shown;

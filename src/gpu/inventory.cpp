@@ -101,4 +101,13 @@ Strings cuda_names(const std::vector<Gpu>& chosen, const std::vector<Gpu>& all, 
   return names;
 }
 
+Strings lasting_names(const std::vector<Gpu>& chosen) {
+  Strings names;
+  for (const Gpu& card : chosen) {
+    const bool is_known_by_uuid = card.make == Make::kNvidia || card.rocm_name == card.uuid;
+    names.push_back(is_known_by_uuid ? card.uuid : std::to_string(names.size()));
+  }
+  return names;
+}
+
 }  // namespace berth::gpu

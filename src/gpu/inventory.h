@@ -24,5 +24,8 @@ Inventory combine(std::vector<Gpu> kernel, const NvmlReport& nvml, const std::st
 // The value of CUDA_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES for each of the `chosen` cards, given
 // CUDA_DEVICE_ORDER=PCI_BUS_ID.
 Strings cuda_names(const std::vector<Gpu>& chosen, const std::vector<Gpu>& all, bool confined);
+// The same for a confined job whose processes may be moved out of its cgroup. These are UUIDs, which mean the same
+// inside and outside. An AMD GPU without one has only its number inside.
+Strings lasting_names(const std::vector<Gpu>& chosen);
 
 }  // namespace berth::gpu

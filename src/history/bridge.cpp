@@ -12,7 +12,8 @@ constexpr std::size_t kSizeDigits = 10;
 
 // The packages only recommend libpq, and without it the loader ends berth-pg at once.
 Failure bridge_has_ended() {
-  return fail("berth-pg has ended").help("it needs libpq.so.5, from the package libpq5 or libpq; `ldd` shows if that is missing");
+  return fail("berth-pg has ended")
+      .help("it needs libpq.so.5, from the package libpq5 or libpq; `ldd` shows if that is missing");
 }
 
 Result<std::string> receive_exactly(int socket, std::size_t size) {

@@ -19,6 +19,8 @@ struct Confinement {
   // Under systemd, `top` is sure to exist only while some process holds a copy of this. See SystemdScope.
   sys::Fd lease;
 
+  // Whether a job's owner can have its processes moved out, so that its cards must not be numbered from 0.
+  [[nodiscard]] bool can_be_left() const { return user_manager == UserManager::kReachable; }
   // Whether somebody has stopped the scope that held `top`, so that a new one is needed.
   [[nodiscard]] bool has_lapsed() const;
 };
@@ -36,8 +38,8 @@ struct ConfinementSettings {
 // the settings name a mechanism that does not work, or if systemd refuses a scope.
 Result<Confinement> find_confinement(const ConfinementSettings& settings, std::string_view name);
 
-// If this process is in a job's cell under any cgroup with the name of `top`, takes it out, so that it does not end with
-// that job.
+// If this process is in a job's cell under any cgroup with the name of `top`, takes it out, so that it does not end
+// with that job.
 Result<> leave_cells(const Cell& top);
 
 struct Mounts {

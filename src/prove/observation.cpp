@@ -102,8 +102,8 @@ Result<std::optional<Record>> find_record(std::string_view engine, const std::st
                                           Time since) {
   const std::unique_ptr<history::Store> store = TRY(engines::history_to_read(TRY(queue::Home::locate())));
   // Job ids wrap, and other queues that share the store have the same ones.
-  std::vector<Record> records = TRY(
-      history::find_all(*store, {.job = job, .user = sys::user_name(::geteuid()), .host = host, .since = since}));
+  std::vector<Record> records =
+      TRY(history::find_all(*store, {.job = job, .user = sys::user_name(::geteuid()), .host = host, .since = since}));
   std::erase_if(records, [&](const Record& record) { return record.engine != engine || !record.started; });
   if (records.empty()) return std::optional<Record>();
   return std::optional(std::move(records.back()));

@@ -12,7 +12,7 @@ bool is_for_cuda(const GpuStatus& card) {
 std::vector<Trial> plan_trials(const std::vector<GpuStatus>& cards, bool is_cluster) {
   const auto host_of = [&](const GpuStatus& card) { return is_cluster ? card.gpu.host : ""; };
   const auto trial_on = [&](const GpuStatus& card) {
-    return Trial{.cards = 1, .host = host_of(card), .gpu_type = is_cluster || card.gpu.parent.empty() ? "" : "mig"};
+    return Trial{.cards = 1, .host = host_of(card), .gpu_type = !is_cluster && card.gpu.is_mig_instance() ? "mig" : ""};
   };
   const auto first = std::ranges::find_if(cards, is_for_cuda);
   if (first == cards.end()) return {};

@@ -175,7 +175,8 @@ class TrialRunner {
     const auto ended = std::ranges::find(tally.examples, trials_[place].job, &Record::job);
     const std::string outcome = ended == tally.examples.end() ? "over" : describe(ended->outcome);
     const Result<std::string> output = sys::read_file(sys::resolve_path(folder_, output_name(place)));
-    if (!output) return fmt::format("it is {}, and left no file in {}; does its node have that folder?", outcome, folder_);
+    if (!output)
+      return fmt::format("it is {}, and left no file in {}; does its node have that folder?", outcome, folder_);
     if (trim(*output).empty()) return fmt::format("it is {}, and said nothing", outcome);
     return fmt::format("it is {}, and said: {}", outcome, shorten(trim(*output), 300));
   }

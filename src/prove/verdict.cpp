@@ -1,7 +1,6 @@
 #include "prove/verdict.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "check/findings.h"
@@ -30,12 +29,18 @@ namespace {
 
 using check::Findings;
 
-// UUIDs without "GPU-" or "MIG-", which CUDA does not give.
-using Identities = std::multiset<std::string>;
+constexpr const char* kReportHelp =
+    "run `berth doctor` on the host, and `berth check` on a cluster's configuration; if they find nothing, report this "
+    "output as a bug";
+constexpr const char* kLaterHelp = "run the proof again when that card is free";
+constexpr const char* kLimitHelp = "a limit may keep your jobs from running side by side; try as a user who has none";
 
-Identities identities_of(const Strings& uuids) {
-  Identities identities;
-  for (const std::string& uuid : uuids) identities.insert(lower(cut(uuid, '-').second));
+// A UUID without its "GPU-" or "MIG-", which CUDA does not give.
+std::string identity_of(std::string_view uuid) { return lower(cut(uuid, '-').second); }
+
+std::multiset<std::string> identities_of(const Strings& uuids) {
+  std::multiset<std::string> identities;
+  for (const std::string& uuid : uuids) identities.insert(identity_of(uuid));
   return identities;
 }
 
@@ -75,12 +80,14 @@ void judge_cuda(const Trial& trial, const Observation& seen, Findings& out) {
     out.error("cuda-against-grant", {}, "{} asked for {}{}, and CUDA gave it {}; CUDA_VISIBLE_DEVICES was {}",
               subject_of(trial), count_of(trial.cards, "card"),
               seen.granted.empty() ? "" : ", was granted " + list_or_none(seen.granted), list_or_none(used),
-              seen.cuda_visible_devices ? quote(*seen.cuda_visible_devices) : "not set");
+              seen.cuda_visible_devices ? quote(*seen.cuda_visible_devices) : "not set")
+        .help(kReportHelp);
   }
   for (const gpu::CudaDevice& device : seen.cuda.devices) {
     if (!device.kernel_problem.empty())
       out.error("kernel-failed", {}, "in {}, the kernel failed on {}: {}", subject_of(trial), device.uuid,
-                device.kernel_problem);
+                device.kernel_problem)
+          .help("if it fails on this card alone, take the card out of service with `berth drain`");
   }
 }
 
@@ -89,7 +96,7 @@ void judge_history(const Proof& proof, const Trial& trial, const Observation& se
   if (!is_grant_known(trial, seen))
     out.warn("not-proved", {}, "{} was not told the UUIDs of its cards", subject_of(trial)).help(hooks_help);
   if (!trial.record && !trial.record_problem.empty()) {
-    out.warn("not-proved", {}, "history cannot be read: {}", trial.record_problem);
+    out.warn("not-proved", {}, "history cannot be read: {}", trial.record_problem).help("`berth history` says more");
     return;
   }
   if (!trial.record) {
@@ -102,10 +109,12 @@ void judge_history(const Proof& proof, const Trial& trial, const Observation& se
   const Strings used = uuids_of(seen.cuda.devices);
   if (seen.cuda.works() && !used.empty() && identities_of(recorded) != identities_of(used)) {
     out.error("history-against-job", {}, "history has {} for {}{}, and CUDA gave it {}", list_or_none(recorded),
-              subject_of(trial), note, list_or_none(used));
+              subject_of(trial), note, list_or_none(used))
+        .help(kReportHelp);
   } else if (is_grant_known(trial, seen) && identities_of(recorded) != identities_of(seen.granted)) {
     out.error("history-against-job", {}, "history has {} for {}{}, and it was granted {}", list_or_none(recorded),
-              subject_of(trial), note, list_or_none(seen.granted));
+              subject_of(trial), note, list_or_none(seen.granted))
+        .help(kReportHelp);
   }
 }
 
@@ -116,13 +125,16 @@ bool is_confinement_claimed(const Proof& proof, const Trial& trial) {
 void judge_confinement(const Proof& proof, const Trial& trial, const Observation& seen, Findings& out) {
   if (!is_confinement_claimed(proof, trial)) return;
   if (!seen.open_problem.empty())
-    out.warn("not-proved", {}, "which cards {} can open is not known: {}", subject_of(trial), seen.open_problem);
+    out.warn("not-proved", {}, "which cards {} can open is not known: {}", subject_of(trial), seen.open_problem)
+        .help("a card may hang; see dmesg on its host");
   Strings others;
   for (const Gpu& card : other_cards_opened(trial))
-    others.push_back(fmt::format("/dev/nvidia{} ({})", card.minor.value_or(0), card.uuid.empty() ? card.pci : card.uuid));
+    others.push_back(
+        fmt::format("/dev/nvidia{} ({})", card.minor.value_or(0), card.uuid.empty() ? card.pci : card.uuid));
   if (others.empty()) return;
   out.error("other-cards-open", {}, "{} is said to be confined by {}, and could also open {}", subject_of(trial),
-            claimed_isolation(proof, trial), join(others, ", "));
+            claimed_isolation(proof, trial), join(others, ", "))
+      .help(kReportHelp);
 }
 
 std::string why_there_are_no_trials(const std::vector<GpuStatus>& cards) {
@@ -131,41 +143,56 @@ std::string why_there_are_no_trials(const std::vector<GpuStatus>& cards) {
   return "the engine has no NVIDIA card in service";
 }
 
-// A cluster may list its cards without UUIDs, so they are counted for each host.
-void judge_coverage(const Proof& proof, Findings& out) {
-  std::map<std::string, std::set<std::string>> reached;
-  std::map<std::string, std::size_t> jobs_that_ran;
+// The cards that the jobs on a host were granted or used. The local queue's host is "".
+std::set<std::string> cards_reached(const Proof& proof, const std::string& host) {
+  std::set<std::string> reached;
   for (const Trial& trial : proof.trials) {
-    if (trial.cards == 1 && trial.seen) ++jobs_that_ran[trial.host];
-    if (!trial.seen) continue;
-    for (const std::string& identity : identities_of(trial.seen->granted)) reached[trial.host].insert(identity);
-    for (const std::string& identity : identities_of(uuids_of(trial.seen->cuda.devices)))
-      reached[trial.host].insert(identity);
+    if (!trial.seen || trial.host != host) continue;
+    reached.merge(identities_of(trial.seen->granted));
+    reached.merge(identities_of(uuids_of(trial.seen->cuda.devices)));
   }
+  return reached;
+}
+
+// Where no job got as far as a card, its own finding says why.
+void judge_unreached_card(const Proof& proof, const GpuStatus& card, Findings& out) {
+  const std::string host = proof.status.engine == "local" ? "" : card.gpu.host;
+  const std::set<std::string> reached = cards_reached(proof, host);
+  if (card.gpu.health == GpuHealth::kSplit || reached.contains(identity_of(card.gpu.uuid))) return;
+  const std::string name = name_cards({card.gpu}) + (host.empty() ? "" : " of " + host);
+  if (card.gpu.make != Make::kNvidia) {
+    out.note("not-proved", {}, "{} was left out, since CUDA cannot use it", name)
+        .help("the proof covers only NVIDIA's cards");
+    return;
+  }
+  if (card.state() != "free") {
+    out.note("not-proved", {}, "{} was left out, since it is {}", name, card.state()).help(kLaterHelp);
+    return;
+  }
+  if (card.gpu.uuid.empty() || reached.empty()) return;
+  const auto is_same = [&](const GpuStatus& now) { return now.gpu.uuid == card.gpu.uuid; };
+  const auto after = std::ranges::find_if(proof.cards_after, is_same);
+  if (after != proof.cards_after.end() && after->state() != "free") {
+    out.note("not-proved", {}, "{} was left out, since it became {}", name, after->state()).help(kLaterHelp);
+  } else {
+    out.warn("not-proved", {}, "{} is free, and the engine gave it to none of the jobs", name).help(kLimitHelp);
+  }
+}
+
+// A cluster may list its cards without UUIDs, and those can only be counted.
+void judge_unnamed_cards(const Proof& proof, Findings& out) {
+  std::set<std::string> hosts;
   for (const GpuStatus& card : proof.cards_before) {
-    const auto is_same = [&](const GpuStatus& now) { return !card.gpu.uuid.empty() && now.gpu.uuid == card.gpu.uuid; };
-    const auto after = std::ranges::find_if(proof.cards_after, is_same);
-    const std::string host = proof.status.engine == "local" ? "" : card.gpu.host;
-    const std::string name = name_cards({card.gpu}) + (host.empty() ? "" : " of " + host);
-    if (reached[host].contains(lower(cut(card.gpu.uuid, '-').second))) continue;
-    if (card.gpu.make != Make::kNvidia) {
-      out.note("not-proved", {}, "{} was left out, since CUDA cannot use it", name);
-    } else if (card.state() != "free" && card.gpu.health != GpuHealth::kSplit) {
-      out.note("not-proved", {}, "{} was left out, since it is {}", name, card.state());
-    } else if (after != proof.cards_after.end() && after->state() != "free") {
-      if (card.state() == "free") out.note("not-proved", {}, "{} was left out, since it became {}", name, after->state());
-    } else if (!card.gpu.uuid.empty() && !reached[host].empty()) {
-      out.warn("not-proved", {}, "{} is free, and the engine gave it to none of the jobs", name)
-          .help("a limit may keep your jobs from running side by side; try it as a user who has none");
-    }
+    if (card.gpu.uuid.empty() && card.state() == "free") hosts.insert(card.gpu.host);
   }
-  for (const auto& [host, jobs] : jobs_that_ran) {
-    const auto is_nameless = [&, &host = host](const GpuStatus& card) {
-      return card.gpu.host == host && card.gpu.uuid.empty() && card.state() == "free";
-    };
-    const std::size_t different = reached[host].size();
-    if (different > 0 && different < jobs && std::ranges::any_of(proof.cards_before, is_nameless))
-      out.warn("not-proved", {}, "{} had {} free, and the jobs reached only {}", host, count_of(jobs, "card"), different);
+  for (const std::string& host : hosts) {
+    const auto is_there = [&](const Trial& trial) { return trial.host == host && trial.cards == 1; };
+    const auto free = static_cast<std::size_t>(std::ranges::count_if(proof.trials, is_there));
+    const std::size_t reached = cards_reached(proof, host).size();
+    if (reached > 0 && reached < free) {
+      out.warn("not-proved", {}, "{} had {} free, and the jobs reached only {}", host, count_of(free, "card"), reached)
+          .help(kLimitHelp);
+    }
   }
 }
 
@@ -196,7 +223,9 @@ std::vector<Gpu> other_cards_opened(const Trial& trial) {
 std::vector<Finding> judge_trial(const Proof& proof, const Trial& trial) {
   Findings out;
   if (!trial.seen) {
-    out.warn("not-proved", {}, "{} showed nothing: {}", subject_of(trial), trial.problem);
+    out.warn("not-proved", {}, "{} showed nothing: {}", subject_of(trial), trial.problem)
+        .help(proof.status.engine == "local" ? "`berth why` explains a job or a request"
+                                             : "--partition, --account and --nodelist say where the jobs go");
     return out.finish();
   }
   judge_cuda(trial, *trial.seen, out);
@@ -205,7 +234,8 @@ std::vector<Finding> judge_trial(const Proof& proof, const Trial& trial) {
   if (out.finish().empty()) {
     out.note("proved", {}, "{}: CUDA used {}, as granted and recorded; {}", subject_of(trial),
              list_or_none(trial.seen->granted),
-             is_confinement_claimed(proof, trial) ? "no other card could be opened" : "no confinement is claimed");
+             is_confinement_claimed(proof, trial) ? "no other card could be opened" : "no confinement is claimed")
+        .help("nothing needs to be done");
   }
   return out.finish();
 }
@@ -223,7 +253,8 @@ std::vector<Finding> judge(const Proof& proof) {
     out.warn("not-proved", {}, "no job was run, since {}", why_there_are_no_trials(proof.cards_before))
         .help("`berth gpus` lists the cards, and `berth doctor` examines the driver");
   } else {
-    judge_coverage(proof, out);
+    for (const GpuStatus& card : proof.cards_before) judge_unreached_card(proof, card, out);
+    judge_unnamed_cards(proof, out);
   }
   append(findings, out.finish());
   return findings;

@@ -95,8 +95,11 @@ std::uint32_t size_of_array(const ActiveJob& job) {
   return ((last - std::min(last, number("SGE_TASK_FIRST"))) / number("SGE_TASK_STEPSIZE")) + 1;
 }
 
-Strings variables_for(const ActiveJob& job, const Claim& claim, const std::vector<Gpu>& all) {
-  const Strings names = gpu::cuda_names(claim.record.gpus, all, claim.cell.confines());
+Strings variables_for(const ActiveJob& job, const Assignment& assignment, const std::vector<Gpu>& all) {
+  const Claim& claim = assignment.claim;
+  const Strings names = assignment.confinement.can_be_left()
+                            ? gpu::lasting_names(claim.record.gpus)
+                            : gpu::cuda_names(claim.record.gpus, all, claim.cell.confines());
   std::vector<queue::Grant> grants;
   grants.reserve(names.size());
   for (std::size_t i = 0; i < names.size(); ++i) grants.push_back({.gpu = claim.record.gpus[i], .cuda_name = names[i]});
@@ -108,6 +111,8 @@ Strings variables_for(const ActiveJob& job, const Claim& claim, const std::vecto
            {fmt::format("BERTH_ARRAY_JOB_ID={}", job.number), fmt::format("BERTH_ARRAY_TASK_ID={}", job.task),
             fmt::format("BERTH_ARRAY_TASK_COUNT={}", size_of_array(job))});
   queue::show_cards(grants, variables);
+  if (assignment.confinement.user_manager == isolate::UserManager::kHidden)
+    sys::set_variable(variables, isolate::kSessionBusVariable, isolate::kNoSessionBus);
   return variables;
 }
 
@@ -158,9 +163,7 @@ Result<Assignment> try_to_assign(const queue::Home& home, const formats::Setting
   std::vector<Gpu> all;
   all.reserve(cards.size());
   for (const GpuStatus& status : cards) all.push_back(status.gpu);
-  assignment.variables = variables_for(job, claim, all);
-  if (assignment.confinement.user_manager == isolate::UserManager::kHidden)
-    sys::set_variable(assignment.variables, isolate::kSessionBusVariable, isolate::kNoSessionBus);
+  assignment.variables = variables_for(job, assignment, all);
   // The claim comes first, so that a sweep finds whatever is made after it.
   Result<> made = claims.add(claim, assignment.variables).and_then([&] {
     return claim.cell.create({.denied = gpu::devices_outside(claim.record.gpus, all)});

@@ -51,10 +51,16 @@ Result<int> run_as_step(const Request& request, const Work& work) {
   // The first step notes all of the job's cards, since one inside a step is told only of that step's.
   if (std::optional<queue::Allocation> noted = queue::read_allocation(file))
     return queue::run_step(place, *noted, request, work);
-  for (const Gpu& card : gpu::combine(gpu::kernel_cards(), {.installed = false}, sys::host_name()).cards) {
-    if (card.usable() && std::ranges::count(split(uuids, ','), card.uuid) > 0)
-      allocation.grants.push_back({.gpu = card, .cuda_name = std::to_string(allocation.grants.size())});
-  }
+  const std::vector<Gpu> all = gpu::combine(gpu::kernel_cards(), {.installed = false}, sys::host_name()).cards;
+  std::vector<Gpu> own = all;
+  std::erase_if(
+      own, [&](const Gpu& card) { return !card.usable() || std::ranges::count(split(uuids, ','), card.uuid) == 0; });
+  // They are named as the wrapper named them: from 0 only if the job can open no others, and will stay so confined.
+  const bool is_confined = std::ranges::count_if(all, &Gpu::usable) == std::ssize(own);
+  const Strings names = sys::variable("CUDA_VISIBLE_DEVICES").starts_with("GPU-")
+                            ? gpu::lasting_names(own)
+                            : gpu::cuda_names(own, all, is_confined);
+  for (std::size_t i = 0; i < own.size(); ++i) allocation.grants.push_back({.gpu = own[i], .cuda_name = names[i]});
   TRY(sys::make_folders(place.run_folder(), 0700));
   // Steps lock this very file, so it is never replaced. Those that race write the same bytes.
   TRY(sys::write_all(TRY(sys::open_file(file, O_WRONLY | O_CREAT)).get(), encode(allocation), file));

@@ -40,8 +40,7 @@ Result<int> parse_signal(std::string_view text) {
   const std::string name = lower(text);
   for (int signal = 1; signal < 65; ++signal) {
     const std::string known = lower(signal_abbreviation(signal));
-    if (name == std::to_string(signal) || (!known.empty() && (name == known || name == "sig" + known)))
-      return signal;
+    if (name == std::to_string(signal) || (!known.empty() && (name == known || name == "sig" + known))) return signal;
   }
   return bad_input("{} is not a signal", quote(text));
 }

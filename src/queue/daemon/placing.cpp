@@ -19,7 +19,7 @@ Company company_of(const State& state, const std::vector<Gpu>& cards) {
   const std::vector<Gpu>& all = state.cards.node().cards;
   const auto amd = std::ranges::count(all, Make::kAmd, &Gpu::make);
   if (amd == 0) return Company::kNoAmd;
-  if (state.confinement.top.confines()) return Company::kOnlyOwnCards;
+  if (state.confinement.top.confines() && !state.confinement.can_be_left()) return Company::kOnlyOwnCards;
   if (amd < std::ssize(all)) return Company::kAmdAndOpenNvidia;
   const auto split_cards = std::ranges::count(all, GpuHealth::kSplit, &Gpu::health);
   return std::ssize(cards) == amd - split_cards ? Company::kOnlyOwnCards : Company::kAmd;
@@ -64,7 +64,9 @@ Launch describe_launch(const State& state, const Job& job, const JobId& id, Payl
                 .attempt = job.restarts_of(index),
                 .cpus = cpus_near(state, job, cards),
                 .hides_user_manager = state.confinement.user_manager == isolate::UserManager::kHidden};
-  const Strings names = gpu::cuda_names(cards, state.cards.node().cards, state.confinement.top.confines());
+  const Strings names = state.confinement.can_be_left()
+                            ? gpu::lasting_names(cards)
+                            : gpu::cuda_names(cards, state.cards.node().cards, state.confinement.top.confines());
   for (std::size_t i = 0; i < cards.size(); ++i)
     launch.allocation.grants.push_back({.gpu = cards[i], .cuda_name = names[i]});
   return launch;

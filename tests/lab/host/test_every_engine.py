@@ -14,7 +14,7 @@ from cluster import OWN_SETTINGS, cluster
 from jinja2 import StrictUndefined, Template
 
 from cases import STORIES, faults
-from harness import cards_in, opened, remembered, until
+from harness import FakeCuda, cards_in, opened, remembered, until
 
 STORY_1 = (STORIES / "1-cryosparc/cluster_script.sh").read_text()
 
@@ -59,6 +59,21 @@ def lab(request, engines):
 
 def final(lab, job):
     return lab.settled(job) if lab.name == "slurm" else lab.ended(job)
+
+
+def test_the_proof_passes_and_fails(lab):
+    cuda = FakeCuda(lab.top / f"cuda-{lab.name}")
+    prove = ["env", f"LD_LIBRARY_PATH={cuda.folder}", "berth", "doctor", "--prove"]
+    cards = 8 if lab.name == "sge" else 4
+    assert f"{cards + 2} of {cards + 2} jobs proved: no faults" in lab.run(*prove, timeout=300).stderr
+    assert len({uuid for _, uuid in cuda.kernels()}) == cards
+    assert lab.run("sh", "-c", "ls -d berth-prove.* /tmp/berth-prove.*", code=None).stdout == ""
+
+    cuda.plant("replace 2")
+    host = {"local": "node2", "slurm": "n1", "sge": "node1"}[lab.name]
+    findings = json.loads(lab.run(*prove, "--nodelist", host, "--json", code=1, timeout=300).stdout)
+    assert set(faults(findings)) == {("error", "cuda-against-grant"), ("error", "history-against-job")}
+    assert len([each for each in findings if each["rule"] == "proved"]) in (4, 5)
 
 
 def test_run(lab):

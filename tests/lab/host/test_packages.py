@@ -1,8 +1,10 @@
-"""What is installed works away from the source: the .deb, the tarball, and a build from a clone."""
+"""What is installed works away from the source: the packages, and a build from a clone."""
 
+import re
 import subprocess
 
 import pytest
+from box import package
 
 from harness import ROOT
 
@@ -25,13 +27,12 @@ def assert_runs_the_main_job(prefix, before=""):
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("packages")
-    run("cpack", "--config", ROOT / "build/release/CPackConfig.cmake", "-B", folder)
-    run("tar", "-xf", *folder.glob("*.tar.gz"), "--strip-components=1", "-C", folder)
+    run("tar", "-xf", package("*.tar.gz"), "--strip-components=1", "-C", folder)
     return folder
 
 
-def test_the_deb_installs_runs_and_removes(packages):
-    (deb,) = packages.glob("*.deb")
+def test_the_deb_installs_runs_and_removes():
+    deb = package("*.deb")
     # dpkg works on layers over this machine's own folders, which only the lab sees.
     install = f"""for folder in /usr /var/lib/dpkg /var/log; do
         layer=/run/layers$folder; mkdir -p $layer/upper $layer/work
@@ -41,12 +42,63 @@ def test_the_deb_installs_runs_and_removes(packages):
     systemd-analyze verify --man=no /usr/lib/systemd/system/berth*
     test -e /usr/share/zsh/vendor-completions/_berth"""
     assert_runs_the_main_job("/usr", install)
-    assert "libc6" in run("dpkg-deb", "--field", deb, "Depends")
+    assert run("dpkg-deb", "--field", deb, "Depends") == "libc6 (>= 2.28)\n"
     assert "man1/berth-history-import.1.gz" in run("dpkg-deb", "--contents", deb)
 
 
-def test_the_tarball_runs_where_it_is_unpacked(packages):
-    assert_runs_the_main_job(packages)
+@pytest.mark.parametrize(("toolchain", "version"), [("portable", "2.28"), ("rocky-9", "2.34")])
+def test_the_tarball_runs_in_a_home_on_the_c_library_of_rocky(toolchain, version):
+    """The root has only that glibc and busybox, and the program is as it was packed."""
+    (sysroot,) = (ROOT / "build/tools" / toolchain).glob("*/sysroot")
+    script = f"""mkdir -p /run/root; cd /run/root; mkdir -p bin dev etc proc sys usr home/alice cuda; mkdir -m 1777 tmp
+        cp -aL {sysroot}/lib64 lib64; ln -s ../lib64 usr/lib64; cp /etc/passwd /etc/group etc
+        cp /bin/busybox bin; chroot . /bin/busybox --install -s /bin
+        cp {ROOT}/build/portable/doubles/libcuda.so.1 cuda; cp {package("*.tar.gz")} home/alice; chown -R alice home
+        for each in dev proc sys; do mount --rbind /$each $each; done
+        chroot --userspec=alice . env -i HOME=/home/alice PATH=/bin LD_LIBRARY_PATH=/cuda sh -ec '
+            cd; tar xzf berth-*.tar.gz; PATH=$(echo $HOME/berth-*/bin):$PATH
+            berth run --gpus 2 -- printenv BERTH_GPU_UUIDS; berth history 1; berth doctor --prove; berth stop'"""
+    uuids, *rest = run(ROOT / "tests/labs/gpu-lab", "sh", "-ec", script).splitlines()
+    history, proof = "\n".join(rest).split("with the engine local")
+    assert [uuid in history for uuid in uuids.split(",")] == [True, True]
+    assert ("alice" in history, f"glibc {version}," in proof, proof.count(" proved")) == (True, True, 7)
+
+
+@pytest.mark.parametrize(("name", "others"), [("berth", set()), ("berth-pg", {"libpq.so.5"})])
+def test_the_programs_need_only_glibc_2_28_and_libpq(packages, name, others):
+    needs = run("readelf", "--dynamic", "--version-info", packages / "bin" / name)
+    glibc = {"libc.so.6", "libm.so.6", "libdl.so.2", "librt.so.1", "libpthread.so.0", "ld-linux-x86-64.so.2"}
+    assert set(re.findall(r"Shared library: \[(.*)\]", needs)) - glibc == others
+    assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", needs)) <= 28
+    assert ("RPATH" in needs, "RUNPATH" in needs) == (False, False)
+
+
+def test_the_rpm_has_the_tarballs_files_owned_by_root_and_no_shared_folder(packages):
+    form = "[%{FILEMODES:perms} %{FILEUSERNAME} %{FILENAMES}\n]"
+    entries = [line.split() for line in run("rpm", "-qp", "--queryformat", form, package("*.rpm")).splitlines()]
+    files = {name.removesuffix(".gz"): mode for mode, _, name in entries if mode[0] != "d"}
+    assert set(files) == {f"/usr/{path.relative_to(packages)}" for path in packages.rglob("*") if path.is_file()}
+    assert {name for name, mode in files.items() if mode != "-rw-r--r--"} == {"/usr/bin/berth", "/usr/bin/berth-pg"}
+    assert {owner for _, owner, _ in entries} == {"root"}
+    assert all(name.startswith("/usr/share/doc/berth") for mode, _, name in entries if mode[0] == "d")
+
+
+def test_the_rpm_asks_for_nothing_that_rocky_8_lacks():
+    requires = run("rpm", "-qp", "--requires", package("*.rpm")).splitlines()
+    features = {"CompressedFileNames", "FileDigests", "PayloadFilesHavePrefix"}
+    assert set(re.findall(r"rpmlib\((\w+)", " ".join(requires))) <= features
+    known = r"rpmlib\(|rtld\(|/bin/sh$|(lib(c|m|dl|rt|pthread)|ld-linux-x86-64)\.so"
+    assert [each for each in requires if not re.match(known, each)] == []
+    assert run("rpm", "-qp", "--recommends", package("*.rpm")) == "libpq.so.5()(64bit)\n"
+
+
+def test_nvidias_assembler_takes_the_test_kernel(tmp_path):
+    (text,) = re.findall(r'R"ptx\((.*)\)ptx"', (ROOT / "src/gpu/cuda_kernel.cpp").read_text(), re.DOTALL)
+    (tmp_path / "kernel.ptx").write_text(text)
+    for card in "sm_75", "sm_80", "sm_90", "sm_100", "sm_121":
+        command = [ROOT / "build/tools/ptxas/bin/ptxas", "--warning-as-error", f"-arch={card}", "kernel.ptx"]
+        run(*command, "-o", card, cwd=tmp_path)
+        assert b"berth_squares" in (tmp_path / card).read_bytes()
 
 
 def test_every_verb_has_a_manual_page_that_groff_accepts(packages):

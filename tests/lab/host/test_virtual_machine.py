@@ -1,9 +1,11 @@
 """What needs a kernel of its own: the memory controller of cgroup v2, writing to the kernel's log, and NFS."""
 
 import json
+import os
 import subprocess
 
 import pytest
+from box import SYSTEMD_ROOT, package
 
 from harness import ROOT
 
@@ -72,16 +74,32 @@ ip link set lo up
 """
 
 
-def run_in_machine(folder, script, *files):
+# The first job outgrows its limit only after a reload and a restart, and the second is the new daemon's.
+UNDER_SYSTEMD = """
+dpkg --install /bin/berth*.deb >/dev/null
+systemctl start berth.socket berth.service
+hog="until [ -e /tmp/go ]; do sleep 0.2; done; dd if=/dev/zero of=/dev/null bs=128M count=1"
+runuser -u alice -- berth submit --mem 64M -- sh -c "touch /tmp/ran; $hog" >/dev/null
+until [ -e /tmp/ran ]; do sleep 0.2; done
+systemctl daemon-reload; systemctl restart berth
+runuser -u alice -- berth submit --mem 64M -- sh -c "$hog" >/dev/null
+berth status --json
+touch /tmp/go; berth wait 1 2 2>/dev/null
+berth history export
+"""
+
+
+def run_in_machine(folder, script, *files, **variables):
     """What the script printed, which is a JSON value on each line."""
     (folder / "script").write_text(script)
-    lab = [ROOT / "tests/labs/vm-lab", ROOT / "build/tools/vmlinuz", folder / "script", ROOT / "build/release/berth"]
-    return [json.loads(line) for line in subprocess.check_output([*lab, *files], text=True).splitlines()]
+    lab = [ROOT / "tests/labs/vm-lab", ROOT / "build/tools/vmlinuz", folder / "script", *files]
+    output = subprocess.check_output(lab, text=True, env={**os.environ, **variables})
+    return [json.loads(line) for line in output.splitlines()]
 
 
 @pytest.fixture(scope="module")
 def said(tmp_path_factory):
-    return run_in_machine(tmp_path_factory.mktemp("vm"), SCRIPT)
+    return run_in_machine(tmp_path_factory.mktemp("vm"), SCRIPT, ROOT / "build/release/berth")
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +107,7 @@ def on_nfs(tmp_path_factory):
     modules = [path for name in NFS_MODULES.split() for path in (ROOT / "build/tools/modules").glob(f"{name}.ko*")]
     if not modules:
         pytest.skip("this distribution keeps the kernel's modules in another package")
-    return run_in_machine(tmp_path_factory.mktemp("vm"), NFS_HOME + ON_NFS, *modules)
+    return run_in_machine(tmp_path_factory.mktemp("vm"), NFS_HOME + ON_NFS, ROOT / "build/release/berth", *modules)
 
 
 def test_xids_are_read_once_from_the_real_log_whether_before_or_after_the_start(said):
@@ -106,6 +124,12 @@ def test_a_job_over_its_memory_is_killed_and_recorded_so(said):
         ("alice", "OUT_OF_MEMORY", 137),
         ("alice", "COMPLETED", 0),
     ]
+
+
+def test_under_systemd_memory_stays_limited_through_a_reload_and_a_restart(tmp_path):
+    status, *records = run_in_machine(tmp_path, UNDER_SYSTEMD, package("*.deb"), LAB_ROOT=str(SYSTEMD_ROOT))
+    assert (status["isolation"], status["limits_memory"]) == ("cgroup2", True)
+    assert [record["state"] for record in records] == ["OUT_OF_MEMORY", "OUT_OF_MEMORY"]
 
 
 def test_a_queue_is_never_kept_on_nfs(on_nfs):
