@@ -17,5 +17,5 @@ def pytest_configure():
 def pytest_runtest_makereport():
     """Where everything has been installed, a test that does not run has failed."""
     report = (yield).get_result()
-    if report.skipped and os.environ.get("BERTH_NO_SKIPS"):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("BERTH_NO_SKIPS"):
         report.outcome = "failed"

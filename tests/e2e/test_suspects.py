@@ -37,6 +37,14 @@ def test_a_faulty_card_is_named_with_its_evidence_and_is_not_drained(berth):
     assert not (berth.home / "health").exists()
 
 
+@pytest.mark.parametrize(("xid", "failures"), [(94, 1), (79, 1), (92, 0)])
+def test_a_requeued_job_counts_as_failed_if_its_cards_fault_breaks_jobs(berth, xid, failures):
+    own = card(0, 0)
+    fault = {"fault": "xid", "code": xid, "time": stamp(START + 1000), "host": "n0", "uuid": own["uuid"]}
+    load(berth, [record(1, [own], "REQUEUED"), record(2, [own]), fault | {"pci": own["pci"]}])
+    assert berth.json("suspects")[0]["failures"] == failures
+
+
 def test_a_bad_host_is_told_from_its_cards(berth):
     load(berth, site(1500, hosts=3, bad=[card(2, index) for index in range(4)]))
     assert (named(berth), named(berth, "--hosts")) == ([], ["n2"])

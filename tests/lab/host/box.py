@@ -49,8 +49,9 @@ class Box:
         self.sh("dpkg --install berth.deb")
 
     def start_job(self, name, script, request="--gpus 1", **who):
-        """Returns once it runs. It goes on to `script` when finish_job lets it."""
-        (self.top / f"{name}.sh").write_text(f"#!/bin/sh\n>{name}.ran\nuntil [ -e {name}.go ]; do sleep 0.05; done\n{script}")
+        """Returns once it runs, with its supervisor's pid in NAME.ran. It goes on to `script` at finish_job."""
+        wait = f"echo $PPID >{name}.ran; until [ -e {name}.go ]; do sleep 0.05; done"
+        (self.top / f"{name}.sh").write_text(f"#!/bin/sh\n{wait}\n{script}")
         job = self.sh(f"berth submit {request} {name}.sh", **{"user": "alice", **who})
         until((self.top / f"{name}.ran").exists, f"job {job} to start")
         return job
@@ -69,7 +70,9 @@ def box(cgroups):
         made = Box(Path(folder))
         made.top.chmod(0o1777)
         try:
-            subprocess.run([LAB, "up", made.top / "lab", SYSTEMD_ROOT], env={**os.environ, "LAB_CGROUP": cgroups}, check=True)
+            subprocess.run(
+                [LAB, "up", made.top / "lab", SYSTEMD_ROOT], env={**os.environ, "LAB_CGROUP": cgroups}, check=True
+            )
             shutil.copy(ROOT / "tests/labs/open-gpus", made.top)
             made.sh("install open-gpus /usr/local/bin")
             yield made

@@ -14,7 +14,7 @@ from cluster import OWN_SETTINGS, cluster
 from jinja2 import StrictUndefined, Template
 
 from cases import STORIES, faults
-from harness import FakeCuda, cards_in, opened, remembered, until
+from harness import ROOT, FakeCuda, cards_in, opened, remembered, until
 
 STORY_1 = (STORIES / "1-cryosparc/cluster_script.sh").read_text()
 
@@ -74,6 +74,15 @@ def test_the_proof_passes_and_fails(lab):
     findings = json.loads(lab.run(*prove, "--nodelist", host, "--json", code=1, timeout=300).stdout)
     assert set(faults(findings)) == {("error", "cuda-against-grant"), ("error", "history-against-job")}
     assert len([each for each in findings if each["rule"] == "proved"]) in (4, 5)
+
+
+def test_the_quick_start_leaves_a_clusters_jobs_alone(engines):
+    slurm = engines["slurm"]
+    job = slurm.submit("--hold", "--", "true")
+    assert "SIMULATED" in slurm.run(ROOT / "scripts/quickstart", slurm.top / "berth").stdout
+    assert [row["job"] for row in slurm.json("queue")] == [job]
+    slurm.berth("cancel", job)
+    slurm.berth("wait", job, code=1)
 
 
 def test_run(lab):
@@ -385,6 +394,19 @@ echo "3,1,$(cut -d. -f1 /proc/uptime)999999,-;NVRM: Xid (PCI:${card%.0}): 79, GP
 sleep 1
 exit 1
 """
+
+
+def test_on_grid_engine_a_contained_memory_error_reruns_the_job_and_drains_nothing(engines):
+    sge = engines["sge"]
+    for host in "node1", "node2":
+        sge.admin("install -m 666 /dev/null /dev/kmsg", host=host)
+    folder = Path(tempfile.mkdtemp(dir=sge.top))
+    folder.chmod(0o777)
+    (folder / "job.sh").write_text(FALLS_OFF.replace("79, GPU has fallen off the bus.", "94, Contained: SM (0x1)"))
+    job = sge.submit("--gpus", 1, "--requeue", "--output", "/dev/null", folder / "job.sh", folder, "/dev/kmsg")
+    sge.berth("wait", job)
+    assert [record["state"] for record in sge.ended(job)] == ["REQUEUED", "COMPLETED"]
+    assert "drained" not in {card["state"] for card in sge.json("gpus")}
 
 
 def test_a_card_that_falls_off_the_bus_is_named_and_taken_out_of_service(lab):

@@ -57,7 +57,7 @@ def test_the_tarball_runs_in_a_home_on_the_c_library_of_rocky(toolchain, version
         for each in dev proc sys; do mount --rbind /$each $each; done
         chroot --userspec=alice . env -i HOME=/home/alice PATH=/bin LD_LIBRARY_PATH=/cuda sh -ec '
             cd; tar xzf berth-*.tar.gz; PATH=$(echo $HOME/berth-*/bin):$PATH
-            berth run --gpus 2 -- printenv BERTH_GPU_UUIDS; berth history 1; berth doctor --prove; berth stop'"""
+            berth run --gpus 2 -- sh -c "echo \\$BERTH_GPU_UUIDS"; berth history 1; berth doctor --prove; berth stop'"""
     uuids, *rest = run(ROOT / "tests/labs/gpu-lab", "sh", "-ec", script).splitlines()
     history, proof = "\n".join(rest).split("with the engine local")
     assert [uuid in history for uuid in uuids.split(",")] == [True, True]
@@ -90,6 +90,12 @@ def test_the_rpm_asks_for_nothing_that_rocky_8_lacks():
     known = r"rpmlib\(|rtld\(|/bin/sh$|(lib(c|m|dl|rt|pthread)|ld-linux-x86-64)\.so"
     assert [each for each in requires if not re.match(known, each)] == []
     assert run("rpm", "-qp", "--recommends", package("*.rpm")) == "libpq.so.5()(64bit)\n"
+
+
+def test_the_old_kernel_lab_really_lacks_the_new_system_calls():
+    script = 'for (424, 434, 435, 436) { syscall($_, -1, 0, 0, 0); print $!{ENOSYS} ? "missing " : "there " }'
+    assert run("perl", "-e", script).split() == ["there"] * 4
+    assert run(ROOT / "tests/labs/old-kernel", "perl", "-e", script).split() == ["missing"] * 4
 
 
 def test_nvidias_assembler_takes_the_test_kernel(tmp_path):

@@ -30,11 +30,16 @@ def test_it_runs_jobs_proves_real_cards_and_leaves_nothing(tmp_path, cards, isol
     assert ("2 of 2 jobs proved" in result.stderr) == (cards == 1)
 
 
-def test_with_a_packaged_program_it_builds_nothing_and_tells_of_a_failed_proof():
-    result = quickstart(2, program(), code=1)
-    assert ("Building" in result.stdout, "all done" in result.stdout) == (False, True)
-    assert "libcuda.so.1" in result.stdout
-    assert "the proof did not pass" in result.stderr
+def test_with_a_packaged_program_it_builds_nothing_and_tells_what_was_not_proved():
+    output = quickstart(2, program()).stdout
+    assert ("Building" in output, "all done" in output) == (False, True)
+    assert ("libcuda.so.1" in output, "NOT everything could be proved" in output) == (True, True)
+
+
+def test_a_disagreement_fails_it(tmp_path):
+    cuda = FakeCuda(tmp_path / "cuda")
+    cuda.plant("replace 0")
+    assert "the proof failed" in quickstart(1, program(), code=1, **cuda.env).stderr
 
 
 def test_where_dnf_lacks_the_libraries_it_points_to_the_package(tmp_path):

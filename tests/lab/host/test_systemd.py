@@ -51,7 +51,9 @@ def test_jobs_are_in_a_delegated_scope_and_stay_confined_through_reloads_and_res
     assert host.sh(f"systemctl show --value -p Delegate -p TasksMax {scope}").split() == ["yes", "infinity"]
     # The freezer is not systemd's.
     strays = "find /sys/fs/cgroup -path /sys/fs/cgroup/freezer -prune -o -name 'berth*' -prune -print"
-    assert all(re.search(r"/system\.slice/berth[^/]*\.(scope|service|socket)$", each) for each in host.sh(strays).split())
+    assert all(
+        re.search(r"/system\.slice/berth[^/]*\.(scope|service|socket)$", each) for each in host.sh(strays).split()
+    )
 
     host.sh("systemctl daemon-reload; systemctl daemon-reexec; systemctl restart berth; systemctl daemon-reload")
     host.sh("berth status; systemctl kill --kill-who=main --signal=KILL berth")
@@ -77,7 +79,8 @@ def test_a_job_ends_properly_while_the_service_is_stopped(host):
 
 def test_a_daemon_started_by_hand_in_a_login_gets_a_scope_too(host):
     host.sh("BERTH_HOME=/run/queue berth status", user="root", login=True)
-    host.sh("BERTH_HOME=/run/queue berth submit --gpus 1 -- sh -c 'touch ran; until [ -e go ]; do sleep 0.05; done; open-gpus'")
+    script = "touch ran; until [ -e go ]; do sleep 0.05; done; open-gpus"
+    host.sh(f"BERTH_HOME=/run/queue berth submit --gpus 1 -- sh -c '{script}'")
     until((host.top / "ran").exists)
     host.sh("systemctl daemon-reload; touch go")
     output = host.sh("export BERTH_HOME=/run/queue; berth wait 1; berth logs 1")
@@ -116,7 +119,7 @@ def test_an_upgrade_takes_over_the_jobs_of_the_last_release(bare):
     now = bare.json("status")
     assert (now["version"] != before["version"], now["running"], now["free_gpus"]) == (True, 3, 1)
     bare.sh(f"berth cancel {cancelled}")
-    bare.sh(f"kill -9 $(awk '{{print $4}}' /proc/$(sort -n $(find /sys/fs/cgroup -path '*/job-{lost}/cgroup.procs') | head -n 1)/stat)")
+    bare.sh("kill -9 $(cat lost.ran)")
     bare.sh(f"berth wait {cancelled} {lost} {waiting}", code=1)
     record, output = bare.finish_job("ends", ends)
     assert_confined(bare, record, output)
@@ -134,7 +137,10 @@ def test_a_job_cannot_leave_through_its_owners_systemd(host, logs_in):
     job = host.start_job("leaver", LEAVE)
     log_in(host, "alice")
     record, output = host.finish_job("leaver", job)
-    assert ("Failed to connect to bus" in output or "Failed to connect to user" in output, "left" in output) == (True, False)
+    assert ("Failed to connect to bus" in output or "Failed to connect to user" in output, "left" in output) == (
+        True,
+        False,
+    )
     assert_confined(host, record, output)
 
 
