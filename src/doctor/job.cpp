@@ -77,6 +77,30 @@ std::string hidden_text(const std::vector<Gpu>& hidden, const std::vector<Gpu>& 
   return fmt::format(", card{} {} hidden", hidden.size() == 1 ? "" : "s", join(numbers, ", "));
 }
 
+// `listed` is how many cards the variable names, which is more than are visible if CUDA leaves one out.
+void report_hidden_cards(const Grant& grant, const std::vector<Gpu>& openable, const gpu::Visibility& visible,
+                         std::size_t listed, const std::string& setting, Findings& out) {
+  const std::size_t granted = grant.count.value_or(0);
+  std::vector<Gpu> hidden = grant.cards;
+  std::erase_if(hidden, [&](const Gpu& card) { return has_card(visible.cards, card); });
+  if (openable.size() < granted) {
+    out.add(check::error_if(!grant.is_bound), "granted-cards-hidden", {},
+            "{} granted, but only {} can be opened, so ordinal {} will fail", granted, openable.size(),
+            visible.cards.size())
+        .help(grant.is_bound ? "each task is bound to its own cards: count them from 0"
+                             : "in a container, pass the GPUs in; otherwise run `berth doctor` outside the job");
+  } else if (visible.cards.size() < granted) {
+    out.add(check::error_if(!grant.is_bound), "granted-cards-hidden", {},
+            "{} granted, {} visible{}: {}{}, so ordinal {} will fail", granted, visible.cards.size(),
+            hidden_text(hidden, openable), setting,
+            visible.bad_entry.empty() ? "" : fmt::format(", and CUDA stops at {}", quote(visible.bad_entry)),
+            visible.cards.size())
+        .help(listed < granted
+                  ? "find what sets the variable in the script or a profile, and delete it: the engine's value is right"
+                  : "the variable is right, and CUDA left a card out; `berth doctor --host` examines the cards");
+  }
+}
+
 // CUDA may show a card that the kernel does not list here, as in a container.
 std::vector<Gpu> cards_shown_by(const gpu::CudaReport& cuda, const std::vector<Gpu>& cards) {
   std::vector<Gpu> shown;
@@ -133,26 +157,9 @@ std::string examine_job(const Machine& machine, const Strings& environment, Find
     return fmt::format("{}: the grant is not known, {}", grant.job, counts);
   }
   const std::size_t granted = *grant.count;
-  std::vector<Gpu> hidden = grant.cards;
-  std::erase_if(hidden, [&](const Gpu& card) { return has_card(visible.cards, card); });
   std::vector<Gpu> foreign = visible.cards;
   std::erase_if(foreign, [&](const Gpu& card) { return has_card(grant.cards, card); });
-  if (openable.size() < granted) {
-    out.add(check::error_if(!grant.is_bound), "granted-cards-hidden", {},
-            "{} granted, but only {} can be opened, so ordinal {} will fail", granted, openable.size(),
-            visible.cards.size())
-        .help(grant.is_bound ? "each task is bound to its own cards: count them from 0"
-                             : "in a container, pass the GPUs in; otherwise run `berth doctor` outside the job");
-  } else if (visible.cards.size() < granted) {
-    out.add(check::error_if(!grant.is_bound), "granted-cards-hidden", {},
-            "{} granted, {} visible{}: {}{}, so ordinal {} will fail", granted, visible.cards.size(),
-            hidden_text(hidden, openable), setting,
-            visible.bad_entry.empty() ? "" : fmt::format(", and CUDA stops at {}", quote(visible.bad_entry)),
-            visible.cards.size())
-        .help(listed.cards.size() < granted
-                  ? "find what sets the variable in the script or a profile, and delete it: the engine's value is right"
-                  : "the variable is right, and CUDA left a card out; `berth doctor --host` examines the cards");
-  }
+  report_hidden_cards(grant, openable, visible, listed.cards.size(), setting, out);
   if (!foreign.empty() && grant.cards.size() == granted) {
     out.error("other-cards-visible", {}, "{}, which shows {}, not this job's", setting, name_cards(foreign))
         .help(granted == 0 ? "ask for the GPUs that the job uses"

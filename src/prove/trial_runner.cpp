@@ -31,6 +31,8 @@ void remove_proof_folder(const std::string& folder) {
   if (::rmdir(folder.c_str()) != 0) sys::tell(os_error(errno, "remove", folder).error());
 }
 
+std::string output_name(std::size_t place) { return fmt::format("{}.out", place); }
+
 class TrialRunner {
  public:
   TrialRunner(engines::Engine& engine, const Submit& submit, std::vector<Trial>& trials, std::string folder,
@@ -62,8 +64,6 @@ class TrialRunner {
     }
     return await_jobs();
   }
-
-  [[nodiscard]] std::string output_name(std::size_t place) const { return fmt::format("{}.out", place); }
 
   void submit(std::size_t place) {
     Trial& trial = trials_[place];

@@ -390,7 +390,8 @@ FALLS_OFF = """#!/bin/sh
 mkdir "$1/first" || exit 0
 card=$(grep -l "$BERTH_GPU_UUIDS" /proc/driver/nvidia/gpus/*/information | cut -d/ -f6)
 sleep 1
-echo "3,1,$(cut -d. -f1 /proc/uptime)999999,-;NVRM: Xid (PCI:${card%.0}): 79, GPU has fallen off the bus." >>"$2"
+now=$(cut -d. -f1 /proc/uptime)
+echo "3,$now,${now}999999,-;NVRM: Xid (PCI:${card%.0}): 79, GPU has fallen off the bus." >>"$2"
 sleep 1
 exit 1
 """
