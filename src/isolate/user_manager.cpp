@@ -28,10 +28,7 @@ Result<> cover(const std::string& path) {
   return {};
 }
 
-}  // namespace
-
-Result<> hide_user_manager(uid_t user) {
-  if (!sys::exists(kRuntimeFolders)) return {};
+Result<> enter_namespace_without_manager(uid_t user) {
   if (::unshare(CLONE_NEWNS) != 0) return os_error(errno, "make", "a mount namespace");
   // What is mounted below here from now on does not reach the host.
   TRY(mount_at("/run", nullptr, nullptr, MS_SLAVE | MS_REC));
@@ -40,6 +37,14 @@ Result<> hide_user_manager(uid_t user) {
   TRY(mount_at(kRuntimeFolders, nullptr, nullptr, MS_PRIVATE | MS_REC));
   TRY(cover(fmt::format("{}/{}/systemd", kRuntimeFolders, user)));
   return cover(fmt::format("{}/{}/bus", kRuntimeFolders, user));
+}
+
+}  // namespace
+
+Result<> hide_user_manager(uid_t user) {
+  if (!sys::exists(kRuntimeFolders)) return {};
+  return in_context("hide_user_manager is on in berth.toml, and does not work here",
+                    enter_namespace_without_manager(user));
 }
 
 }  // namespace berth::isolate
