@@ -54,12 +54,12 @@ need_conda() {
     echo "$*" >"$prefix/.packages"
 }
 
-# What scripts/package builds with: a compiler whose C library is glibc 2.28, and the headers that go with it.
+# What scripts/package builds with: the oldest g++ that berth supports, with glibc 2.28, and the headers that go with it.
 need_portable_toolchain() {
     local platform=linux-64
     [[ $(uname -m) == x86_64 ]] || platform=linux-$(uname -m)
     need_packages cmake ninja-build binutils dpkg-dev file rpm libsqlite3-dev libpugixml-dev
-    need_conda portable "gxx_impl_$platform=14" "sysroot_$platform=2.28" fmt=9.1 cpp-expected=1 nlohmann_json=3 \
+    need_conda portable "gxx_impl_$platform=12" "sysroot_$platform=2.28" fmt=9.1 cpp-expected=1 nlohmann_json=3 \
         tomlplusplus=3 libpq patchelf
 }
 

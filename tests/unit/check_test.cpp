@@ -21,14 +21,6 @@ std::vector<Finding> findings_in(const Files& files, std::string_view release = 
       release.empty() ? std::nullopt : std::optional(must(formats::slurm::parse_release(release))), false)));
 }
 
-Strings rules_of(const std::vector<Finding>& findings, bool with_notes = true) {
-  Strings rules;
-  for (const Finding& finding : findings) {
-    if (with_notes || finding.severity != Severity::kNote) rules.push_back(finding.rule);
-  }
-  return rules;
-}
-
 // `side` is '-' for the faulty example and '+' for the mended one.
 std::vector<Finding> findings_in_example(std::string_view rule, std::string_view example, char side) {
   Files files;

@@ -30,12 +30,6 @@ prove::Trial sound_trial(const Gpu& own, const Gpu& opened) {
           .record = Record{.isolation = "cgroup2", .gpus = {own}}};
 }
 
-Strings rules_named_in(const std::vector<Finding>& findings) {
-  Strings rules;
-  for (const Finding& finding : findings) rules.push_back(finding.rule);
-  return rules;
-}
-
 TEST(ProofPlan, HasAJobForEachFreeInstanceAndNoPairOfThem) {
   Gpu split = card(0);
   split.health = GpuHealth::kSplit;
@@ -59,8 +53,8 @@ TEST(ProofPlan, SendsThePairToTheIdlestHostThatHasTwoCards) {
 
 TEST(ProofVerdict, AnInstanceMayOpenItsOwnCardAndNoOther) {
   const Gpu instance = instance_of(card(0), "MIG-5c4a0f72");
-  EXPECT_THAT(rules_named_in(prove::judge_trial({}, sound_trial(instance, card(0)))), ElementsAre("proved"));
-  EXPECT_THAT(rules_named_in(prove::judge_trial({}, sound_trial(instance, card(1)))), ElementsAre("other-cards-open"));
+  EXPECT_THAT(rules_of(prove::judge_trial({}, sound_trial(instance, card(0)))), ElementsAre("proved"));
+  EXPECT_THAT(rules_of(prove::judge_trial({}, sound_trial(instance, card(1)))), ElementsAre("other-cards-open"));
 }
 
 TEST(ProofVerdict, AClusterWithoutHooksDoesNotPass) {
@@ -70,7 +64,7 @@ TEST(ProofVerdict, AClusterWithoutHooksDoesNotPass) {
   trial.record.reset();
   const std::vector<Finding> findings =
       prove::judge_trial({.status = {.engine = "slurm", .isolation = "cgroup"}}, trial);
-  EXPECT_THAT(rules_named_in(findings), ElementsAre("history-against-job", "not-proved"));
+  EXPECT_THAT(rules_of(findings), ElementsAre("history-against-job", "not-proved"));
   EXPECT_EQ(findings.front().help, "install the hooks of `berth setup slurm`");
 }
 

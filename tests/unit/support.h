@@ -7,6 +7,7 @@
 #include <gmock/gmock.h>
 
 #include "base/result.h"
+#include "model/finding.h"
 #include "model/gpu.h"
 #include "sys/files.h"
 
@@ -37,6 +38,14 @@ inline Gpu card(std::uint32_t index, const std::string& model = "NVIDIA A100-SXM
           .model = model,
           .memory = memory,
           .host = "box"};
+}
+
+inline Strings rules_of(const std::vector<Finding>& findings, bool with_notes = true) {
+  Strings rules;
+  for (const Finding& finding : findings) {
+    if (with_notes || finding.severity != Severity::kNote) rules.push_back(finding.rule);
+  }
+  return rules;
 }
 
 class Scratch {

@@ -140,7 +140,7 @@ def test_completion_offers_verbs_options_and_cards(packages, tmp_path, shell):
 
 
 def test_cmake_installs_under_any_prefix(tmp_path):
-    run("cmake", "--install", ROOT / "build/release", "--prefix", tmp_path)
+    run("cmake", "--install", ROOT / "build/portable", "--prefix", tmp_path)
     assert_runs_the_main_job(tmp_path)
 
 

@@ -23,11 +23,17 @@ def quickstart(cards, *arguments, code=0, **variables):
 
 @pytest.mark.parametrize(("cards", "isolation"), [(0, "none"), (1, "cgroup2")])
 def test_it_runs_jobs_proves_real_cards_and_leaves_nothing(tmp_path, cards, isolation):
-    result = quickstart(cards, **FakeCuda(tmp_path / "cuda").env)
+    result = quickstart(cards, program(), **FakeCuda(tmp_path / "cuda").env)
     assert ("SIMULATED" in result.stdout) == (cards == 0)
     assert "all done" in result.stdout.splitlines()
     assert f"isolation  {isolation}" in result.stdout
     assert ("2 of 2 jobs proved" in result.stderr) == (cards == 1)
+
+
+@pytest.mark.long
+def test_with_no_argument_it_builds_berth():
+    output = quickstart(0).stdout
+    assert ("Building the release preset" in output, "all done" in output) == (True, True)
 
 
 def test_with_a_packaged_program_it_builds_nothing_and_tells_what_was_not_proved():

@@ -99,7 +99,7 @@ def run_in_machine(folder, script, *files, **variables):
 
 @pytest.fixture(scope="module")
 def said(tmp_path_factory):
-    return run_in_machine(tmp_path_factory.mktemp("vm"), SCRIPT, ROOT / "build/release/berth")
+    return run_in_machine(tmp_path_factory.mktemp("vm"), SCRIPT, ROOT / "build/portable/berth")
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +107,7 @@ def on_nfs(tmp_path_factory):
     modules = [path for name in NFS_MODULES.split() for path in (ROOT / "build/tools/modules").glob(f"{name}.ko*")]
     if not modules:
         pytest.skip("this distribution keeps the kernel's modules in another package")
-    return run_in_machine(tmp_path_factory.mktemp("vm"), NFS_HOME + ON_NFS, ROOT / "build/release/berth", *modules)
+    return run_in_machine(tmp_path_factory.mktemp("vm"), NFS_HOME + ON_NFS, ROOT / "build/portable/berth", *modules)
 
 
 def test_xids_are_read_once_from_the_real_log_whether_before_or_after_the_start(said):
