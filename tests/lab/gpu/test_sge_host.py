@@ -74,6 +74,15 @@ def test_a_job_on_nvidias_cards_loses_an_inherited_list_of_amds(host):
     assert sorted(line for line in lines if "VISIBLE" in line) == ["CUDA_VISIBLE_DEVICES=0", "ROCR_VISIBLE_DEVICES="]
 
 
+@pytest.mark.parametrize("name", ["index", "uuid"])
+def test_a_step_of_an_unconfined_job_names_its_card_as_the_wrapper_did(host, name):
+    card = host.cards[2]
+    job = {"JOB_ID": "7", "SGE_JOB_SPOOL_DIR": str(host.top), "TMPDIR": str(host.alice.folder)}
+    given = {"BERTH_GPU_UUIDS": card["uuid"], "CUDA_VISIBLE_DEVICES": str(card[name])}
+    shown = host.alice.sh("echo $CUDA_VISIBLE_DEVICES", "--engine", "sge", "--gpus", 1, env=job | given)
+    assert shown.strip() == str(card[name])
+
+
 def test_a_host_that_cannot_confine_starts_no_job(host):
     with host.mounted("-t", "tmpfs", "-o", "ro", "none", "/sys/fs/cgroup"):
         assert shepherd(host, "BERTH_GRANT_JOB_1000=1\n", code=8) == []
