@@ -44,6 +44,11 @@ def stat_fields(pid):
         return ["X", "0"]
 
 
+def process_ids():
+    """Path.glob will not do here, because it fails if a process ends while it looks."""
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
 def alive(pid):
     return stat_fields(pid)[0] not in "ZX"
 

@@ -1,4 +1,4 @@
-"""Kills a process at a chosen system call. The product needs no hooks for this, and no boundary can be forgotten."""
+"""Stops or kills a process at a system call. The product needs no hooks for this, and no boundary can be forgotten."""
 
 import ctypes
 import os
@@ -6,7 +6,7 @@ import signal
 import struct
 import time
 
-SYSCALL, DETACH, SEIZE, INTERRUPT, GET_SYSCALL_INFO = 24, 17, 0x4206, 0x4207, 0x420E
+TRACE_ME, SYSCALL, DETACH, SEIZE, INTERRUPT, GET_SYSCALL_INFO = 0, 24, 17, 0x4206, 0x4207, 0x420E
 MARK_SYSCALL_STOPS = 1
 ALL_CHILDREN = 0x40000000
 libc = ctypes.CDLL(None, use_errno=True)
@@ -22,6 +22,21 @@ def entering(pid):
     info = ctypes.create_string_buffer(88)
     ptrace(GET_SYSCALL_INFO, pid, len(info), ctypes.addressof(info))
     return struct.unpack_from("Q", info, 24)[0] if info.raw[0] == 1 else None
+
+
+def trace_me():
+    """For the preexec_fn of a process that `first_between_calls` is to follow."""
+    ptrace(TRACE_ME, 0)
+
+
+def first_between_calls(pid, look):
+    """Runs `pid` one system call at a time until look() is true, then lets it go and returns that value."""
+    while os.WIFSTOPPED(os.waitpid(pid, 0)[1]):
+        if seen := look():
+            ptrace(DETACH, pid)
+            return seen
+        ptrace(SYSCALL, pid)
+    return None
 
 
 def kill_before_call(pid, position, begin):

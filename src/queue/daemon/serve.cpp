@@ -29,8 +29,11 @@ Result<sys::Fd> become_the_only_daemon(const Home& home) {
 
 Result<sys::Fd> listen_in(const Home& home) {
   ::unlink(home.socket().c_str());
-  sys::Fd listener = TRY(sys::listen_at(home.socket()));
-  if (sys::is_root() && ::chmod(home.socket().c_str(), 0666) != 0) return os_error(errno, "open up", home.socket());
+  // Root's socket is open to everyone from its first moment. A user who found it closed would be told that the queue is
+  // not shared.
+  const mode_t usual_mask = ::umask(sys::is_root() ? 0111 : 0077);
+  Result<sys::Fd> listener = sys::listen_at(home.socket());
+  ::umask(usual_mask);
   return listener;
 }
 

@@ -1,12 +1,14 @@
 """The system service, which users reach with no set-up."""
 
 import os
+import stat
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness import after, finish, kill, until
+from tracer import first_between_calls, trace_me
 
 
 @pytest.fixture
@@ -26,6 +28,15 @@ def test_root_serves_everyone_and_users_are_told_when_it_is_down(system):
     daemon.terminate()
     finish(daemon)
     assert "systemctl start berth" in system.alice("submit", "--", "true", code=1).stderr
+
+
+def test_a_user_who_calls_while_the_daemon_starts_never_finds_the_socket_closed_to_them(system):
+    socket = Path("/run/berth.sock")
+    daemon = system.root.start("serve", preexec_fn=trace_me)
+    assert stat.S_IMODE(first_between_calls(daemon.pid, lambda: socket.exists() and socket.stat().st_mode)) == 0o666
+    assert system.alice.json("status")["shared"]
+    daemon.terminate()
+    finish(daemon)
 
 
 def test_setup_does_not_replace_an_edited_file_in_silence(machine):

@@ -19,7 +19,7 @@ from subprocess import DEVNULL
 
 import pytest
 
-from harness import alive, until
+from harness import alive, process_ids, until
 
 JOBS = int(os.environ.get("BERTH_SOAK_JOBS", "600"))
 SEED = int(os.environ.get("BERTH_SOAK_SEED", "1"))
@@ -40,9 +40,9 @@ sleep "0.0$3"
 
 def processes():
     names = {}
-    for path in Path("/proc").glob("[0-9]*/comm"):
+    for pid in process_ids():
         with suppress(OSError):
-            names[int(path.parent.name)] = path.read_text().strip()
+            names[pid] = Path(f"/proc/{pid}/comm").read_text().strip()
     return {pid: name for pid, name in names.items() if alive(pid)}
 
 

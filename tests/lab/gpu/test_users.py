@@ -1,9 +1,8 @@
 """Several people on one machine: with a shared service, and with a queue each."""
 
 import subprocess
-from pathlib import Path
 
-from harness import after, finish, uuids
+from harness import after, finish, process_ids, uuids
 
 
 def test_a_job_runs_as_its_owner_with_no_more(service):
@@ -28,7 +27,7 @@ def test_nobody_else_can_touch_a_job_or_read_its_environment_or_output(service):
     assert "secret" not in bob("queue", "--json").stdout + bob("history", "--json").stdout
 
     def files_with_secrets(user):
-        files = [*service.home.rglob("*"), *Path("/proc").glob("[0-9]*/environ")]
+        files = [*service.home.rglob("*"), *(f"/proc/{pid}/environ" for pid in process_ids())]
         command = ["grep", "-lsE", "-D", "skip", "[a-z]-secret", *files]
         return subprocess.run(command, capture_output=True, text=True, check=False, **user.identity).stdout.split()
 
