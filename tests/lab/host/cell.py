@@ -1,5 +1,6 @@
 """A Grid Engine lab with berth's hooks."""
 
+import os
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -10,18 +11,22 @@ from hosts import Hosts
 from harness import ROOT, until
 
 LAB = ROOT / "tests/labs/sge-lab"
-SPREAD = """pe_name two\nslots 99\nuser_lists NONE\nxuser_lists NONE\nstart_proc_args NONE\nstop_proc_args NONE
-allocation_rule 2\ncontrol_slaves TRUE\njob_is_first_task FALSE\nurgency_slots min\naccounting_summary FALSE
-qsort_args NONE\n"""
 
 
 class Cell(Hosts):
     """Commands run as alice on the master, unless a call says otherwise."""
 
+    has_systemd = os.environ.get("LAB_SYSTEMD") == "1"
+
     def __init__(self, top):
         super().__init__(top)
         self.hooks, self.folder = top / "hooks", top / "lab/home/alice"
         self.host = "master"
+
+    def up(self):
+        subprocess.run([LAB, "up", self.top / "lab"], check=True)
+        own = dict(line.split("=", 1) for line in (self.top / "lab/conf/environment").read_text().splitlines())
+        self.variables["PATH"] = f"{self.top}:{own['PATH']}"
 
     def command(self, *words, host=None, user="alice"):
         variables = [f"{name}={value}" for name, value in self.variables.items()]
@@ -67,9 +72,7 @@ def cell():
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         made = Cell(Path(folder))
         try:
-            subprocess.run([LAB, "up", made.top / "lab"], check=True)
-            (made.top / "two").write_text(SPREAD)
-            made.admin(f"qconf -Ap {made.top}/two; qconf -aattr queue pe_list two all.q")
+            made.up()
             yield made
         finally:
             subprocess.run([LAB, "down", made.top / "lab"], check=False)
