@@ -161,6 +161,16 @@ std::string to_utf8(char32_t character) {
 
 std::size_t utf8_size(std::string_view text) { return first_character(text).value_or(Character{}).size; }
 
+std::string valid_utf8(std::string_view text) {
+  std::string clean;
+  while (!text.empty()) {
+    const std::size_t size = utf8_size(text);
+    clean += size == 0 ? "\ufffd" : text.substr(0, size);
+    text.remove_prefix(std::max<std::size_t>(size, 1));
+  }
+  return clean;
+}
+
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {

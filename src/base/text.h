@@ -62,6 +62,9 @@ std::string to_utf8(char32_t character);
 // The bytes that the text's first character takes, or 0 if it is not UTF-8. The text must not be empty.
 std::size_t utf8_size(std::string_view text);
 
+// With U+FFFD for each byte that is not UTF-8.
+std::string valid_utf8(std::string_view text);
+
 // Text that is safe on a terminal: control characters, direction overrides and bytes that are not UTF-8 are escaped.
 std::string printable(std::string_view text);
 // Without the colour codes of a terminal, and with spaces for the no-break spaces of a web page.

@@ -51,7 +51,9 @@ Result<int> examine(const Arguments& arguments) {
   doctor::examine_driver(machine, out);
   check::Library library;
   std::deque<check::Site> sites;
-  if (TRY(engines::engine_of_host(arguments.last("engine").value_or(""))) == "slurm") {
+  const std::string engine = TRY(engines::engine_of_host(arguments.last("engine").value_or("")));
+  doctor::examine_release(engine, out);
+  if (engine == "slurm") {
     TRY(check::add_slurm_files(library));
     sites = TRY(library.sites(check::installed_slurm(), true));
   } else if (!machine.cards.empty() && (!home.is_system() || home.is_mine())) {

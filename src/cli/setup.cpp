@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <map>
 
+#include "check/engine_releases.h"
 #include "cli/verb.h"
 #include "compat/commands.h"
 #include "engines/setup.h"
@@ -77,6 +78,7 @@ Result<int> setup(const Arguments& arguments) {
   if (!written && written.error().code == EACCES) written.error().help = "run this as root, or name another folder";
   TRY(written);
   for (const std::string& warning : prepared.warnings) sys::tell(warning);
+  if (const std::optional<Error> warning = check::installed_release_warning(arguments.operands[0])) sys::tell(*warning);
   return print(prepared.next_steps);
 }
 

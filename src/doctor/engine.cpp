@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "check/engine_releases.h"
 #include "check/site_rules.h"
 #include "doctor/doctor.h"
 #include "formats/slurm/gres.h"
@@ -14,6 +15,9 @@ check::Chapter engine_chapter() {
 == no-confinement
 berth's own queue cannot keep jobs from each other's cards here. That takes root, and cgroup v2 with BPF or the v1
 devices controller.
+== unknown-engine-release
+The installed Slurm or Grid Engine is a release that berth does not know. New releases have changed the order of cards,
+the units of times and the cgroups of jobs without saying so.
 == gres-conf-against-cards
 This host's Slurm records do not describe its cards: one is left out, one is not there, or its type is another model's.
 )rules";
@@ -73,6 +77,11 @@ void examine_confinement(const isolate::ConfinementSettings& settings, Findings&
     out.warn("no-confinement", {}, "jobs cannot be confined: {}", found ? found->why_none : found.error().message)
         .help("mount cgroup v2 writable; in a container, that takes privilege");
   }
+}
+
+void examine_release(std::string_view engine, Findings& out) {
+  if (const std::optional<Error> warning = check::installed_release_warning(engine))
+    out.warn("unknown-engine-release", {}, "{}", warning->message).help("{}", warning->help);
 }
 
 void examine_gres_conf(const Machine& machine, const check::Site& site, Findings& out) {

@@ -17,7 +17,7 @@ Result<std::unique_ptr<history::Store>> history_to_read(const queue::Home& home)
   // Of a job that is running, the accounting file has nothing, however far back it is read.
   std::vector<Record> ended = spooled;
   std::erase_if(ended, [](const Record& record) { return !record.ended; });
-  append(spooled, sge::complete(ended));
+  append(spooled, sge::complete(ended).records);
   const history::Spool spool(home.spool_folder());
   const bool has_faults = spool.has_faults();
   std::unique_ptr<history::Store> pending;

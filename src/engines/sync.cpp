@@ -82,6 +82,13 @@ Result<> complete_from_slurm(history::Store& store, const history::Query& query,
   return {};
 }
 
+Result<> complete_from_grid_engine(history::Store& store, const history::Query& query, SyncReport& report) {
+  sge::Completion completion = sge::complete(TRY(history::find_all(store, query)));
+  append(report.troubles, std::move(completion.troubles));
+  report.completed += TRY(store.add(completion.records)).updated;
+  return {};
+}
+
 }  // namespace
 
 Result<SyncReport> sync_history(const queue::Home& home, const SyncOptions& options) {
@@ -92,6 +99,7 @@ Result<SyncReport> sync_history(const queue::Home& home, const SyncOptions& opti
   if (const Result<std::vector<Gpu>> looked = options.looks_at_cards ? look_at_node(home) : std::vector<Gpu>(); !looked)
     report.troubles.push_back(looked.error());
   const std::unique_ptr<history::Store> store = TRY(history_to_change(home));
+  Spool(home.spool_folder()).take_back_readable();
   const Strings paths = Spool(home.spool_folder()).paths();
   std::set<std::string> hosts = {sys::host_name()};
   for (std::size_t at = 0; at < paths.size(); at += kBatch)
@@ -102,8 +110,7 @@ Result<SyncReport> sync_history(const queue::Home& home, const SyncOptions& opti
   for (const std::string& host : hosts) {
     const history::Query incomplete{.host = host, .since = options.since, .only_incomplete = true};
     if (!check::find_slurm_conf().empty()) TRY(complete_from_slurm(*store, incomplete, settings.admin_comment, report));
-    if (sge::has_accounting())
-      report.completed += TRY(store->add(sge::complete(TRY(history::find_all(*store, incomplete))))).updated;
+    if (sge::has_accounting()) TRY(complete_from_grid_engine(*store, incomplete, report));
   }
   return report;
 }

@@ -122,12 +122,27 @@ Result<Json> parse_object(std::string_view text) {
   }
 }
 
+// berth 0.1 took Open Cluster Scheduler's microseconds for seconds, and so wrote a year of eight digits.
+std::optional<Time> misread_submission(const Json& json) {
+  const auto submit = json.find("submit");
+  if (json.value("engine", Json()) != "sge" || submit == json.end() || !submit->is_string()) return std::nullopt;
+  const auto [year, rest] = cut(submit->get_ref<const std::string&>(), '-');
+  const std::optional<std::int64_t> number = to_number<std::int64_t>(year);
+  if (year.size() != 8 || !number) return std::nullopt;
+  // The calendar repeats every 400 years.
+  constexpr std::chrono::days kCycle{146'097};
+  const Result<Time> alike = parse_timestamp(fmt::format("{}-{}", 2000 + (*number % 400), rest));
+  if (!alike) return std::nullopt;
+  return Time((alike->time_since_epoch() + (kCycle * ((*number / 400) - 5))) / 1'000'000);
+}
+
 Result<Record> record_in(const Json& json) {
   Members members(json);
   if (const int version = members.number<int>("version").value_or(1); version > kRecordVersion) {
     return bad_input("the record has version {}, and this berth reads up to version {}", version, kRecordVersion);
   }
   const Json* const job = members.find("job");
+  const std::optional<Time> misread = misread_submission(json);
   Record record{.engine = members.text("engine"),
                 .cluster = members.text("cluster"),
                 .job = job != nullptr && job->is_number_unsigned() ? job->dump() : members.text("job"),
@@ -139,7 +154,7 @@ Result<Record> record_in(const Json& json) {
                             .exit_code = members.number<int>("exit_code"),
                             .signal = members.number<int>("signal"),
                             .reason = members.text("reason")},
-                .submitted = members.parsed("submit", parse_timestamp),
+                .submitted = misread ? misread : members.parsed("submit", parse_timestamp),
                 .started = members.parsed("start", parse_timestamp),
                 .ended = members.parsed("end", parse_timestamp),
                 .isolation = members.text("isolation"),
@@ -149,6 +164,10 @@ Result<Record> record_in(const Json& json) {
                           .joules = members.number<std::uint64_t>("gpu_energy_joules")}};
   if (const auto size = members.number<std::uint32_t>("gpu_peak_memory_mib")) record.usage.peak_memory = *size * kMiB;
   TRY(members.verdict());
+  if (misread && record.isolation != "none") {
+    record.isolation.clear();
+    record.note = "berth 0.1 recorded it, and did not check whether the engine had moved it out of its cgroup";
+  }
   if (record.engine.empty() || record.job.empty())
     return bad_input("the record has no \"{}\"", record.job.empty() ? "job" : "engine");
   if (const Json* const gpus = members.find("gpus")) {

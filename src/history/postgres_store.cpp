@@ -15,13 +15,9 @@ namespace {
 
 // PostgreSQL refuses NUL and what is not UTF-8, and one such name must not hold up all the records behind it.
 std::string storable(std::string_view text) {
-  std::string clean;
-  while (!text.empty()) {
-    const std::size_t size = text.front() == '\0' ? 0 : utf8_size(text);
-    clean += size == 0 ? "\ufffd" : text.substr(0, size);
-    text.remove_prefix(std::max<std::size_t>(size, 1));
-  }
-  return clean;
+  std::string bytes(text);
+  std::ranges::replace(bytes, '\0', '\xff');
+  return valid_utf8(bytes);
 }
 
 std::optional<std::string> parameter_of(const sys::SqlValue& value) {

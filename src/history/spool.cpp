@@ -15,6 +15,7 @@ namespace berth::history {
 namespace {
 
 constexpr std::string_view kEnding = ".json";
+constexpr std::string_view kSetAside = ".unreadable";
 
 std::string stem_for(std::string_view job, std::string_view host) {
   std::string stem = fmt::format("{}@{}@", job, host);
@@ -119,7 +120,17 @@ Result<> Spool::remove(const std::string& path) {
 }
 
 void Spool::set_aside(const std::string& path) {
-  static_cast<void>(std::rename(path.c_str(), (path + ".unreadable").c_str()));
+  static_cast<void>(std::rename(path.c_str(), (path + std::string(kSetAside)).c_str()));
+}
+
+void Spool::take_back_readable() const {
+  for (const std::string& folder : {folder_ + "/open", folder_ + "/done"}) {
+    for (const std::string& name : sys::list_folder(folder)) {
+      const std::string path = sys::resolve_path(folder, name);
+      if (name.ends_with(kSetAside) && read(path))
+        static_cast<void>(std::rename(path.c_str(), path.substr(0, path.size() - kSetAside.size()).c_str()));
+    }
+  }
 }
 
 }  // namespace berth::history

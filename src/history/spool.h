@@ -44,6 +44,8 @@ class Spool {
   static Result<> remove(const std::string& path);
   // For a file that cannot be read. It is kept, and no longer listed.
   static void set_aside(const std::string& path);
+  // Lists again the records that an earlier release set aside, and this one can read.
+  void take_back_readable() const;
 
  private:
   std::string folder_;

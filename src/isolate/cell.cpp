@@ -107,6 +107,12 @@ Result<> Cell::enter() const {
   return {};
 }
 
+Result<> Cell::adopt(pid_t pid) const {
+  for (const std::string& folder : folders_of(*this))
+    TRY(sys::write_value(folder + "/cgroup.procs", std::to_string(pid)));
+  return {};
+}
+
 Result<pid_t> Cell::fork(bool& inside) const {
   inside = false;
   if (mechanism == Mechanism::kCgroup2) {
@@ -134,6 +140,26 @@ std::vector<pid_t> Cell::members() const {
     }
   }
   return pids;
+}
+
+std::string Cell::cgroup_of(pid_t pid) const {
+  // A line is "number:controllers:path", and that of v2 has no controllers.
+  const std::string lines = sys::read_value(fmt::format("/proc/{}/cgroup", pid));
+  for (const std::string_view line : split(lines, '\n')) {
+    const auto [controllers, place] = cut(cut(line, ':').second, ':');
+    if (mechanism == Mechanism::kCgroup2 ? controllers.empty() : contains(controllers, "devices"))
+      return std::string(place);
+  }
+  return "";
+}
+
+std::optional<std::chrono::microseconds> Cell::cpu_time() const {
+  if (mechanism != Mechanism::kCgroup2) return std::nullopt;
+  const std::string counts = sys::read_value(path + "/cpu.stat");
+  const auto [name, value] = cut(cut(counts, '\n').first, ' ');
+  const std::optional<std::int64_t> used = to_number<std::int64_t>(value);
+  if (name != "usage_usec" || !used) return std::nullopt;
+  return std::chrono::microseconds(*used);
 }
 
 void Cell::kill() const {

@@ -3,7 +3,9 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,10 +44,16 @@ struct Cell {
   [[nodiscard]] Result<> create(const Limits& limits) const;
   // Moves the calling process in.
   [[nodiscard]] Result<> enter() const;
+  // Moves another process in, with all its threads.
+  [[nodiscard]] Result<> adopt(pid_t pid) const;
   // Forks. In the child, `inside` says whether it was born in the cell; if not, it must enter().
   [[nodiscard]] Result<pid_t> fork(bool& inside) const;
 
   [[nodiscard]] std::vector<pid_t> members() const;
+  // Where any process is, in the hierarchy by which this cell confines.
+  [[nodiscard]] std::string cgroup_of(pid_t pid) const;
+  // What its members have used, past ones too. Only v2 counts that without a controller.
+  [[nodiscard]] std::optional<std::chrono::microseconds> cpu_time() const;
   // Sends KILL to every member, in a way that forking cannot outrun.
   void kill() const;
   [[nodiscard]] bool ran_out_of_memory() const;

@@ -38,6 +38,10 @@ int Record::completeness() const {
   return (4 * stage) + (name.empty() ? 0 : 2) + (knows_cards ? 1 : 0);
 }
 
+void Record::add_note(const std::string& sentence) {
+  if (!contains(note, sentence)) note += (note.empty() ? "" : "; ") + sentence;
+}
+
 std::vector<Record> join_nodes(std::vector<Record> records) {
   std::vector<Record> joined;
   std::map<std::tuple<std::string, std::string, std::string, std::uint32_t>, std::size_t> latest;
@@ -56,7 +60,10 @@ std::vector<Record> join_nodes(std::vector<Record> records) {
     whole.usage = joint_usage(whole, record);
     whole.host.clear();
     whole.ended = std::max(whole.ended, record.ended);
-    if (!record.note.empty() && whole.note != record.note) whole.note += (whole.note.empty() ? "" : "; ") + record.note;
+    whole.add_note(record.note);
+    // A job is confined only if it was on every node.
+    if (whole.isolation != "none" && (record.isolation == "none" || record.isolation.empty()))
+      whole.isolation = record.isolation;
     std::erase_if(record.gpus, [&](const Gpu& card) { return std::ranges::count(whole.gpus, card) > 0; });
     append(whole.gpus, std::move(record.gpus));
     std::ranges::stable_sort(whole.gpus, {}, &Gpu::host);

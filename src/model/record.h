@@ -44,6 +44,9 @@ struct Record {
   // Of two records with one key, the higher knows more: first how it ended, then its name, then its cards.
   [[nodiscard]] int completeness() const;
 
+  // Unless `note` has that sentence already.
+  void add_note(const std::string& sentence);
+
   bool operator==(const Record&) const = default;
   // Its place in history.
   [[nodiscard]] Time moment() const { return started.value_or(ended.value_or(submitted.value_or(Time()))); }

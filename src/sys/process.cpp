@@ -34,11 +34,13 @@ std::optional<ProcessInfo> inspect(pid_t pid) {
   if (fields.size() < 20) return std::nullopt;
   // A process whose first thread has ended shows as a zombie while its other threads work on.
   const bool has_other_threads = to_number<int>(fields[17]).value_or(1) > 1;
+  constexpr unsigned kExitingFlag = 0x4;  // The kernel's PF_EXITING.
   return ProcessInfo{.pid = pid,
                      .parent = to_number<pid_t>(fields[1]).value_or(0),
                      .session = to_number<pid_t>(fields[3]).value_or(0),
                      .started = to_number<std::uint64_t>(fields[19]).value_or(0),
                      .ended = (fields[0] == "Z" || fields[0] == "X") && !has_other_threads,
+                     .is_exiting = (to_number<unsigned>(fields[6]).value_or(0) & kExitingFlag) != 0,
                      .in_kernel = fields[0] == "D" || (fields[0] == "Z" && has_other_threads),
                      .name = std::string(cut(std::string_view(stat).substr(0, name_end), '(').second)};
 }
@@ -55,6 +57,19 @@ std::vector<ProcessInfo> all_processes() {
     if (const std::optional<ProcessInfo> info = pid ? inspect(*pid) : std::nullopt) all.push_back(*info);
   }
   return all;
+}
+
+std::vector<pid_t> descendants_of(pid_t ancestor) {
+  std::vector<pid_t> family = {ancestor};
+  for (std::size_t i = 0; i < family.size(); ++i) {
+    const std::string threads = fmt::format("/proc/{}/task", family[i]);
+    for (const std::string& thread : list_folder(threads)) {
+      const std::string children = read_value(fmt::format("{}/{}/children", threads, thread));
+      for (const std::string_view child : words(children)) family.push_back(to_number<pid_t>(child).value_or(0));
+    }
+  }
+  family.erase(family.begin());
+  return family;
 }
 
 Strings arguments_of(pid_t pid) { return read_list(pid, "cmdline"); }

@@ -29,6 +29,7 @@ struct ProcessInfo {
   pid_t session = 0;
   std::uint64_t started = 0;
   bool ended = false;
+  bool is_exiting = false;  // Its first thread has begun to exit, or has done so.
   bool in_kernel = false;  // In a wait that signals may not break, or dead but for some of its threads.
   std::string name;
 
@@ -38,6 +39,8 @@ struct ProcessInfo {
 std::optional<ProcessInfo> inspect(pid_t pid);
 bool is_running(const ProcessId& id);
 std::vector<ProcessInfo> all_processes();
+// Unlike all_processes(), it costs nothing for the rest of the machine. It may miss one whose parent is just ending.
+std::vector<pid_t> descendants_of(pid_t ancestor);
 Strings arguments_of(pid_t pid);
 Strings environment_of(pid_t pid);
 

@@ -25,9 +25,9 @@ TEST(GridEngine, AGrantIsWhatTheEngineDebitsOnThatHost) {
 }
 
 TEST(GridEngine, AnAccountingRowGivesTheTaskAndItsEnd) {
-  const Record row = read_accounting_line(kRow).value_or(Record());
+  const Record row = must(read_accounting_line(kRow)).value_or(Record());
   EXPECT_EQ(fmt::format("{} {} {}", row.job, row.host, to_string(row.outcome.state)), "7_2 node1 TIMEOUT");
-  EXPECT_FALSE(read_accounting_line(kRow.substr(0, 80))) << "it is still being written";
+  EXPECT_FALSE(must(read_accounting_line(kRow.substr(0, 80)))) << "it is still being written";
 }
 
 TEST(GridEngine, SixteenCardsFitExecdsBufferAndComeBack) {
@@ -42,6 +42,7 @@ TEST(GridEngine, SixteenCardsFitExecdsBufferAndComeBack) {
 TEST(GridEngine, TagsWithSpacesInTheirNamesAreRead) {
   const auto answer = read_job_details(
       "<?xml version='1.0'?><detailed_job_info xmlns:xsd=\"a b\"><djob_info><element><JB_owner>ann</JB_owner><a />"
+      "<JB_submission_time>1798197500</JB_submission_time>"
       "<JATASK:  12.><QIM_message>a b</QIM_message></JATASK:  12.></element></djob_info>"
       "<job ids><ULNG_value>4</ULNG_value></job ids><MES_message>full</MES_message></detailed_job_info>");
   const JobDetails job = answer.value().value_or(JobDetails());
@@ -51,6 +52,7 @@ TEST(GridEngine, TagsWithSpacesInTheirNamesAreRead) {
 TEST(GridEngine, DamagedAnswersAreRefusedOrReadInPart) {
   const std::string whole =
       R"(<job_info><job_list><JB_job_number>6</JB_job_number><state>hqw</state><tasks>2-8:2</tasks>
+      <JB_submission_time>2026-12-25T11:18:20</JB_submission_time>
       <hard_request name="h_rt">90</hard_request></job_list></job_info>)";
   EXPECT_EQ(must(read_job_list(whole)).at(0).entry.time_limit, Seconds(90));
   std::mt19937 dice(static_cast<unsigned>(whole.size()));
@@ -60,7 +62,7 @@ TEST(GridEngine, DamagedAnswersAreRefusedOrReadInPart) {
     for (int edit = 0; edit < 3; ++edit) text[dice() % text.size()] = static_cast<char>(dice());
     refused += read_job_list(text) ? 0U : 1U;
     EXPECT_FALSE(read_job_details(text).value_or(std::nullopt));
-    EXPECT_EQ(read_accounting_line(text).value_or(Record{.engine = "sge"}).engine, "sge");
+    EXPECT_EQ(read_accounting_line(text).value_or(std::nullopt).value_or(Record{.engine = "sge"}).engine, "sge");
     EXPECT_TRUE(read_active_job("/spool/active_jobs/7.1", text, text));
   }
   EXPECT_GT(refused, 100U);

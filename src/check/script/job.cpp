@@ -173,7 +173,7 @@ bool asks_for_gpus(const Flag& flag) {
 
 const Flag* Job::gpu_option() const {
   for (const Flag& flag : std::views::reverse(options)) {
-    const bool is_overridden = option("hetjob") == nullptr && option(flag.name) != &flag;
+    const bool is_overridden = option("hetjob scope") == nullptr && option(flag.name) != &flag;
     if (flag.flaw == Flag::Flaw::kNone && asks_for_gpus(flag) && !is_overridden) return &flag;
   }
   return nullptr;

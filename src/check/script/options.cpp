@@ -130,6 +130,9 @@ void check_sge_flag(const Flag& flag, Findings& out) {
         .help("write -l {}=N", flag.name.substr(2));
   } else if (flag.name.starts_with("l:") && contains(flag.name.substr(2), ":") && contains(flag.name, "gpu")) {
     out.error("bad-option", flag.span, "a resource takes its value after =").help("write -l gpu=N");
+  } else if (flag.name == "scope" && is_plain(flag.value) && !is_among(lower(flag.value.text()), "global master slave")) {
+    out.error("bad-option", flag.span, "qsub has no scope {}", quote(flag.value.text()))
+        .help("write -scope global, master or slave");
   } else if (flag.name.starts_with("soft:") && sge::counts_gpus(flag.name.substr(5))) {
     out.warn("bad-option", flag.span,
              "after -soft this is only a wish: qsub refuses that for a consumable, and no GPU is set aside")
@@ -146,12 +149,32 @@ bool ask_for_different_gpus(const Flag& one, const Flag& other) {
   return first.gpus_per_node != second.gpus_per_node || (!second.gpu_type.empty() && first.gpu_type != second.gpu_type);
 }
 
+// Open Cluster Scheduler refuses a resource that is asked for globally and also in another scope.
+void check_scopes(const Job& job, Findings& out) {
+  std::map<std::string_view, const Flag*> global;
+  std::map<std::string_view, const Flag*> scoped;
+  bool is_global = true;
+  for (const Flag& flag : job.options) {
+    if (flag.name == "scope") is_global = same_but_for_case(flag.value.text(), "global");
+    if (flag.name.starts_with("l:")) (is_global ? global : scoped)[flag.name] = &flag;
+  }
+  for (const auto& [name, flag] : scoped) {
+    if (!global.contains(name) || !sge::counts_gpus(name.substr(2))) continue;
+    out.error("bad-option", flag->span, "{} cannot be asked for both globally and in a scope", name.substr(2))
+        .related(global[name]->span, "the global request")
+        .help("ask for it under -scope master and -scope slave alone");
+  }
+}
+
 void check_overrides(const Job& job, Findings& out) {
   if (job.option("hetjob") != nullptr) return;
-  std::map<std::string_view, const Flag*> latest;
+  std::map<std::pair<std::string, std::string_view>, const Flag*> latest;
+  std::string scope = "global";  // Each of Open Cluster Scheduler's has requests of its own.
   for (const Flag& now : job.options) {
-    if (now.flaw != Flag::Flaw::kNone || is_among(now.name, "mail-type v q ac m M slots l:")) continue;
-    const Flag* const before = std::exchange(latest[now.name], &now);
+    if (now.name == "scope") scope = lower(now.value.text());
+    if (now.flaw != Flag::Flaw::kNone || is_among(now.name, "mail-type v q ac m M slots l: scope")) continue;
+    const bool is_scoped = now.name.starts_with("l:") || now.name == "par";
+    const Flag* const before = std::exchange(latest[{is_scoped ? scope : "global", now.name}], &now);
     if (before == nullptr || before->value.text() == now.value.text()) continue;
     const bool matters = contains_any(now.name, "gpu gres node task mem partition constraint");
     out.add(warning_if(matters), "overridden-directive", now.span, "{} is set twice, and {} wins",
@@ -280,6 +303,7 @@ void check_likely_slips(const Job& job, Findings& out) {
 void check_options(const Job& job, const Surroundings& /*around*/, Findings& out) {
   check_strays(job, out);
   check_overrides(job, out);
+  check_scopes(job, out);
   check_misplaced(job, out);
   check_likely_slips(job, out);
   for (const Flag& flag : job.options) {

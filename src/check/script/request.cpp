@@ -58,7 +58,8 @@ bool is_for_each_slot(const Job& job, const sge::Cell& cell) {
 std::optional<Demand> demand_on_sge(const Job& job, const sge::Cell& cell) {
   const Flag* const option = job.gpu_option();
   const std::optional<std::uint32_t> gpus = option == nullptr ? 0 : to_number<std::uint16_t>(option->value.text());
-  if (!gpus) return std::nullopt;
+  // With scopes, the master host and the others need different things, which one Demand cannot say.
+  if (!gpus || job.option("scope") != nullptr) return std::nullopt;
   const std::uint32_t slots = slots_of(job);
   const auto environment = std::ranges::find(cell.parallel_environments, plain_value(job, "pe"),
                                              [](const Entry& each) { return each.head().value; });
@@ -150,7 +151,7 @@ void check_names_in_cell(const Job& job, const sge::Cell& cell, Findings& out) {
               quote(environment))
         .help("add it to the queue's pe_list");
   if (gpus != nullptr && slots_of(job) > 1 && (is_for_each_slot(job, cell) || complex == nullptr) &&
-      is_digits(gpus->value.text())) {
+      is_digits(gpus->value.text()) && job.option("scope") == nullptr) {
     out.add(warning_if(complex != nullptr && gpus->value.text() != "1"), "gpus-for-each-slot", gpus->span,
             "GPUs {} counted for each slot, which makes this {} times {}", complex == nullptr ? "may be" : "are",
             slots_of(job), gpus->value.text())

@@ -1,5 +1,6 @@
 #include "engines/sge/applied.h"
 
+#include "formats/sge/resource_map.h"
 #include "sys/files.h"
 
 namespace berth::engines::sge {
@@ -15,6 +16,10 @@ std::optional<std::string> Applied::value_before(std::string_view host, std::str
     if (line.starts_with(start)) return line.substr(start.size()) == "-" ? "" : line.substr(start.size());
   }
   return std::nullopt;
+}
+
+Strings Applied::ids_on(std::string_view host) const {
+  return formats::sge::ids_in_map(value_before(host, "map").value_or(""));
 }
 
 std::string applied_file(const std::string& folder) { return folder + "/applied"; }

@@ -19,6 +19,8 @@ struct Applied {
   Strings before;
 
   [[nodiscard]] std::optional<std::string> value_before(std::string_view host, std::string_view key) const;
+  // The ids of the host's RSMAP, on Open Cluster Scheduler. The host's name is without its domain.
+  [[nodiscard]] Strings ids_on(std::string_view host) const;
 };
 
 std::string applied_file(const std::string& folder);

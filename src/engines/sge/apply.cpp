@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "check/cluster_of.h"
+#include "check/engine_releases.h"
 #include "engines/sge/applied.h"
 #include "engines/sge/cell_place.h"
 #include "engines/sge/hooks.h"
@@ -130,9 +131,9 @@ Result<> install_jsv(Listing global, const std::string& earlier) {
 Result<> plan_jsv(const std::string& folder, Listing global, Applied& applied, Plan& plan) {
   const std::string allowed = global.get("jsv_allowed_mod");
   for (const std::string_view option : items_of(allowed)) {
-    if (is_among(option, "all l v V"))
+    if (is_among(option, "all l v V") || option.ends_with("l_hard"))
       return fail("jsv_allowed_mod has {}, so qalter could keep a job's cards and drop its request", quote(option))
-          .help("take all, l, v and V out of it with `qconf -mconf`");
+          .help("take all, l, v, V and whatever ends in l_hard out of it with `qconf -mconf`");
   }
   const std::string now = global.get("jsv_url");
   if (now.ends_with(folder + "/jsv")) return {};
@@ -148,8 +149,50 @@ Result<> plan_jsv(const std::string& folder, Listing global, Applied& applied, P
   return {};
 }
 
-Result<> plan_hooks(const std::string& folder, const std::string& host, const Listing& global, Applied& applied,
-                    Plan& plan) {
+// With its systemd integration, the engine moves each job into a scope of its own, out of the cgroup that confines it.
+constexpr std::string_view kWithoutSystemd = "ENABLE_SYSTEMD=false";
+
+bool is_systemd_parameter(std::string_view item) { return same_but_for_case(cut(item, '=').first, "ENABLE_SYSTEMD"); }
+
+Strings parameters_but_systemd(std::string_view parameters) {
+  Strings others;
+  for (const std::string_view item : items_of(parameters)) {
+    if (!is_systemd_parameter(item)) others.emplace_back(item);
+  }
+  return others;
+}
+
+// False if there is nothing to change.
+bool plan_execd_params(const std::string& host, const Listing& global, Listing& own, Applied& applied, Plan& plan) {
+  const bool has_own = own.has("execd_params");
+  const std::string now = (has_own ? own : global).get("execd_params");
+  bool uses_systemd = true;
+  for (const std::string_view item : items_of(now)) {
+    if (is_systemd_parameter(item)) uses_systemd = !is_among(lower(cut(item, '=').second), "false 0");
+  }
+  if (!uses_systemd) return false;
+  remember(applied, host, "execd_params", has_own && now.empty() ? "none" : own.get("execd_params"));
+  Strings parameters = parameters_but_systemd(now);
+  parameters.emplace_back(kWithoutSystemd);
+  plan.set(host, own, "execd_params", join(parameters, ","));
+  plan.add(fmt::format("{}: jobs get no systemd scope from the engine, since one would undo their confinement{}", host,
+                       has_own ? "" : "; the host no longer follows the global execd_params"));
+  return true;
+}
+
+// False if there is nothing to change. Parameters that the site has added since are kept.
+bool restore_execd_params(const std::string& host, const Listing& global, Listing& own, const Applied& applied,
+                          Plan& plan) {
+  const std::optional<std::string> before = applied.value_before(host, "execd_params");
+  const std::string now = own.get("execd_params");
+  if (!before || !contains(now, kWithoutSystemd)) return false;
+  const Strings others = parameters_but_systemd(now);
+  const bool is_as_left = others == parameters_but_systemd(before->empty() ? global.get("execd_params") : *before);
+  return plan.set(host, own, "execd_params", is_as_left || others.empty() ? *before : join(others, ","));
+}
+
+Result<> plan_hooks(const std::string& folder, const std::string& host, const Listing& global, bool has_scopes,
+                    Applied& applied, Plan& plan) {
   Listing own = TRY(configuration_of(host));
   // A host's own key hides the global one.
   const auto in_force = [&](std::string_view key) { return (own.has(key) ? own : global).get(key); };
@@ -173,14 +216,23 @@ Result<> plan_hooks(const std::string& folder, const std::string& host, const Li
     if (!sensors.empty())
       plan.add(fmt::format("{}: the site's {} stays; take it out if it reports {}", host, sensors, applied.resource));
   }
+  if (has_scopes) changes = plan_execd_params(host, global, own, applied, plan) || changes;
   if (changes) plan.add("", [=] { return store_configuration(host, own); });
   return {};
 }
 
+// With an RSMAP's ids.
 Result<std::string> capacity_of(const std::string& host, const std::string& resource) {
   const Result<std::string> text = ask({"qconf", "-se", host});
   if (!text) return Failure(text.error()).help("`qconf -sel` lists the execution hosts");
-  return std::string(formats::sge::value_in(Listing(*text).get("complex_values"), resource).value_or(""));
+  return std::string(formats::sge::whole_value_in(Listing(*text).get("complex_values"), resource).value_or(""));
+}
+
+// The wrapper and the sensor need the ids, to work round a card that is out of service.
+void note_map(const std::string& host, const std::string& capacity, Applied& applied) {
+  const std::string short_name(cut(host, '.').first);
+  std::erase_if(applied.before, [&](const std::string& line) { return line.starts_with(short_name + " map "); });
+  remember(applied, short_name, "map", capacity);
 }
 
 // A host hears of a change, and is heard from, with its load reports.
@@ -236,6 +288,7 @@ Result<> restore_host(const std::string& folder, const std::string& host, const 
   if (others.size() < items_of(sensors).size())
     changes =
         plan.set(host, own, "load_sensor", was_inherited || others.empty() ? before : join(others, ",")) || changes;
+  changes = restore_execd_params(host, global, own, applied, plan) || changes;
   if (changes) plan.add("", [=] { return store_configuration(host, own); });
   if (const std::optional<std::string> capacity = applied.value_before(host, "capacity"))
     plan.set_capacity(host, applied.resource, TRY(capacity_of(host, applied.resource)), *capacity);
@@ -247,6 +300,11 @@ Result<> restore_host(const std::string& folder, const std::string& host, const 
 Result<> apply_to_cell(const std::string& folder, const Wanted& wanted, bool dry_run) {
   Applied applied = TRY(sys::exists(applied_file(folder)) ? read_applied(folder) : Applied());
   const Listing global = TRY(configuration_of("global"));
+  const std::optional<check::GridEngineRelease> release = check::installed_grid_engine();
+  if (const std::optional<Error> warning = release ? check::release_warning(*release) : std::nullopt)
+    sys::tell(*warning);
+  const bool is_ocs = release && release->is_open_cluster_scheduler();
+  const bool has_scopes = is_ocs && release->number >= std::pair(9U, 1U);
   Plan plan;
   TRY(plan_complexes(wanted, applied, plan));
   TRY(plan_jsv(folder, global, applied, plan));
@@ -255,10 +313,11 @@ Result<> apply_to_cell(const std::string& folder, const Wanted& wanted, bool dry
   for (const auto& [host, gpus] : wanted.hosts) {
     capacities[host] = TRY(capacity_of(host, applied.resource));
     if (TRY(configuration_of(host)).get("shepherd_cmd") != folder + "/shepherd") fresh.push_back(host);
-    TRY(plan_hooks(folder, host, global, applied, plan));
+    TRY(plan_hooks(folder, host, global, has_scopes, applied, plan));
   }
   if (!fresh.empty()) plan.add("", [&] { return await_hosts(fresh, global); });
   for (const auto& [host, gpus] : wanted.hosts) {
+    if (applied.is_map && is_ocs) note_map(host, capacities[host], applied);
     // An RSMAP's capacity is a list of ids, which is the site's.
     if (applied.is_map) continue;
     remember(applied, host, "capacity", capacities[host]);

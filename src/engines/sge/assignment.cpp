@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "engines/sge/applied.h"
+#include "engines/sge/need.h"
+#include "formats/sge/resource_map.h"
 #include "gpu/card_lock.h"
 #include "gpu/kernel.h"
 #include "gpu/probe.h"
-#include "model/gpu_selector.h"
 #include "queue/allocation.h"
 #include "sys/environment.h"
 #include "sys/files.h"
@@ -20,58 +20,15 @@ namespace {
 
 using formats::sge::ActiveJob;
 
-struct Need {
-  std::uint32_t count = 0;
-  Strings ids;  // Those that the engine chose, if it chooses.
-};
-
-// The job's own script runs on its master host, and is the only one to have a `config` in the job's folder.
-bool is_master_host(const ActiveJob& job) { return sys::exists(job.job_folder + "/config"); }
-
-std::optional<formats::sge::Grant> grant_without_jsv(const std::string& folder, const ActiveJob& job) {
-  const Result<Applied> applied = read_applied(folder);
-  if (!applied) return std::nullopt;
-  const std::string stem = fmt::format("{}/jobs/{:02}/{:04}/{:04}", sys::parent_of(sys::parent_of(job.job_folder)),
-                                       job.number / 100'000'000, job.number / 10'000 % 10'000, job.number % 10'000);
-  for (const std::string& path : {fmt::format("{}.{}", stem, job.task), stem + "/common"}) {
-    const std::string bytes = sys::read_file(path).value_or("");
-    if (const auto amount = formats::sge::thousandths_in_job_file(bytes, applied->resource))
-      return formats::sge::Grant{.per = applied->per, .thousandths = *amount};
-  }
-  return std::nullopt;
-}
-
-Need need_of(const std::string& folder, const ActiveJob& job) {
-  std::vector<formats::sge::Grant> grants;
-  for (const std::string& variable : job.environment) {
-    if (auto grant = formats::sge::grant_in_name(cut(variable, '=').first)) grants.push_back(*std::move(grant));
-  }
-  if (grants.empty()) grants.push_back(grant_without_jsv(folder, job).value_or(formats::sge::Grant()));
-  const auto cards = [&](const formats::sge::Grant& grant) {
-    return grant.cards_on_host(job.slots, is_master_host(job));
-  };
-  const formats::sge::Grant& least = *std::ranges::min_element(grants, {}, cards);
-  Need need{.count = cards(least)};
-  if (least.map.empty()) return need;
-  for (const std::string_view id : words(sys::find_variable(job.environment, "SGE_HGR_" + least.map))) {
-    if (need.ids.size() < need.count) need.ids.emplace_back(id);
-  }
-  return need;
-}
-
-// Sites write an RSMAP's ids as indices, UUIDs, device files, or names that end in the index, such as "gpu1".
-bool has_id(const Gpu& card, const std::string& id) {
-  const std::string ending = id.substr(id.find_last_not_of("0123456789") + 1);
-  const Result<GpuSelector> selector = parse_gpu_selector(id.starts_with("GPU-") || id.starts_with("/") ? id : ending);
-  return selector && selector->matches(card);
-}
-
-Result<> take_cards(const Need& need, const std::vector<GpuStatus>& cards, Assignment& assignment) {
+// Takes free cards, up to the job's count. If there are `ids`, it takes only cards that they name. Returns what stood in
+// the way of each card that it passed over.
+Strings take_free_cards(std::uint32_t count, const Strings& ids, const std::vector<GpuStatus>& cards,
+                        Assignment& assignment) {
   std::vector<Gpu>& taken = assignment.claim.record.gpus;
   Strings obstacles;
   for (const GpuStatus& status : cards) {
-    const auto names_it = [&](const std::string& id) { return has_id(status.gpu, id); };
-    if (taken.size() == need.count || (!need.ids.empty() && std::ranges::none_of(need.ids, names_it))) continue;
+    const std::optional<std::string> id = formats::sge::id_of_card(status.gpu, ids);
+    if (taken.size() == count || (!ids.empty() && !id) || std::ranges::count(taken, status.gpu) > 0) continue;
     Result<sys::Fd> lock = status.state() == "free" ? gpu::take_lock(gpu::lock_address(status.gpu, "")) : fail("");
     if (lock) {
       taken.push_back(status.gpu);
@@ -80,11 +37,40 @@ Result<> take_cards(const Need& need, const std::vector<GpuStatus>& cards, Assig
       obstacles.push_back(fmt::format("{} is {}", name_cards({status.gpu}), status.describe_state()));
     }
   }
-  if (taken.size() == need.count) return {};
-  return Failure(
-      {.message = fmt::format("it needs {}, and {} has {} free{}{}", count_of(need.count, "GPU"), sys::host_name(),
-                              taken.size(), obstacles.empty() ? "" : ": ", join(obstacles, ", ")),
-       .code = EBUSY});
+  return obstacles;
+}
+
+Result<> take_cards(const Need& need, bool may_substitute, const std::vector<GpuStatus>& cards,
+                    Assignment& assignment) {
+  Record& record = assignment.claim.record;
+  const Strings obstacles = take_free_cards(need.count, need.ids, cards, assignment);
+  const auto with_obstacles = [&](const std::string& text) {
+    return obstacles.empty() ? text : fmt::format("{}: {}", text, join(obstacles, ", "));
+  };
+  // The engine knows nothing of drains, and would choose the same card again and again.
+  // For a job with scopes it can also name one id twice, and waiting would not help.
+  may_substitute = (may_substitute || need.ids.size() < need.count) && !need.ids.empty() && !need.substitutes.empty();
+  if (record.gpus.size() < need.count && may_substitute) {
+    take_free_cards(need.count, need.substitutes, cards, assignment);
+    std::ranges::sort(record.gpus, {}, &Gpu::index);
+    record.add_note(with_obstacles(
+        fmt::format("it got other cards than {}={}, which Grid Engine chose", need.map, join(need.ids, " "))));
+  }
+  if (record.gpus.size() == need.count) return {};
+  return Failure({.message = with_obstacles(fmt::format("it needs {}, and {} has {} free", count_of(need.count, "GPU"),
+                                                        sys::host_name(), record.gpus.size())),
+                  .code = EBUSY});
+}
+
+// What SGE_HGR_ should have said.
+std::string ids_variable(const Need& need, const std::vector<Gpu>& cards) {
+  Strings known = need.ids;
+  append(known, need.substitutes);
+  Strings ids;
+  for (const Gpu& card : cards) {
+    if (std::optional<std::string> id = formats::sge::id_of_card(card, known)) ids.push_back(*std::move(id));
+  }
+  return fmt::format("SGE_HGR_{}={}", need.map, join(ids, " "));
 }
 
 std::uint32_t size_of_array(const ActiveJob& job) {
@@ -134,7 +120,8 @@ const Claim* sibling_of(const ActiveJob& job, const std::vector<Claim>& claims) 
 }
 
 Result<Assignment> try_to_assign(const queue::Home& home, const formats::Settings& settings, const ActiveJob& job,
-                                 const Need& need, const gpu::NvmlReport& nvml, std::vector<Record>& swept) {
+                                 const Need& need, bool is_last_try, const gpu::NvmlReport& nvml,
+                                 std::vector<Record>& swept) {
   Claims claims = TRY(Claims::lock(Seconds(60)));
   swept = claims.sweep();
   const std::vector<GpuStatus> cards = card_states(home, nvml, claims.all(), settings.idle_memory);
@@ -154,7 +141,7 @@ Result<Assignment> try_to_assign(const queue::Home& home, const formats::Setting
     std::tie(claim.record, claim.has_master) = std::tie(sibling->record, sibling->has_master);
     assignment.is_first = false;
   } else {
-    TRY(take_cards(need, cards, assignment));
+    TRY(take_cards(need, is_last_try, cards, assignment));
     for (Gpu& card : claim.record.gpus) card.host = claim.record.host;
     claim.record.started = sys::now();
     claim.record.outcome.state = JobState::kRunning;
@@ -164,6 +151,11 @@ Result<Assignment> try_to_assign(const queue::Home& home, const formats::Setting
   all.reserve(cards.size());
   for (const GpuStatus& status : cards) all.push_back(status.gpu);
   assignment.variables = variables_for(job, assignment, all);
+  if (!need.map.empty()) assignment.variables.push_back(ids_variable(need, claim.record.gpus));
+  for (const Gpu& card : all) {
+    if (card.minor && top.confines() && std::ranges::count(claim.record.gpus, card.uuid, &Gpu::uuid) == 0)
+      assignment.denied_files.push_back(fmt::format("/dev/nvidia{}", *card.minor));
+  }
   // The claim comes first, so that a sweep finds whatever is made after it.
   Result<> made = claims.add(claim, assignment.variables).and_then([&] {
     return claim.cell.create({.denied = gpu::devices_outside(claim.record.gpus, all)});
@@ -180,14 +172,15 @@ Result<Assignment> assign(const queue::Home& home, const std::string& folder, co
   // The engine frees a job's count a moment before its last processes have gone from the card.
   constexpr Seconds kPatience{3};
   const formats::Settings settings = TRY(home.settings());
-  const Need need = need_of(folder, job);
+  const Need need = TRY(need_of(folder, job));
   for (const sys::Instant deadline = sys::deadline_in(kPatience);; sys::sleep_for(Millis(250))) {
     gpu::NvmlReport nvml{.installed = false};
     if (need.count > 0 && sibling_of(job, Claims::peek()) == nullptr) nvml = gpu::ask_nvml(settings.probe_timeout);
     std::vector<Record> swept;
-    Result<Assignment> assignment = try_to_assign(home, settings, job, need, nvml, swept);
+    const bool is_last_try = sys::steady_now() > deadline;
+    Result<Assignment> assignment = try_to_assign(home, settings, job, need, is_last_try, nvml, swept);
     for (const Record& record : swept) spool_record(home, record);
-    if (assignment || assignment.error().code != EBUSY || sys::steady_now() > deadline) return assignment;
+    if (assignment || assignment.error().code != EBUSY || is_last_try) return assignment;
   }
 }
 

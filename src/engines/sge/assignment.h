@@ -12,6 +12,7 @@ struct Assignment {
   Claim claim;
   bool is_first = true;  // No other task of the job runs on this host.
   Strings variables;
+  Strings denied_files;  // Those of the other cards, if the job is confined.
   std::vector<sys::Fd> card_locks;
   isolate::Confinement confinement;
 };

@@ -63,6 +63,19 @@ Result<> Claims::add(const Claim& claim, const Strings& variables) {
   return sys::replace_file(claim_file(claim.name, "sh"), profile, 0644);
 }
 
+void Claims::update_record(const Record& record) {
+  for (Claim& claim : claims_) {
+    if (claim.record.key() != record.key()) continue;
+    claim.record = record;
+    static_cast<void>(sys::replace_file(claim_file(claim.name, "claim"), encode(claim), 0644));
+  }
+}
+
+Record Claims::record_of(const Claim& claim) const {
+  const auto stored = std::ranges::find(claims_, claim.name, &Claim::name);
+  return stored != claims_.end() && stored->record.isolation == "none" ? stored->record : claim.record;
+}
+
 bool Claims::drop(const Claim& claim) {
   for (const std::string_view kind : {"sh", "claim"}) ::unlink(claim_file(claim.name, kind).c_str());
   std::erase_if(claims_, [&](const Claim& each) { return each.name == claim.name; });

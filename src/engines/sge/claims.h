@@ -36,6 +36,10 @@ class Claims {
   std::vector<Record> sweep();
   // `variables` are for logins, which lose the job's environment.
   Result<> add(const Claim& claim, const Strings& variables);
+  // In every claim that has it.
+  void update_record(const Record& record);
+  // The claim's record, or the stored one if another task of the job has found it unconfined.
+  [[nodiscard]] Record record_of(const Claim& claim) const;
   // Whether it is for this claim to record the job's end.
   bool drop(const Claim& claim);
 

@@ -121,9 +121,7 @@ class SgeEngine final : public ClusterEngine {
     if (const Result<std::string> fits = ask(trial, "true\n"); !fits)
       TRY(refuse_the_impossible(request, "", fits.error()));
     append(argv, options);
-    // The command is found by the job's PATH, and a missing one gives 127, as on the other engines.
-    append(argv, {"/bin/sh", "-c", "exec \"$@\"", "berth"});
-    append(argv, work.argv);
+    append(argv, command_for_qrsh(work));
     return Failure(sys::execute(argv, work.environment));
   }
 
@@ -143,7 +141,7 @@ class SgeEngine final : public ClusterEngine {
           });
       const bool had_ended =
           !done && action == JobAction::kCancel && contains(done.error().message, "does not exist") &&
-          (ids.empty() || recall_job(job.number) || !accounted_attempts(job.number, std::nullopt).empty());
+          (ids.empty() || recall_job(job.number) || !TRY(accounted_attempts(job.number, std::nullopt)).empty());
       if (!done) sys::tell(had_ended ? fmt::format("job {} had already ended", to_string(job)) : done.error().message);
       if (done && action == JobAction::kCancel && !job.task) mark_reported(job.number);
       all_done = all_done && (done || had_ended);
@@ -216,6 +214,7 @@ class SgeEngine final : public ClusterEngine {
       if (live) seen_[id.number] = *live;
       const std::optional<JobDetails> known = known_of(id.number);
       std::vector<Record> tasks = TRY(tasks_in_cell(home(), id, live ? &*live : nullptr));
+      has_told_of_doubt_ = has_told_of_doubt_ || tell_of_doubtful_success(tasks);
       const std::vector<JobId> missing = missing_from(tasks, id, known);
       if (missing.empty() || !std::ranges::all_of(tasks, is_over)) return tasks;
       if (!deadline) deadline = sys::deadline_in(accounting_delay());
@@ -283,6 +282,7 @@ class SgeEngine final : public ClusterEngine {
   Result<Explanation> explain_pending(const Record& task) override { return explain_waiting(home(), task); }
 
   std::map<JobNumber, JobDetails> seen_;
+  bool has_told_of_doubt_ = false;
 };
 
 }  // namespace

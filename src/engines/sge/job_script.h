@@ -11,4 +11,7 @@ std::string script_for_qsub(const Request& request, const Work& work);
 // `berth hook sge-after afterok:12 ...`, which that script starts with.
 Result<> check_dependencies(const Strings& conditions);
 
+// The words to give `qrsh -noshell`, so that the command arrives byte for byte.
+Strings command_for_qrsh(const Work& work);
+
 }  // namespace berth::engines::sge

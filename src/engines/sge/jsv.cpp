@@ -112,33 +112,43 @@ class SiteJsv {
   time_t changed_ = 0;
 };
 
-std::string_view parameter(const Strings& job, std::string_view name) {
+// The last value of a parameter that goes by any of `names`.
+std::string_view parameter(const Strings& job, std::string_view names) {
   std::string_view value;
   for (const std::string& line : job) {
     const auto [kind, rest] = cut(line, ' ');
-    if (kind == "PARAM" && cut(rest, ' ').first == name) value = cut(rest, ' ').second;
+    if (kind == "PARAM" && is_among(cut(rest, ' ').first, names)) value = cut(rest, ' ').second;
   }
   return value;
 }
 
-Answer stamp(const Applied& applied, const Strings& job) {
-  Strings requests;
-  std::string amount = applied.usual == "NONE" ? "0" : applied.usual;
-  for (const std::string_view request : split(parameter(job, "l_hard"), ',')) {
+// One of a job's lists of hard requests.
+struct HardRequests {
+  std::optional<std::string> gpus;
+  Strings others;
+};
+
+HardRequests hard_requests(const Applied& applied, const Strings& job, std::string_view names) {
+  HardRequests requests;
+  for (const std::string_view request : split(parameter(job, names), ',')) {
     const auto [name, value] = cut(request, '=');
     if (name == applied.resource || name == applied.shortcut) {
-      amount = value;
+      requests.gpus = value;
     } else if (!request.empty()) {
-      requests.emplace_back(request);
+      requests.others.emplace_back(request);
     }
   }
-  const std::optional<std::uint32_t> thousandths = formats::sge::thousandths_in(amount);
-  const bool may_divide = applied.per == formats::sge::Per::kSlot && !parameter(job, "pe_name").empty();
-  if (!thousandths || (*thousandths % 1000 != 0 && !may_divide))
-    return rejected(fmt::format("{}={} is not a whole number of GPUs", applied.resource, shorten(amount, 40)));
+  return requests;
+}
 
-  const std::string variable = formats::sge::variable_for(
-      {.per = applied.per, .thousandths = *thousandths, .map = applied.is_map ? applied.resource : ""});
+Result<std::uint32_t> checked_amount(const Applied& applied, const std::string& amount, bool may_divide) {
+  const std::optional<std::uint32_t> thousandths = formats::sge::thousandths_in(amount);
+  if (thousandths && (*thousandths % 1000 == 0 || may_divide)) return *thousandths;
+  return fail("{}={} is not a whole number of GPUs", applied.resource, shorten(amount, 40));
+}
+
+// The changes that leave the job with `variable` as its only grant.
+Answer granting(const std::string& variable, const Strings& job) {
   Answer answer;
   for (const std::string& line : job) {
     const std::vector<std::string_view> parts = words(std::string_view(line).substr(0, 200));
@@ -147,8 +157,28 @@ Answer stamp(const Applied& applied, const Strings& job) {
       answer.changes.push_back(fmt::format("ENV DEL {}", parts[2]));
   }
   answer.changes.push_back(fmt::format("ENV ADD {} 1", variable));
-  requests.push_back(fmt::format("{}={}", applied.resource, amount));
-  if (thousandths > 0U) answer.changes.push_back("PARAM l_hard " + join(requests, ","));
+  return answer;
+}
+
+Result<Answer> stamp(const Applied& applied, const Strings& job) {
+  const bool may_divide = applied.per == formats::sge::Per::kSlot && !parameter(job, "pe_name").empty();
+  HardRequests global = hard_requests(applied, job, "l_hard global_l_hard");
+  const std::optional<std::string> master = hard_requests(applied, job, "master_l_hard").gpus;
+  const std::optional<std::string> slave = hard_requests(applied, job, "slave_l_hard").gpus;
+  // These need not be written back, because the wrapper takes them from the engine itself.
+  if (!global.gpus && (master || slave)) {
+    TRY(checked_amount(applied, master.value_or("0"), false));
+    TRY(checked_amount(applied, slave.value_or("0"), may_divide));
+    return granting(std::string(formats::sge::kScopedGrant), job);
+  }
+
+  const std::string amount = global.gpus.value_or(applied.usual == "NONE" ? "0" : applied.usual);
+  const formats::sge::Grant grant{.per = applied.per,
+                                  .thousandths = TRY(checked_amount(applied, amount, may_divide)),
+                                  .map = applied.is_map ? applied.resource : ""};
+  Answer answer = granting(formats::sge::variable_for(grant), job);
+  global.others.push_back(fmt::format("{}={}", applied.resource, amount));
+  if (grant.thousandths > 0) answer.changes.push_back("PARAM l_hard " + join(global.others, ","));
   return answer;
 }
 
@@ -160,7 +190,8 @@ Answer judge(const std::string& folder, Strings job, SiteJsv& site) {
   if (!first) return rejected(first.error().message);
   if (!first->rejection.empty()) return *std::move(first);
   append(job, first->changes);
-  Answer second = stamp(*applied, job);
+  const Result<Answer> stamped = stamp(*applied, job);
+  Answer second = stamped ? *stamped : rejected(stamped.error().message);
   second.changes.insert(second.changes.begin(), first->changes.begin(), first->changes.end());
   return second;
 }

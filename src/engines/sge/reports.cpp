@@ -8,7 +8,7 @@
 #include "engines/sge/accounting.h"
 #include "engines/sge/cell_place.h"
 #include "engines/sge/options.h"
-#include "formats/sge/grant.h"
+#include "engines/sge/qconf.h"
 #include "formats/sge/load_values.h"
 #include "sys/files.h"
 
@@ -40,12 +40,21 @@ std::vector<GpuStatus> cards_with_holders(const queue::Home& home, const std::ve
   return cards;
 }
 
-std::uint32_t gpus_requested(const ListedJob& job, const GpuResource& resource) {
-  const auto request = job.requests.find(resource.name);
-  if (request == job.requests.end()) return 0;
-  const formats::sge::Grant grant{.per = resource.is_per_slot ? formats::sge::Per::kSlot : formats::sge::Per::kJob,
-                                  .thousandths = formats::sge::thousandths_in(request->second).value_or(0)};
-  return grant.cards_on_host(job.slots, true);
+// A name with wildcards is no environment's, and counts as the usual.
+bool is_first_task_in(const std::string& environment) {
+  return !same_but_for_case(Listing(ask({"qconf", "-sp", environment}).value_or("")).get("job_is_first_task"), "false");
+}
+
+// On all hosts together.
+std::uint32_t gpus_requested(const ListedJob& job, const GpuResource& resource,
+                             std::map<std::string, bool>& first_task_rules) {
+  formats::sge::ScopedRequest request = request_of(job, resource);
+  if (request.slave > 0) {
+    const auto [rule, is_new] = first_task_rules.emplace(job.parallel_environment, true);
+    if (is_new) rule->second = is_first_task_in(job.parallel_environment);
+    request.job_is_first_task = rule->second;
+  }
+  return request.cards_on_host(job.slots, true);
 }
 
 void add_live_tasks(const JobId& id, const std::vector<ListedJob>& jobs, std::map<JobId, Record>& tasks) {
@@ -83,6 +92,17 @@ std::string replace_all(std::string_view text, const std::vector<std::pair<std::
 
 }  // namespace
 
+formats::sge::ScopedRequest request_of(const ListedJob& job, const GpuResource& resource) {
+  const auto amount_in = [&](const formats::sge::Values& requests) {
+    const auto request = requests.find(resource.name);
+    return request == requests.end() ? 0 : formats::sge::thousandths_in(request->second).value_or(0);
+  };
+  return {.per = resource.is_per_slot ? formats::sge::Per::kSlot : formats::sge::Per::kJob,
+          .global = amount_in(job.requests),
+          .master = amount_in(job.master_requests),
+          .slave = amount_in(job.slave_requests)};
+}
+
 std::vector<Record> records_of_cell(const queue::Home& home, const history::Query& query) {
   return records_or_none(home, {"sge", cluster_name()}, query);
 }
@@ -108,9 +128,10 @@ Result<std::vector<QueueEntry>> list_queue(const queue::Home& home, const std::s
   for (GpuStatus& status : cards_with_holders(home, TRY(list_hosts()), jobs))
     cards_of_job[status.job].push_back(std::move(status.gpu));
   std::vector<QueueEntry> entries;
+  std::map<std::string, bool> first_task_rules;
   for (const ListedJob& job : jobs) {
     QueueEntry& entry = entries.emplace_back(job.entry);
-    entry.gpu_count = gpus_requested(job, resource);
+    entry.gpu_count = gpus_requested(job, resource, first_task_rules);
     if (const auto model = job.requests.find(formats::sge::kModelValue); model != job.requests.end())
       entry.gpu_type = model->second;
     if (entry.started) entry.gpus = cards_of_job[to_string(entry.id)];
@@ -131,7 +152,7 @@ Result<std::vector<Record>> tasks_in_cell(const queue::Home& home, const JobId& 
   std::map<JobId, Record> ended;
   const std::optional<Time> since = details == nullptr ? std::nullopt : std::optional(details->submitted);
   if (details == nullptr || !details->tasks.empty() || tasks.empty()) {
-    std::vector<Record> rows = accounted_attempts(id.number, since);
+    std::vector<Record> rows = TRY(accounted_attempts(id.number, since));
     // A wrapper's record is there sooner, and knows a killed job from a deleted one.
     append(rows, join_nodes(records_of_cell(home, {.job = std::to_string(id.number), .since = since})));
     for (Record& row : rows) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "engines/sge/options.h"
+#include "formats/sge/grant.h"
 #include "formats/sge/xml.h"
 #include "history/store.h"
 #include "model/explanation.h"
@@ -20,6 +22,7 @@ Result<std::vector<formats::sge::ListedJob>> list_jobs(const std::string& user);
 Result<std::optional<formats::sge::JobDetails>> details_of(JobNumber job);
 Result<std::vector<formats::sge::ListedHost>> list_hosts();
 
+formats::sge::ScopedRequest request_of(const formats::sge::ListedJob& job, const GpuResource& resource);
 Result<std::vector<QueueEntry>> list_queue(const queue::Home& home, const std::string& user);
 Result<std::vector<GpuStatus>> list_gpus(const queue::Home& home);
 

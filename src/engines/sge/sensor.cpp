@@ -9,6 +9,7 @@
 #include "engines/sge/claims.h"
 #include "engines/sge/hooks.h"
 #include "formats/sge/load_values.h"
+#include "formats/sge/resource_map.h"
 #include "gpu/probe.h"
 #include "sys/files.h"
 #include "sys/host.h"
@@ -46,7 +47,12 @@ void sweep_claims(const queue::Home& home) {
 std::string answer_poll(const std::string& folder, const std::vector<GpuStatus>& cards) {
   formats::sge::Values values = formats::sge::load_values_of(cards);
   const Applied applied = read_applied(folder).value_or(Applied());
-  if (!applied.is_map) values[applied.resource] = std::to_string(std::ranges::count(cards, "free", &GpuStatus::state));
+  const Strings ids = applied.ids_on(sys::host_name());
+  const auto is_on_offer = [&](const GpuStatus& status) {
+    return status.state() == "free" && (!applied.is_map || formats::sge::id_of_card(status.gpu, ids));
+  };
+  if (!applied.is_map || !ids.empty())
+    values[applied.resource] = std::to_string(std::ranges::count_if(cards, is_on_offer));
   std::string text = "begin\n";
   for (const auto& [name, value] : values) text += fmt::format("{}:{}:{}\n", sys::full_host_name(), name, value);
   return text + "end\n";

@@ -11,6 +11,7 @@
 #include "engines/sge/applied.h"
 #include "engines/sge/assignment.h"
 #include "engines/sge/cell_place.h"
+#include "engines/sge/escape_watch.h"
 #include "engines/sge/hooks.h"
 #include "formats/sge/accounting.h"
 #include "health/drains.h"
@@ -33,6 +34,11 @@ namespace {
 constexpr int kQueueError = 8;
 constexpr int kRequeue = 25;
 constexpr int kJobError = 30;
+
+int code_for(const Error& error) {
+  if (error.code == EBUSY) return kRequeue;
+  return error.blame == Blame::kInput ? kJobError : kQueueError;
+}
 
 // The job's folder belongs to Grid Engine's administrator, and may be on NFS, where root has no rights.
 Result<> write_in_job_folder(const std::string& name, std::string_view text) {
@@ -73,11 +79,20 @@ Result<> set_job_variables(Strings environment, const Strings& variables) {
   });
   if (!sys::find_variable(variables, "CUDA_VISIBLE_DEVICES").empty()) queue::hide_inherited_amd_cards(environment);
   for (const std::string& variable : variables) {
-    if (variable.starts_with("BERTH_") || variable.starts_with("CUDA_") ||
+    if (variable.starts_with("BERTH_") || variable.starts_with("CUDA_") || variable.starts_with("SGE_HGR_") ||
         variable.starts_with(isolate::kSessionBusVariable))
       environment.push_back(variable);
   }
   return write_in_job_folder("environment", join(environment, "\n") + "\n");
+}
+
+// `apply` turns the engine's scopes off. This covers a cell where that has not been done, or has been undone.
+Result<> keep_out_of_systemd_scope(const formats::sge::ActiveJob& job, const Assignment& assignment) {
+  if (!job.moves_to_systemd_scope || !assignment.claim.cell.confines()) return {};
+  log_hook_failure(fmt::format(
+      "job {} was kept out of the engine's systemd scope, so the engine sees none of its use; run `apply` again",
+      job.record.job));
+  return write_in_job_folder("config", formats::sge::without_systemd_scope(TRY(sys::read_file("config"))));
 }
 
 struct ShepherdEnd {
@@ -88,6 +103,9 @@ struct ShepherdEnd {
 // Returns only if it cannot. `inside` says whether this process was born in the job's cell.
 Result<> become_shepherd(const Strings& shepherd, const Assignment& assignment, bool inside) {
   if (!inside) TRY(assignment.claim.cell.enter());
+  for (const std::string& file : assignment.denied_files) {
+    if (::access(file.c_str(), R_OK) == 0) return fail("its cgroup does not keep it from {}", file);
+  }
   if (assignment.confinement.user_manager == isolate::UserManager::kHidden) {
     // The shepherd itself refuses a job whose owner has no account.
     if (const std::optional<uid_t> owner = sys::uid_of(assignment.claim.record.user))
@@ -96,19 +114,39 @@ Result<> become_shepherd(const Strings& shepherd, const Assignment& assignment, 
   return Failure(sys::execute(shepherd, sys::current_environment()));
 }
 
+// The record stops saying that the job is confined as soon as that is known, and so does the claim, from which a
+// killed wrapper's job is recorded.
+void record_escape(const queue::Home& home, const EscapeWatch& watch, Claim& claim) {
+  if (watch.finding().empty() || contains(claim.record.note, watch.finding())) return;
+  claim.record.isolation = isolate::to_string(isolate::Mechanism::kNone);
+  claim.record.add_note(watch.finding());
+  log_hook_failure(fmt::format("job {} was not confined: {}", claim.record.job, watch.finding()));
+  if (Result<Claims> claims = Claims::lock(Seconds(5))) claims->update_record(claim.record);
+  spool_record(home, claim.record);
+}
+
 // The child keeps the signals blocked, as execd leaves them, until the shepherd is ready for them.
-Result<ShepherdEnd> escort(const Strings& shepherd, const Assignment& assignment, const sys::Fd& signals) {
+Result<ShepherdEnd> escort(const queue::Home& home, const Strings& shepherd, Assignment& assignment,
+                           const sys::Fd& signals) {
+  EscapeWatch watch(assignment.claim.cell, !assignment.confinement.can_be_left());
   bool inside = false;
   const pid_t child = TRY(assignment.claim.cell.fork(inside));
   if (child == 0) ::_exit(refuse(kQueueError, "a job", become_shepherd(shepherd, assignment, inside).error()));
   ShepherdEnd end;
-  for (pid_t ended = 0; (ended = ::waitpid(-1, &end.status, WNOHANG)) != child && ended >= 0;) {
-    if (ended == 0) sys::wait_readable(signals.get());
+  rusage used{};
+  for (pid_t ended = 0; (ended = ::wait4(-1, &end.status, WNOHANG, &used)) != child && ended >= 0;) {
+    if (ended == 0 && !sys::wait_readable(signals.get(), watch.next_look())) {
+      watch.look();
+      record_escape(home, watch, assignment.claim);
+    }
     while (const std::optional<int> signal = sys::next_signal(signals)) {
       end.was_told_to_kill = end.was_told_to_kill || signal == SIGTSTP;
       if (signal != SIGCHLD) ::kill(child, *signal);
     }
   }
+  watch.look();
+  watch.compare_cpu_time(used);
+  record_escape(home, watch, assignment.claim);
   return end;
 }
 
@@ -117,6 +155,9 @@ Outcome outcome_after(const ShepherdEnd& end) {
     return {.state = JobState::kLost, .reason = "its shepherd was killed, so berth ended what was left of it"};
   std::optional<Outcome> outcome = formats::sge::outcome_in_usage(sys::read_value("usage"));
   const int code = WEXITSTATUS(end.status);
+  // The wrapper's own child refused the job, and never became the shepherd.
+  if (const std::string error = sys::read_value("error"); code == kQueueError && error.starts_with("berth: "))
+    return {.state = JobState::kRequeued, .reason = std::string(cut(error, ' ').second)};
   if (code != 0 || !outcome) {
     Outcome failure = formats::sge::outcome_of_failure(code);
     failure.exit_code = outcome.value_or(Outcome()).exit_code;
@@ -136,7 +177,10 @@ void release(const queue::Home& home, Assignment assignment, const Outcome& outc
   if (empty_out(claim.cell, Seconds(10))) {
     Result<Claims> claims = Claims::lock(Seconds(60));
     assignment.card_locks.clear();
-    if (claims) records = claims->drop(claim);
+    if (claims) {
+      claim.record = claims->record_of(claim);
+      records = claims->drop(claim);
+    }
   }
   claim.record.ended = sys::now();
   claim.record.outcome = claim.is_task ? Outcome() : outcome;
@@ -175,6 +219,7 @@ std::string fault_behind(const queue::Home& home, const formats::sge::ActiveJob&
 int run_job(const queue::Home& home, const std::string& folder, formats::sge::ActiveJob job, const sys::Fd& signals) {
   const std::string subject = "job " + job.record.job;
   job.record.cluster = cluster_name();
+  if (!job.record.note.empty()) log_hook_failure(fmt::format("{}: {}", subject, job.record.note));
   const Result<Strings> shepherd = real_shepherd(folder, job);
   if (!shepherd) return refuse(kQueueError, subject, shepherd.error());
   Result<Assignment> assignment = assign(home, folder, job);
@@ -182,12 +227,12 @@ int run_job(const queue::Home& home, const std::string& folder, formats::sge::Ac
     // It has neither start nor end, so that a job which is refused again and again stays one record.
     job.record.outcome = {.state = JobState::kRequeued, .reason = assignment.error().message};
     if (job.parallel_task.empty()) spool_record(home, job.record);
-    return refuse(assignment.error().code == EBUSY ? kRequeue : kQueueError, subject, assignment.error());
+    return refuse(code_for(assignment.error()), subject, assignment.error());
   }
   if (assignment->is_first) spool_record(home, assignment->claim.record);
-  const Result<ShepherdEnd> end = set_job_variables(job.environment, assignment->variables).and_then([&] {
-    return escort(*shepherd, *assignment, signals);
-  });
+  const Result<ShepherdEnd> end = set_job_variables(job.environment, assignment->variables)
+                                      .and_then([&] { return keep_out_of_systemd_scope(job, *assignment); })
+                                      .and_then([&] { return escort(home, *shepherd, *assignment, signals); });
   Outcome outcome = end ? outcome_after(*end) : Outcome{.state = JobState::kRequeued, .reason = end.error().message};
   const std::string fault = fault_behind(home, job, assignment->claim, outcome);
   if (!fault.empty()) std::tie(outcome.state, outcome.reason) = std::pair(JobState::kRequeued, fault);
@@ -217,7 +262,7 @@ int wrap_shepherd(const std::string& folder) {
     sys::tell("this is for sge_execd to run, as its shepherd_cmd");
     return kQueueError;
   }
-  if (!job) return refuse(job.error().blame == Blame::kInput ? kJobError : kQueueError, "a job", job.error());
+  if (!job) return refuse(code_for(job.error()), "a job", job.error());
   // Where this file is missing, execd blames the host for a wrapper that is killed, and closes its queues.
   static_cast<void>(write_in_job_folder("exit_status", ""));
   const Result<queue::Home> home = queue::Home::locate();

@@ -49,10 +49,9 @@ Result<Explanation> explain_on_cell(const Demand& demand, const std::string& scr
 
 Demand demand_of(const formats::sge::ListedJob& job, const GpuResource& resource) {
   Demand demand{.time = job.entry.time_limit, .any_partition = true, .is_parallel = !job.parallel_environment.empty()};
-  const auto request = job.requests.find(resource.name);
+  const formats::sge::ScopedRequest request = request_of(job, resource);
   // A parallel job may spread, so all that a host is sure to need is one slot's share.
-  if (request != job.requests.end())
-    demand.each.gpus = formats::sge::thousandths_in(request->second).value_or(0) / 1000;
+  demand.each.gpus = std::max({request.global, request.master, request.slave}) / 1000;
   return demand;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/sge/engine_time.h"
+
 namespace berth::formats::sge {
 namespace {
 
@@ -33,6 +35,9 @@ Result<ActiveJob> read_active_job(const std::string& folder, std::string_view co
                 .task = *task};
   job.is_array = TRY(only_value(config, "ja_task_id")) != "0";
   job.slots = to_number<std::uint32_t>(TRY(only_value(config, "host_slots"))).value_or(1);
+  // For a parallel task, Open Cluster Scheduler has the host's count in pe_slots, unless this is the master host.
+  if (job.slots == 0) job.slots = to_number<std::uint32_t>(TRY(only_value(config, "pe_slots"))).value_or(1);
+  job.moves_to_systemd_scope = TRY(only_value(config, "enable_systemd")) == "1";
 
   Record& record = job.record;
   record.job = to_string(JobId{.number = *number, .task = job.is_array ? task : std::nullopt});
@@ -40,14 +45,26 @@ Result<ActiveJob> read_active_job(const std::string& folder, std::string_view co
   record.host = cut(TRY(only_value(config, "host")), '.').first;
   record.user = TRY(only_value(config, "job_owner"));
   const std::string name = TRY(only_value(config, "job_name"));
-  const auto submitted = to_number<std::int64_t>(TRY(only_value(config, "submission_time")));
+  const std::string submitted = TRY(only_value(config, "submission_time"));
   // A parallel task has a name and a time of its own, which are not the job's.
   if (parallel_task.empty()) record.name = name;
-  if (parallel_task.empty() && submitted) record.submitted = Time(Seconds(*submitted));
+  if (parallel_task.empty() && !submitted.empty()) {
+    // A time that makes no sense is no reason to refuse the job.
+    const Result<std::optional<Time>> time = read_time("submission_time", submitted);
+    record.submitted = time.value_or(std::nullopt);
+    if (!time) record.note = time.error().message;
+  }
   for (const std::string_view line : split(environment, '\n')) {
     if (!line.empty()) job.environment.emplace_back(line);
   }
   return job;
+}
+
+std::string without_systemd_scope(std::string_view config) {
+  Strings lines;
+  for (const std::string_view line : split(config, '\n'))
+    lines.emplace_back(line == "enable_systemd=1" ? "enable_systemd=0" : line);
+  return join(lines, "\n");
 }
 
 std::optional<Outcome> outcome_in_usage(std::string_view usage) {

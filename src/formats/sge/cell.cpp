@@ -113,16 +113,31 @@ std::string_view Cell::value_on(const Entry& queue, std::string_view key, std::s
 
 std::vector<std::string_view> items_of(std::string_view list) {
   std::vector<std::string_view> items;
-  for (const std::string_view part : split(list, ',')) append(items, words(part));
+  for (const std::string_view part : split(list, ',')) {
+    bool in_brackets = false;
+    for (const std::string_view word : words(part)) {
+      if (in_brackets) {
+        items.back() = std::string_view(items.back().begin(), word.end());
+      } else {
+        items.push_back(word);
+      }
+      in_brackets = (in_brackets || contains(word, "(")) && !contains(word, ")");
+    }
+  }
   std::erase_if(items, [](std::string_view item) { return same_but_for_case(item, "NONE"); });
   return items;
 }
 
-std::optional<std::string_view> value_in(std::string_view list, std::string_view name) {
+std::optional<std::string_view> whole_value_in(std::string_view list, std::string_view name) {
   for (const std::string_view item : items_of(list)) {
-    if (cut(item, '=').first == name) return cut(cut(item, '=').second, '(').first;
+    if (cut(item, '=').first == name) return cut(item, '=').second;
   }
   return std::nullopt;
+}
+
+std::optional<std::string_view> value_in(std::string_view list, std::string_view name) {
+  const std::optional<std::string_view> whole = whole_value_in(list, name);
+  return whole ? std::optional(cut(*whole, '(').first) : std::nullopt;
 }
 
 std::optional<Bytes> parse_memory(std::string_view text) {

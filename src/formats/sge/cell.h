@@ -25,10 +25,12 @@ struct Cell {
 // A file may hold several listings. False if it holds none.
 bool read_listings(const Source& source, Cell& cell);
 
-// The items of "a,b c", which is empty for "NONE".
+// The items of "a,b c", which is empty for "NONE". What is in brackets, as in "gpu=2(a b)", is part of its item.
 std::vector<std::string_view> items_of(std::string_view list);
 // The value of `name` in "slots=32,gpu=4". Of "gpu=2(0 1)", it is the count.
 std::optional<std::string_view> value_in(std::string_view list, std::string_view name);
+// The same with an RSMAP's ids, as in "2(0 1)".
+std::optional<std::string_view> whole_value_in(std::string_view list, std::string_view name);
 // A bare number is bytes.
 std::optional<Bytes> parse_memory(std::string_view text);
 // By their first labels, since a cell may be set to ignore domains.

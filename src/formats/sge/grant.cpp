@@ -17,6 +17,17 @@ std::uint32_t Grant::cards_on_host(std::uint32_t slots, bool is_master_host) con
   return static_cast<std::uint32_t>(std::min<std::uint64_t>(((thousandths * times) + slack) / 1000, UINT16_MAX));
 }
 
+std::uint32_t ScopedRequest::cards_on_host(std::uint32_t slots, bool is_master_host) const {
+  const auto cards = [&](std::uint32_t thousandths, std::uint32_t times) {
+    return times == 0 ? 0 : Grant{.per = per, .thousandths = thousandths}.cards_on_host(times, is_master_host);
+  };
+  if (global > 0) return cards(global, slots);
+  if (!is_master_host) return cards(slave, slots);
+  std::uint32_t slaves = job_is_first_task && slots > 0 ? slots - 1 : slots;
+  if (ignores_slaves_on_master_host) slaves = 0;
+  return cards(master, 1) + cards(slave, slaves);
+}
+
 std::string variable_for(const Grant& grant) {
   return fmt::format("{}{}_{}{}{}", kGrantPrefix, words(kUnits).at(static_cast<std::size_t>(grant.per)),
                      grant.thousandths, grant.map.empty() ? "" : "_", grant.map);
@@ -37,17 +48,6 @@ std::optional<std::uint32_t> thousandths_in(std::string_view amount) {
   const std::optional<double> number = take_decimal(amount);
   if (!number || *number > UINT16_MAX || (!amount.empty() && !amount.starts_with('('))) return std::nullopt;
   return static_cast<std::uint32_t>(std::floor((*number * 1000) + 1e-6));
-}
-
-std::optional<std::uint32_t> thousandths_in_job_file(std::string_view bytes, std::string_view resource) {
-  // A count of 15 fields and a mask of two bytes; then the name, the shortcut, a type of four bytes, and the amount.
-  const std::string_view header("\0\0\0\x0f", 4);
-  for (std::size_t at = bytes.find(header); at != std::string_view::npos; at = bytes.find(header, at + 1)) {
-    const auto [name, after_name] = cut(bytes.substr(std::min(bytes.size(), at + header.size() + 2)), '\0');
-    const std::string_view typed = cut(after_name, '\0').second;
-    if (name == resource && typed.size() > 4) return thousandths_in(cut(typed.substr(4), '\0').first);
-  }
-  return std::nullopt;
 }
 
 }  // namespace berth::formats::sge

@@ -14,6 +14,8 @@ namespace berth::formats::sge {
 // So where there are several, the smallest holds.
 
 constexpr std::string_view kGrantPrefix = "BERTH_GRANT_";
+// For a request with a scope, whose count depends on the parallel environment, of which a JSV is told nothing.
+constexpr std::string_view kScopedGrant = "BERTH_GRANT_SCOPED";
 
 // As the `consumable` column of a complex has it.
 enum class Per : std::uint8_t { kSlot, kJob, kHost };
@@ -27,13 +29,23 @@ struct Grant {
   [[nodiscard]] std::uint32_t cards_on_host(std::uint32_t slots, bool is_master_host) const;
 };
 
+// On Open Cluster Scheduler a parallel job can ask for its master task and for its slave tasks apart.
+struct ScopedRequest {
+  Per per = Per::kJob;
+  // In thousandths. The engine refuses a global request beside either of the others.
+  std::uint32_t global = 0;
+  std::uint32_t master = 0;
+  std::uint32_t slave = 0;
+  // The parallel environment's job_is_first_task and ign_sreq_on_mhost.
+  bool job_is_first_task = true;
+  bool ignores_slaves_on_master_host = false;
+
+  [[nodiscard]] std::uint32_t cards_on_host(std::uint32_t slots, bool is_master_host) const;
+};
+
 std::string variable_for(const Grant& grant);
 std::optional<Grant> grant_in_name(std::string_view variable);
 // The amount in "2", "0.25" or "2(0&1)".
 std::optional<std::uint32_t> thousandths_in(std::string_view amount);
-
-// For a job that was submitted before there was a JSV: the request in execd's binary copy of the job, whose format is
-// not documented. It is taken as stated, without a complex's default.
-std::optional<std::uint32_t> thousandths_in_job_file(std::string_view bytes, std::string_view resource);
 
 }  // namespace berth::formats::sge

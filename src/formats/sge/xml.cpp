@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <pugixml.hpp>
 
+#include "formats/sge/engine_time.h"
+
 namespace berth::formats::sge {
 namespace {
 
@@ -42,7 +44,25 @@ std::string reason_in(std::string_view letters, const pugi::xml_node& job) {
   return job.child("predecessor_jobs") != nullptr ? "Dependency" : "JobHeldUser";
 }
 
-ListedJob listed_job(const pugi::xml_node& job) {
+// From the first of the elements in `names` that the job has.
+Result<Time> time_of(const pugi::xml_node& job, std::string_view names) {
+  for (const std::string_view name : words(names)) {
+    const pugi::xml_node element = job.child(std::string(name).c_str());
+    if (!element) continue;
+    if (const std::optional<Time> time = TRY(read_time(name, element.child_value()))) return *time;
+  }
+  return fail("Grid Engine gives no time for job {}", quote(job.child_value("JB_job_number")))
+      .help("`berth doctor` says whether berth knows this release of the engine");
+}
+
+Values requests_in(const pugi::xml_node& job, const char* element) {
+  Values requests;
+  for (const pugi::xml_node& request : job.children(element))
+    requests[request.attribute("name").value()] = request.child_value();
+  return requests;
+}
+
+Result<ListedJob> listed_job(const pugi::xml_node& job) {
   const std::string_view letters = job.child_value("state");
   const std::string_view tasks = job.child_value("tasks");
   const bool waits = contains(letters, "q");
@@ -52,10 +72,12 @@ ListedJob listed_job(const pugi::xml_node& job) {
                    .host = std::string(cut(cut(job.child_value("queue_name"), '@').second, '.').first),
                    .slots = to_number<std::uint32_t>(job.child_value("slots")).value_or(1),
                    .parallel_environment = job.child("requested_pe").attribute("name").value(),
-                   .queues = texts_at(job, "hard_req_queue")};
+                   .queues = texts_at(job, "hard_req_queue"),
+                   .requests = requests_in(job, "hard_request"),
+                   .master_requests = requests_in(job, "master_hard_request"),
+                   .slave_requests = requests_in(job, "slave_hard_request")};
   QueueEntry& entry = listed.entry;
-  const std::string_view time = job.child_value(waits ? "JB_submission_time" : "JAT_start_time");
-  entry.submitted = parse_moment(cut(time, '.').first, Time()).value_or(Time());
+  entry.submitted = TRY(time_of(job, "JAT_start_time JB_submission_time JAT_submission_time"));
   if (waits) {
     entry.reason = reason_in(letters, job);
     if (!tasks.empty()) entry.tasks = parse_array(tasks).value_or(Array()).ranges;
@@ -64,8 +86,6 @@ ListedJob listed_job(const pugi::xml_node& job) {
     entry.started = entry.submitted;
     entry.id.task = to_number<std::uint32_t>(tasks);
   }
-  for (const pugi::xml_node& request : job.children("hard_request"))
-    listed.requests[request.attribute("name").value()] = request.child_value();
   const auto limit = listed.requests.find("h_rt");
   if (limit != listed.requests.end())
     entry.time_limit = parse_time_limit(limit->second + (is_digits(limit->second) ? "s" : "")).value_or(std::nullopt);
@@ -86,7 +106,7 @@ Result<std::vector<ListedJob>> read_job_list(std::string_view xml) {
   pugi::xml_document document;
   TRY(load(xml, document));
   std::vector<ListedJob> jobs;
-  for (const pugi::xpath_node& job : document.select_nodes("//job_list")) jobs.push_back(listed_job(job.node()));
+  for (const pugi::xpath_node& job : document.select_nodes("//job_list")) jobs.push_back(TRY(listed_job(job.node())));
   return jobs;
 }
 
@@ -100,9 +120,10 @@ Result<std::optional<JobDetails>> read_job_details(std::string_view xml) {
   const auto number = [](const pugi::xml_node& node, const char* name) {
     return to_number<std::uint32_t>(node.child_value(name)).value_or(1);
   };
+  const Time submitted = TRY(time_of(job, "JB_submission_time"));
   JobDetails details{.user = job.child_value("JB_owner"),
                      .name = job.child_value("JB_job_name"),
-                     .submitted = Time(Seconds(number(job, "JB_submission_time"))),
+                     .submitted = submitted,
                      .folder = job.child_value("JB_cwd"),
                      .output = job.select_node("JB_stdout_path_list//PN_path").node().child_value(),
                      .errors = texts_at(job, ".//QIM_message"),

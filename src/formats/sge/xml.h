@@ -18,6 +18,9 @@ struct ListedJob {
   std::string parallel_environment;
   Strings queues;
   Values requests;
+  // Those of `-scope master` and `-scope slave`.
+  Values master_requests;
+  Values slave_requests;
 };
 Result<std::vector<ListedJob>> read_job_list(std::string_view xml);
 

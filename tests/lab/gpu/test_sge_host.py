@@ -1,11 +1,14 @@
-"""The sensor with a test library for NVML, and the wrapper on what an engine with RSMAP would write."""
+"""The sensor with a test library for NVML, and the wrapper on what engines write, with stand-ins for the shepherd."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import FakeNvml, opened, until
+from harness import ROOT, FakeNvml, alive, opened, until
+
+SAMPLES = ROOT / "tests/samples/ocs-9.1"
 
 
 @pytest.fixture
@@ -48,16 +51,100 @@ def test_the_sensor_counts_cards_and_not_processes_and_outlasts_a_hang(host):
         assert sensor.wait(60) == 0
 
 
-def shepherd(host, environment, code=0):
-    """Runs the wrapper with open-gpus for a shepherd, and returns the minors that were opened."""
+def wrap(host, folder, script="open-gpus", applied="", code=0):
+    """Runs the wrapper in a job's folder with a script for its shepherd, and returns what that printed."""
+    program = host.root.write("stand-in", f"#!/bin/bash\n{script}\n")
+    program.chmod(0o755)
+    runs = "".join(f"before {name} runs {program}\n" for name in ("box", "node1", "node2"))
+    (host.hooks / "applied").write_text(f"berth-applied 1\nrsmap yes\n{runs}{applied}")
+    options = {"cwd": folder, "env": host.root.env, "capture_output": True, "text": True}
+    result = subprocess.run([host.hooks / "shepherd"], check=False, **options)
+    assert result.returncode == code, result
+    return result.stdout
+
+
+def plain_job(host, environment):
     folder = host.top / "active_jobs/7.1"
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "config").write_text("job_owner=alice\nhost=box\njob_name=j\nja_task_id=0\nhost_slots=1\n")
     (folder / "environment").write_text(environment)
-    (host.hooks / "applied").write_text("berth-applied 1\nrsmap yes\nbefore box runs /run/bin/open-gpus\n")
-    result = subprocess.run([host.hooks / "shepherd"], cwd=folder, env=host.root.env, capture_output=True, check=False)
-    assert result.returncode == code, result
-    return sorted(card.minor for card in opened(result.stdout.decode()))
+    return folder
+
+
+def shepherd(host, environment, code=0):
+    """Returns the minors that the job opened."""
+    return sorted(card.minor for card in opened(wrap(host, plain_job(host, environment), code=code)))
+
+
+def ocs_job(host, sample, name, grant, job_file=None):
+    """Lays out a job's folder as Open Cluster Scheduler wrote it, with execd's copy of the job if one is named."""
+    folder = shutil.copytree(SAMPLES / "jobs" / sample, host.top / "active_jobs" / name)
+    with open(folder / "environment", "a") as environment:
+        environment.write(f"{grant}=1\n" if grant else "")
+    if job_file:
+        (host.top / "jobs/00/0000").mkdir(parents=True, exist_ok=True)
+        shutil.copy(SAMPLES / "job-files" / job_file, host.top / "jobs/00/0000" / name.split("/")[0].zfill(6))
+    return folder
+
+
+def indices(host, output):
+    return [card["index"] for card in host.cards if card["uuid"] in {each.uuid for each in opened(output)}]
+
+
+def test_a_job_is_kept_out_of_the_engines_systemd_scope_and_its_record_can_be_read(host):
+    folder = ocs_job(host, "plain-systemd", "52.1", "BERTH_GRANT_SLOT_1000")
+    assert wrap(host, folder, "grep enable_systemd config") == "enable_systemd=0\n"
+    record = host.root.record(52)
+    assert (record["submit"], record["isolation"], record["note"]) == ("2026-12-27T10:32:36Z", host.isolation, None)
+    assert "run `apply` again" in (host.home / "hook.log").read_text()
+
+
+def test_a_parallel_task_off_the_master_host_gets_that_hosts_cards(host):
+    assert indices(host, wrap(host, ocs_job(host, "parallel/task-on-slave", "49.1/1.node2", "BERTH_GRANT_SLOT_1000"))) == [0, 1]
+    scoped = ocs_job(host, "parallel/task-on-slave", "3.1/1.node2", "BERTH_GRANT_SCOPED", "scoped-on-slave")
+    output = wrap(host, scoped, "open-gpus; grep SGE_HGR environment | tail -n 1")
+    assert (indices(host, output), output.splitlines()[-1]) == ([1, 2], "SGE_HGR_gpu=gpu1 gpu2")
+
+
+def test_a_scoped_request_that_cannot_be_read_puts_the_job_in_error(host):
+    folder = ocs_job(host, "parallel/master", "49.1", "BERTH_GRANT_SCOPED")
+    assert wrap(host, folder, code=30) == ""
+    assert "its request has a scope, and berth cannot read" in (folder / "error").read_text()
+
+
+def test_a_job_that_was_queued_before_the_hooks_gets_another_card_of_the_map_for_a_drained_one(host):
+    folder = ocs_job(host, "plain", "2.1", None, "rsmap")
+    assert indices(host, wrap(host, folder)) == [0]
+    host.root("drain", "--engine", "sge", 0)
+    assert indices(host, wrap(host, folder, applied="before node1 map 3(0 2-3)\n")) == [2]
+    assert "other cards than gpu=0, which Grid Engine chose: GPU 0" in host.root.json("history", 2)[-1]["note"]
+
+
+def test_a_process_that_root_moves_out_is_moved_back_and_the_record_says_so(host):
+    top = "/sys/fs/cgroup" if host.isolation == "cgroup2" else "/sys/fs/cgroup/devices"
+    # It is an orphan, and outlives the shepherd.
+    strays = f"echo 0 >{top}/cgroup.procs; until [[ $(open-gpus | wc -l) == 1 ]]; do :; done; echo $BASHPID >back; sleep 600"
+    folder = plain_job(host, "BERTH_GRANT_JOB_1000=1\n")
+    wrap(host, folder, f"( ({strays}) &>/dev/null & ); until [[ -s back ]]; do sleep 0.01; done")
+    record = host.root.record(7)
+    assert record["isolation"] == "none"
+    assert "had been moved to the cgroup /, where berth did not confine it, and was moved back" in record["note"]
+    assert not alive(int((folder / "back").read_text()))
+
+
+@pytest.mark.cgroup2
+def test_what_ran_outside_between_two_looks_is_found_by_its_cpu_time(host):
+    leaves = "echo 0 >/sys/fs/cgroup/cgroup.procs; for ((i = 0; i < 100000; i++)); do :; done"
+    wrap(host, plain_job(host, "BERTH_GRANT_JOB_1000=1\n"), f"kill -STOP $PPID; ({leaves}); kill -CONT $PPID")
+    record = host.root.record(7)
+    assert (record["isolation"], "CPU time were spent outside its cgroup" in record["note"]) == ("none", True)
+
+
+def test_a_job_whose_processes_come_and_go_stays_confined_in_its_record(host):
+    script = "for _ in {1..300}; do (true & true &); /bin/true; done"
+    wrap(host, plain_job(host, "BERTH_GRANT_JOB_1000=1\n"), script)
+    record = host.root.record(7)
+    assert (record["isolation"], record["note"]) == (host.isolation, None)
 
 
 def test_ids_that_the_engine_grants_are_used_up_to_the_count(host):

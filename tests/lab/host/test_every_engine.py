@@ -91,6 +91,7 @@ def test_run(lab):
     result = lab.berth("run", "--gpus", 2, "--", "sh", "-c", script, "sh", "a b", "", "$x\n'", input="in", code=3)
     assert len(opened(result.stdout)) == 2
     assert result.stdout.endswith("[a b][][$x\n'][in][0,1]")
+    assert lab.berth("run", "--", "printf", "%s", "a\\nb\\\\n\\0101 %b").stdout == "a\\nb\\\\n\\0101 %b"
     assert "can never run" in lab.berth("run", "--gpus", 5, "--", "true", code=125).stderr
     assert lab.json("why", "--gpus", 5, code=1)["verdict"] == "cannot-run"
 
@@ -201,7 +202,7 @@ def test_grid_engine_keeps_the_files_of_a_job_that_ends_before_qsub_returns(engi
     late = lab.top / "late/qsub"
     late.parent.mkdir(mode=0o755)
     late.write_text("""#!/bin/sh
-        said=$(/usr/bin/qsub "$@") || exit
+        said=$(PATH=${PATH#*:} qsub "$@") || exit
         while qstat -j "$(echo "$said" | tail -n 1 | cut -d . -f 1)" >/dev/null 2>&1; do sleep 0.1; done
         echo "$said"
     """)

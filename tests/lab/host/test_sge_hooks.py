@@ -24,7 +24,7 @@ while read -r line; do
 done
 """
 SITE_SENSOR = "#!/bin/sh\nwhile read -r l; do [ \"$l\" != quit ] || exit; printf 'begin\\nend\\n'; done\n"
-SITE_SHEPHERD = "#!/bin/sh\necho SITE_WRAPPER=yes >>environment\nexec /usr/sbin/sge_shepherd -bg\n"
+SITE_SHEPHERD = "#!/bin/sh\necho SITE_WRAPPER=yes >>environment\nexec sge_shepherd -bg\n"
 STATE = "qconf -sc; qconf -sconf | sort; qconf -sconfl; qconf -sconf node2; qconf -se node1 | grep complex_values"
 SHOW = "open-gpus; echo done"
 HOLD = f"{SHOW}; sleep 600"
@@ -68,6 +68,10 @@ def stop_execd(lab, host):
     return f"p={pid}; kill $p; while kill -0 $p 2>/dev/null; do sleep 0.1; done"
 
 
+def start_execd(lab):
+    return "systemctl restart lab-execd" if lab.has_systemd else "sge_execd >/dev/null 2>&1"
+
+
 def claim_pids(lab, job):
     """The wrapper and the shepherd of a job on node1."""
     wrapper = lab.admin(f"ls /run/berth-sge/job-{job}-*.claim", host="node1").strip().split("-")[-1].split(".")[0]
@@ -97,7 +101,7 @@ def test_the_sites_own_hooks_still_run(lab):
 
 
 def test_story_5_jobs_share_a_host_and_each_has_its_own_cards(lab):
-    until(lambda: lab.admin("qhost -F gpus").count("gpus=4.0") == 2)
+    until(lambda: lab.admin("qhost -F gpus").count("gpus=4") == 2)
     script = f"echo $CUDA_VISIBLE_DEVICES/$BERTH_GPU_UUIDS/; berth doctor; {HOLD}"
     jobs = [lab.qsub(script, "-l", f"h=node1,gpus={count}") for count in (1, 2, 1)] + [
         lab.qsub(script, "-l", "h=node1")
@@ -182,8 +186,9 @@ def test_an_owner_can_win_no_card_and_alter_no_record(lab):
     ]
     for job in [lab.qsub(SHOW, "-l", "g=1", *trick) for trick in tricks]:
         (record,) = lab.ended(job)
-        charged = until(lambda job=job: lab.run("qacct", "-j", job, code=None).stdout)
-        assert f"gpus={len(record['gpus'])}" in charged
+        until(lambda job=job: lab.run("qacct", "-j", job, code=None).stdout)
+        charged = lab.admin(f"""grep -hE ':{job}:sge:|"job_number":{job},' $SGE_ROOT/default/common/accounting*""")
+        assert f"-l gpus={len(record['gpus'])}" in charged
         assert (remembered(record), record["state"], record["attempt"]) == (opened(lab.output(job)), "COMPLETED", 0)
 
     held = lab.qsub(SHOW, "-h", "-l", "g=4")
@@ -211,10 +216,10 @@ def test_every_way_to_end_frees_the_cards(lab):
 
 
 def test_an_execd_restart_and_a_reboot(lab):
-    stop = stop_execd(lab, "node1")
+    stop, start = stop_execd(lab, "node1"), start_execd(lab)
     first = lab.qsub(HOLD, "-l", "h=node1,g=2")
     kept = opened(lab.output(first))
-    lab.admin(f"{stop}; sge_execd >/dev/null 2>&1", host="node1")
+    lab.admin(f"{stop}; {start}", host="node1")
     second = lab.qsub(HOLD, "-l", "h=node1,g=2")
     assert len(kept | opened(lab.output(second))) == 4
     lab.run("qdel", first)
@@ -223,9 +228,9 @@ def test_an_execd_restart_and_a_reboot(lab):
     # What a reboot does: the processes, the cgroups and /run are gone.
     wrapper, _ = claim_pids(lab, second)
     lab.admin(
-        f"""{stop}; kill -9 {wrapper}; echo 1 >/sys/fs/cgroup/berth-sge/cgroup.kill
-        until rmdir /sys/fs/cgroup/berth-sge/job-* 2>/dev/null; do sleep 0.1; done; rm -r /run/berth-sge
-        sed -i '1s/ .*/ an-earlier-boot/' {lab.top}/home/spool/open/{second}@*; sge_execd >/dev/null 2>&1""",
+        f"""{stop}; cgroup=$(find /sys/fs/cgroup -name 'job-*'); kill -9 {wrapper}; echo 1 >$cgroup/cgroup.kill
+        until rmdir $cgroup 2>/dev/null || [ ! -d $cgroup ]; do sleep 0.1; done; rm -r /run/berth-sge
+        sed -i '1s/ .*/ an-earlier-boot/' {lab.top}/home/spool/open/{second}@*; {start}""",
         host="node1",
     )
     assert lab.json("history", second, host="node1")[0]["state"] == "LOST"
@@ -320,6 +325,31 @@ def test_a_hundred_jobs_with_deletions_and_kills(lab):
     assert sorted(each["job"] for each in ran) == sorted(jobs)
     for one, other in itertools.combinations(ran, 2):
         assert not remembered(one) & remembered(other) or one["end"] <= other["start"] or other["end"] <= one["start"]
+
+
+def test_a_job_that_is_moved_out_of_its_cgroup_is_not_recorded_as_confined(lab):
+    job = lab.qsub(HOLD, "-l", "h=node1,g=1")
+    lab.output(job)
+    assert lab.json("history", job)[0]["isolation"] == "cgroup2"
+    pid = f"$(cat {lab.top}/lab/spool/execd/node1/active_jobs/{job}.1/job_pid)"
+    lab.admin(f"echo {pid} >/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/cgroup.procs", host="node1")
+    until(lambda: lab.json("history", job)[0]["isolation"] == "none")
+    assert f"/job-{job}-" in lab.admin(f"cat /proc/{pid}/cgroup", host="node1")
+    lab.admin(f"kill -9 {claim_pids(lab, job)[0]}", host="node1")
+    (record,) = lab.ended(job)
+    assert (record["state"], record["isolation"], "was moved back" in record["note"]) == ("LOST", "none", True)
+
+
+def test_apply_turns_off_the_scopes_of_an_engine_that_says_it_has_them(lab):
+    """`remove` is to undo this too."""
+    qconf = lab.top / "newer/qconf"
+    qconf.parent.mkdir()
+    qconf.write_text('#!/bin/sh\n[ "$1" != -help ] || exec echo OCS 9.7.0\nPATH=${PATH#*:} exec qconf "$@"\n')
+    qconf.chmod(0o755)
+    apply = ["env", f"PATH={qconf.parent}:{lab.variables['PATH']}", lab.hooks / "apply"]
+    assert "this is OCS 9.7.0" in lab.run(*apply, user="root").stderr
+    assert lab.admin("qconf -sconf node1,node2").count("ENABLE_SYSTEMD=false") == 2
+    assert lab.run(*apply, user="root").stdout == "nothing to change\n"
 
 
 def test_remove_restores_the_cell(lab):
