@@ -1,18 +1,15 @@
 #include "formats/slurm/slurmd_log.h"
 
 #include <algorithm>
+#include <set>
 
 namespace berth::formats::slurm {
 namespace {
 
-std::string_view text_after(std::string_view text, std::string_view sign) {
-  const std::size_t at = text.find(sign);
-  return at == std::string_view::npos ? "" : trim(text.substr(at + sign.size()));
-}
-
-std::optional<std::uint32_t> minor_after(std::string_view text, std::string_view sign) {
-  return to_number<std::uint32_t>(leading_name(text_after(text, sign)));
-}
+// A step logs all its devices at once, so lines under its label that come this much later are another attempt's.
+constexpr Seconds kLongestStepStart{60};
+// After this long, the same number is another job's.
+constexpr std::chrono::days kLongestRequeue{30};
 
 std::optional<Time> time_of_stamp(std::string_view stamp) {
   constexpr std::size_t kToTheSecond = 19;
@@ -21,7 +18,106 @@ std::optional<Time> time_of_stamp(std::string_view stamp) {
   return time ? std::optional(*time) : std::nullopt;
 }
 
+// Without what Slurm puts first: "task/cgroup: _handle_device_access: GRES: ". A message may go on to quote what a
+// job's owner wrote, so only its start is believed.
+std::string_view without_sources(std::string_view message) {
+  while (cut(message, ' ').first.ends_with(':')) message = trim(cut(message, ' ').second);
+  return message;
+}
+
+struct DeviceRule {
+  std::uint32_t minor = 0;
+  bool is_allowed = false;
+};
+
+// From "job devices.allow: adding c 195:1 rwm(/dev/nvidia1)", which has two spaces after "job" in Slurm 20.11, or
+// before that from "Allowing access to device c 195:1 rwm(/dev/nvidia1) for job".
+std::optional<DeviceRule> device_rule_in(std::string_view text) {
+  constexpr std::string_view kNode = "(/dev/nvidia";
+  const std::size_t at = text.find(kNode);
+  if (at == std::string_view::npos) return std::nullopt;
+  const auto [number, rest] = cut(text.substr(at + kNode.size()), ')');
+  const auto minor = to_number<std::uint32_t>(number);
+  if (!minor) return std::nullopt;
+  const std::string_view rule = text.starts_with("job ") ? trim(text.substr(4)) : "";
+  const bool is_for_job = rest == " for job";
+  if (rule.starts_with("devices.allow: adding") || (is_for_job && text.starts_with("Allowing access to device")))
+    return DeviceRule{.minor = *minor, .is_allowed = true};
+  if (rule.starts_with("devices.deny: adding") || (is_for_job && text.starts_with("Not allowing access to device")))
+    return DeviceRule{.minor = *minor, .is_allowed = false};
+  return std::nullopt;
+}
+
+// From Slurm 23.11 it says "step", and adds the codes of one that failed in brackets.
+bool is_end_of_step(std::string_view text) {
+  return text == "done with job" || text == "done with step" || text.starts_with("done with step (");
+}
+
+std::set<std::optional<std::uint32_t>> minors_among(const std::vector<Gpu>& cards) {
+  std::set<std::optional<std::uint32_t>> minors;
+  for (const Gpu& card : cards) minors.insert(card.minor);
+  return minors;
+}
+
 }  // namespace
+
+// The steps of one attempt of one job.
+class SlurmdLog::Attempt {
+ public:
+  Attempt(const Step& first, std::uint32_t number) : first_(&first), number_(number) { add(first); }
+
+  void add(const Step& step) {
+    names_.insert(step.name);
+    last_seen_ = std::max(last_seen_, step.ended.value_or(step.started));
+    has_open_step_ = has_open_step_ || !step.ended;
+    is_contradicted_ = is_contradicted_ || step.contradicts_itself || has_other_cards(step);
+    confinement_failed_ = confinement_failed_ || step.confinement_failed;
+  }
+
+  [[nodiscard]] bool goes_on_with(const Step& step) const {
+    // A step never runs twice in one attempt.
+    if (names_.contains(step.name)) return false;
+    // These two start before any step that has a number.
+    if (is_among(step.name, "batch extern") && std::ranges::any_of(names_, is_digits)) return false;
+    if (has_open_step_ || step.started < last_seen_) return true;
+    // Nothing of the job is running, and an attempt's cards never change.
+    return !has_other_cards(step) && !is_long_before(step);
+  }
+
+  // The number of the attempt that starts with that step.
+  [[nodiscard]] std::uint32_t next_number(const Step& step) const { return is_long_before(step) ? 0 : number_ + 1; }
+
+  [[nodiscard]] Record record() const {
+    Record record{.engine = "slurm",
+                  .job = first_->job,
+                  .attempt = number_,
+                  .started = first_->started,
+                  .gpus = first_->cards,
+                  .note = "read from slurmd's log"};
+    if (!has_open_step_) record.ended = last_seen_;
+    if (is_contradicted_) record.note += "; later lines give the job other cards, and only the first are recorded";
+    if (confinement_failed_) {
+      record.note += "; slurmd failed to confine it, so it may have used other cards";
+    } else {
+      record.isolation = "cgroup";
+    }
+    return record;
+  }
+
+ private:
+  [[nodiscard]] bool has_other_cards(const Step& step) const {
+    return minors_among(step.cards) != minors_among(first_->cards);
+  }
+  [[nodiscard]] bool is_long_before(const Step& step) const { return step.started - last_seen_ >= kLongestRequeue; }
+
+  const Step* first_;
+  std::uint32_t number_;
+  std::set<std::string_view> names_;
+  Time last_seen_;
+  bool has_open_step_ = false;
+  bool is_contradicted_ = false;
+  bool confinement_failed_ = false;
+};
 
 bool is_slurmd_line(std::string_view line) {
   return line.size() > 21 && line.starts_with('[') && is_digits(line.substr(1, 4)) && line[5] == '-' && line[11] == 'T';
@@ -31,62 +127,64 @@ void SlurmdLog::read(std::string_view line) {
   if (!is_slurmd_line(line)) return;
   const auto [stamp, rest] = cut(line.substr(1), ']');
   const std::string_view text = trim(rest);
-  if (!text.starts_with('[')) {
-    read_start_up(text);
-    return;
+  if (text.starts_with('[')) {
+    const auto [label, message] = cut(text.substr(1), ']');
+    // The step that manages the job's others is "[12.extern stepmgr]".
+    read_step(cut(label, ' ').first, stamp, trim(message));
+  } else if (DetectedCards::is_about_cards(text)) {
+    if (const std::optional<Time> time = time_of_stamp(stamp)) detected_.read(text, *time);
   }
-  const auto [job, step] = cut(cut(text.substr(1), ']').first, '.');
-  if (is_digits(job)) read_step(job, step, stamp, text);
 }
 
-// AutoDetect logs each card at debug2, before slurmd says that it has started.
-void SlurmdLog::read_start_up(std::string_view text) {
-  if (const std::string_view uuid = text_after(text, " UUID:"); uuid.starts_with("GPU-"))
-    detecting_ = {.uuid = std::string(uuid)};
-  if (const auto pci = normalise_pci(text_after(text, "PCI Bus ID:"))) detecting_.pci = *pci;
-  if (const auto minor = minor_after(text, "Device File (minor number): /dev/nvidia"))
-    detected_[*minor] = std::exchange(detecting_, {});
-  if (text.starts_with("slurmd version")) layout_ = std::exchange(detected_, {});
-}
-
-void SlurmdLog::read_step(std::string_view job, std::string_view step, std::string_view time, std::string_view text) {
-  const bool allows = contains(text, "job devices.allow: adding") ||
-                      (contains(text, "Allowing access to device") && text.ends_with("for job"));
-  const auto minor = allows ? minor_after(text, "(/dev/nvidia") : std::nullopt;
-  const bool is_done = text.ends_with("done with job") || text.ends_with("done with step");
-  const std::optional<Time> moment = minor || is_done ? time_of_stamp(time) : std::nullopt;
-  if (!moment) return;
-  const auto known = latest_.find(job);
-  // A step never runs twice in one attempt, so the job was requeued or its id has come round again.
-  const bool is_again = known != latest_.end() && attempts_[known->second].first_step_is_done &&
-                        attempts_[known->second].first_step == step;
-  if (minor && (known == latest_.end() || is_again)) {
-    const bool is_requeue = is_again && *moment - attempts_[known->second].record.moment() < std::chrono::days(30);
-    const std::uint32_t attempt = is_requeue ? attempts_[known->second].record.attempt + 1 : 0;
-    latest_[std::string(job)] = attempts_.size();
-    attempts_.push_back({.record = {.engine = "slurm",
-                                    .job = std::string(job),
-                                    .attempt = attempt,
-                                    .started = moment,
-                                    .isolation = "cgroup",
-                                    .note = "read from slurmd's log"},
-                         .first_step = std::string(step)});
-  } else if (known == latest_.end()) {
+void SlurmdLog::read_step(std::string_view label, std::string_view stamp, std::string_view message) {
+  const std::string_view text = without_sources(message);
+  if (const std::optional<DeviceRule> rule = device_rule_in(text)) {
+    const std::optional<Time> time = time_of_stamp(stamp);
+    if (time && is_digits(cut(label, '.').first)) {
+      add_device(label, *time, rule->minor, rule->is_allowed);
+    } else if (rule->is_allowed) {
+      ++unread_grants_;
+    }
     return;
   }
-  Attempt& attempt = attempts_[latest_.find(job)->second];
-  attempt.record.ended = is_done ? moment : std::nullopt;
-  attempt.first_step_is_done = attempt.first_step_is_done || (is_done && step == attempt.first_step);
-  if (!minor || std::ranges::count(attempt.record.gpus, minor, &Gpu::minor) > 0) return;
-  Gpu card = layout_.contains(*minor) ? layout_[*minor] : Gpu();
-  card.minor = minor;
-  attempt.record.gpus.push_back(std::move(card));
+  const auto latest = latest_step_.find(label);
+  if (latest == latest_step_.end() || steps_[latest->second].ended) return;
+  Step& step = steps_[latest->second];
+  if (is_end_of_step(text)) step.ended = time_of_stamp(stamp);
+  if (text.starts_with("Unable to set access constraint")) step.confinement_failed = true;
+}
+
+void SlurmdLog::add_device(std::string_view label, Time time, std::uint32_t minor, bool is_allowed) {
+  const auto latest = latest_step_.find(label);
+  if (latest == latest_step_.end() || steps_[latest->second].ended ||
+      std::chrono::abs(time - steps_[latest->second].started) > kLongestStepStart) {
+    const auto [job, name] = cut(label, '.');
+    latest_step_[std::string(label)] = steps_.size();
+    steps_.push_back({.job = std::string(job), .name = std::string(name), .started = time});
+  }
+  Step& step = steps_[latest_step_.find(label)->second];
+  const auto [known, is_new] = step.allows.emplace(minor, is_allowed);
+  if (known->second != is_allowed) step.contradicts_itself = true;
+  if (is_new && is_allowed) step.cards.push_back(detected_.card(minor, time));
 }
 
 std::vector<Record> SlurmdLog::records() const {
+  std::vector<Attempt> attempts;
+  std::map<std::string_view, std::size_t> latest;
+  for (const Step& step : steps_) {
+    const auto known = latest.find(step.job);
+    if (known != latest.end() && attempts[known->second].goes_on_with(step)) {
+      attempts[known->second].add(step);
+      continue;
+    }
+    const std::uint32_t number = known == latest.end() ? 0 : attempts[known->second].next_number(step);
+    latest[step.job] = attempts.size();
+    attempts.emplace_back(step, number);
+  }
   std::vector<Record> all;
-  all.reserve(attempts_.size());
-  for (const Attempt& attempt : attempts_) all.push_back(attempt.record);
+  for (const Attempt& attempt : attempts) {
+    if (Record record = attempt.record(); !record.gpus.empty()) all.push_back(std::move(record));
+  }
   return all;
 }
 

@@ -1,8 +1,13 @@
-// The cards that slurmd's log says each job was allowed, in the wordings of Slurm 19.05 and 22.05.
+// The cards that slurmd's log says each job was allowed, in the wordings of Slurm 19.05 to 26.05.
+//
+// As each step starts, it logs for every device of the node whether its job may open it. Those lines are the only
+// evidence of a grant, and the log does not say where one attempt of a job ends and the next begins. So the steps are
+// read first, and are then grouped into attempts.
 #pragma once
 
 #include <map>
 
+#include "formats/slurm/detected_cards.h"
 #include "model/record.h"
 
 namespace berth::formats::slurm {
@@ -11,26 +16,34 @@ bool is_slurmd_line(std::string_view line);
 
 class SlurmdLog {
  public:
-  // Lines of one host, in order. Their times are taken to be local.
+  // Lines of one host, in order. Their times are taken to be local, unless they name a zone.
   void read(std::string_view line);
-  // They have no host or cluster. A card has a UUID only if the log named it when that slurmd started.
+  // They have no host or cluster. A card has a UUID only if the log named it when that slurmd started. A record has an
+  // end only if the log has the end of each of its steps.
   [[nodiscard]] std::vector<Record> records() const;
+  // How many lines gave a card to a job whose number or time could not be read.
+  [[nodiscard]] std::size_t unread_grants() const { return unread_grants_; }
 
  private:
-  struct Attempt {
-    Record record;
-    std::string first_step;
-    bool first_step_is_done = false;
+  struct Step {
+    std::string job;
+    std::string name;
+    Time started;
+    std::optional<Time> ended;
+    std::map<std::uint32_t, bool> allows;  // By minor number.
+    std::vector<Gpu> cards;
+    bool contradicts_itself = false;
+    bool confinement_failed = false;
   };
+  class Attempt;
 
-  void read_start_up(std::string_view text);
-  void read_step(std::string_view job, std::string_view step, std::string_view time, std::string_view text);
+  void read_step(std::string_view label, std::string_view stamp, std::string_view message);
+  void add_device(std::string_view label, Time time, std::uint32_t minor, bool is_allowed);
 
-  std::vector<Attempt> attempts_;
-  std::map<std::string, std::size_t, std::less<>> latest_;
-  Gpu detecting_;
-  std::map<std::uint32_t, Gpu> detected_;  // Since the last start.
-  std::map<std::uint32_t, Gpu> layout_;
+  std::vector<Step> steps_;
+  std::map<std::string, std::size_t, std::less<>> latest_step_;  // By its label, such as "12.batch".
+  DetectedCards detected_;
+  std::size_t unread_grants_ = 0;
 };
 
 }  // namespace berth::formats::slurm
