@@ -12,6 +12,7 @@ constexpr Chapter kHostPathChapter = R"rules(
 == missing-on-this-host
 The configuration names something that this host lacks: a device, a Prolog or Epilog, a SPANK plugin, or the plugin that
 `AutoDetect` needs, which many packaged builds leave out. It is looked for only when `berth check` is given no path.
+A relative `Prolog` or `Epilog` is beside slurm.conf from Slurm 23.11, and a `TaskProlog` or `TaskEpilog` from 25.11.
 )rules";
 
 std::optional<bool> has_plugin(const slurm::SlurmConf& conf, std::string_view name) {
@@ -45,16 +46,32 @@ void check_own_devices(const slurm::SlurmConf& conf, const slurm::GresRecords& r
   }
 }
 
-void check_own_hooks(const slurm::SlurmConf& conf, Findings& out) {
+void check_own_hook(const Site& site, const slurm::SlurmConf& conf, const Setting& hook, Findings& out) {
+  std::string path = hook.value;
+  if (!path.starts_with('/')) {
+    const slurm::Release relative_since = lower(hook.key).starts_with("task") ? 2511 : 2311;
+    if (site.release.value_or(relative_since) < relative_since) {
+      out.error("missing-on-this-host", hook.span, "before Slurm {}, {} is not looked for beside slurm.conf",
+                slurm::format_release(relative_since), quote(path))
+          .help("write its whole path");
+      return;
+    }
+    path = fmt::format("{}/{}", sys::parent_of(conf.config.files.front()->path), path);
+  }
+  if (const auto status = sys::status_of(path); status ? (status->st_mode & 0111U) != 0 : errno == EACCES) return;
+  out.error("missing-on-this-host", hook.span, "{} cannot be run here, so the first job fails and may drain the node",
+            quote(path))
+      .help("install it, and make it executable");
+}
+
+void check_own_hooks(const Site& site, const slurm::SlurmConf& conf, Findings& out) {
+  const bool runs_every_line = site.release.value_or(slurm::kSeveralPrologsSince) >= slurm::kSeveralPrologsSince;
   for (const Entry& line : conf.config.lines) {
     const Setting& hook = line.head();
-    if (!is_among(lower(hook.key), "prolog epilog taskprolog taskepilog") || contains_any(hook.value, "* ? ["))
-      continue;
-    if (const auto status = sys::status_of(hook.value); status ? (status->st_mode & 0111U) != 0 : errno == EACCES)
-      continue;
-    out.error("missing-on-this-host", hook.span, "{} cannot be run here, so the first job fails and may drain the node",
-              quote(hook.value))
-        .help("install it, and make it executable");
+    const std::string key = lower(hook.key);
+    if (!is_among(key, "prolog epilog taskprolog taskepilog") || contains_any(hook.value, "* ? [")) continue;
+    if (&hook == conf.find(key) || (runs_every_line && is_among(key, "prolog epilog")))
+      check_own_hook(site, conf, hook, out);
   }
 }
 
@@ -75,7 +92,7 @@ void check_host_paths(const Site& site, Findings& out) {
   if (!site.is_this_host || !site.slurm) return;
   for (const Source* const source : site.files_of(FileKind::kPlugstack)) check_plugstack(*source, out);
   for (const std::string& node : own_node_names(*site.slurm)) {
-    check_own_hooks(*site.slurm, out);
+    check_own_hooks(site, *site.slurm, out);
     if (site.gres && contains(value_of(site.slurm->line_of(node).find("Gres")), "gpu"))
       check_own_devices(*site.slurm, site.gres->records_of(node), out);
   }

@@ -23,12 +23,13 @@ unless `--slurm-version` is given, since it may be newer than berth.
 +ConstrainDevices=yes
 == key-not-in-release
 The key or value was removed from Slurm, or came later than the release that is in use. Without `--slurm-version`,
-removed ones get a note.
+removed ones get a note. With it, so does a key that the release reads only to ignore it.
 -- cgroup.conf --slurm-version 22.05
  ConstrainDevices=yes
 -TaskAffinity=no
 == repeated-key
-A key is set twice, and only the later value counts. Lists are not added together.
+A key is set twice, and only the later value counts. Lists are not added together. From Slurm 24.05, `Prolog`, `Epilog`,
+`PrologSlurmctld` and `EpilogSlurmctld` may be repeated.
 -- slurm.conf
 -GresTypes=gpu
 -GresTypes=mps
@@ -43,6 +44,7 @@ An included file is not there. Slurm retries for a minute and then stops. `Inclu
 Section section_of(const Entry& line, Section file) {
   if (file != Section::kCluster) return file;
   if (line.head().is("NodeName")) return Section::kNode;
+  if (line.head().is("PowerAction")) return Section::kPowerAction;
   return line.head().is("PartitionName") ? Section::kPartition : file;
 }
 
@@ -53,13 +55,14 @@ std::string_view home_of(Section section) {
     case Section::kPartition: return "a PartitionName= line";
     case Section::kGres: return "gres.conf";
     case Section::kCgroup: return "cgroup.conf";
+    case Section::kPowerAction: return "a PowerAction= line";
   }
   return "";
 }
 
 void report_unknown_key(const Site& site, const Setting& setting, Section section, Findings& out) {
-  for (const Section other :
-       {Section::kNode, Section::kPartition, Section::kCgroup, Section::kGres, Section::kCluster}) {
+  for (const Section other : {Section::kNode, Section::kPartition, Section::kCgroup, Section::kGres, Section::kCluster,
+                              Section::kPowerAction}) {
     if (slurm::find_key(other, setting.key) == nullptr) continue;
     out.error("unknown-key", setting.key_span, "Slurm does not take {} here, and will not start", setting.key)
         .help("move it to {}", home_of(other));
@@ -75,11 +78,32 @@ void report_unknown_key(const Site& site, const Setting& setting, Section sectio
       .help(guess ? fmt::format("write {}", spelt.find(*guess)->second) : "remove it");
 }
 
+// Two keys are ignored only if their value asks for what Slurm now does anyway.
+slurm::Release first_release_to_refuse(const Setting& setting, const slurm::Key& key) {
+  if (formats::has_mark(setting.value)) return key.gone;
+  if (setting.is("FastSchedule") && setting.value != "1") return key.ignored;
+  if (setting.is("TaskAffinity") && is_yes(&setting)) return key.ignored;
+  return key.gone;
+}
+
+std::string successor_of(const Setting& setting) {
+  if (setting.is("SallocDefaultCommand")) return "set LaunchParameters=use_interactive_step instead";
+  if (setting.is("AccountingStoreJobComment")) return "for yes, set AccountingStoreFlags=job_comment instead";
+  if (setting.is("FastSchedule") && setting.value == "2") return "set SlurmdParameters=config_overrides instead";
+  return "remove it";
+}
+
 void check_release_of_key(const Site& site, const Setting& setting, const slurm::Key& key, Findings& out) {
-  if (key.gone != 0 && site.release.value_or(key.gone) >= key.gone) {
+  const slurm::Release gone = first_release_to_refuse(setting, key);
+  if (gone != 0 && site.release.value_or(gone) >= gone) {
     out.add(error_if(site.release.has_value()), "key-not-in-release", setting.key_span,
-            "Slurm {} and later do not start with {}", slurm::format_release(key.gone), key.name)
-        .help(setting.is("SallocDefaultCommand") ? "set LaunchParameters=use_interactive_step instead" : "remove it");
+            "Slurm {} and later do not start with {}{}", slurm::format_release(gone), key.name,
+            gone == key.gone ? "" : "=" + setting.value)
+        .help(successor_of(setting));
+  } else if (key.ignored != 0 && site.release >= key.ignored) {
+    out.note("key-not-in-release", setting.key_span, "Slurm has ignored {} since {}", key.name,
+             slurm::format_release(key.ignored))
+        .help("remove it");
   }
   if (site.release && *site.release < key.since) {
     out.error("key-not-in-release", setting.key_span, "{} came with Slurm {}", key.name,
@@ -113,11 +137,29 @@ void report_repeat(const Setting& before, const Setting& now, Findings& out) {
       .help("set it once; a list takes commas");
 }
 
+void check_repeated_hook(const Site& site, const Setting& before, const Setting& now, Findings& out) {
+  if (site.release >= slurm::kSeveralPrologsSince || before.value == now.value) return;
+  out.add(warning_if(site.release.has_value()), "repeated-key", now.span,
+          "{} is set twice, and before Slurm {} only {} is run", now.key,
+          slurm::format_release(slurm::kSeveralPrologsSince), quote(now.value))
+      .related(before.span, "this is then ignored")
+      .help("have one script run the other");
+}
+
+void check_power_action(const Entry& line, Findings& out) {
+  const std::string location = lower(line.value("Location"));
+  if (line.find("Program") != nullptr && (is_among(location, "slurmctld slurmd") || formats::has_mark(location)))
+    return;
+  out.error("config-syntax", line.head().span, "a PowerAction needs a Program and a Location, or Slurm will not start")
+      .help("add Program=PATH, and Location=slurmctld or Location=slurmd");
+}
+
 void check_line(const Site& site, const Entry& line, Section section, Findings& out) {
   constexpr std::size_t kMostCompared = 64;
   for (std::size_t i = 0; i < line.settings.size(); ++i) {
     const Setting& setting = line.settings[i];
-    if (i == 0 && (section == Section::kNode || section == Section::kPartition)) continue;
+    if (i == 0 && (section == Section::kNode || section == Section::kPartition || section == Section::kPowerAction))
+      continue;
     if (const slurm::Key* const key = slurm::find_key(section, setting.key); key == nullptr) {
       report_unknown_key(site, setting, section, out);
     } else if (i > 0 && section == Section::kCluster) {
@@ -149,8 +191,7 @@ void check_includes(const Site& site, const slurm::Config& config, Findings& out
 }
 
 void check_config(const Site& site, const slurm::Config& config, Section file, Findings& out) {
-  constexpr std::string_view kRepeatable =
-      "nodename partitionname slurmctldhost prolog epilog prologslurmctld epilogslurmctld";
+  constexpr std::string_view kRepeatable = "nodename partitionname slurmctldhost poweraction";
   constexpr std::size_t kMostKeys = 1000;
   for (const slurm::Flaw& stray : config.strays) {
     out.error("config-syntax", stray.span, "{} is not Key=value, so Slurm will not start", quote(stray.what))
@@ -160,12 +201,21 @@ void check_config(const Site& site, const slurm::Config& config, Section file, F
   std::map<std::string, const Setting*> latest;
   for (const Entry& line : config.lines) {
     const std::string key = lower(line.head().key);
+    const slurm::Key* const head = slurm::find_key(file, key);
+    if (head != nullptr && is_among(key, "nodeset frontendname poweraction"))
+      check_release_of_key(site, line.head(), *head, out);
     if (is_among(key, "nodeset downnodes frontendname")) continue;
+    if (section_of(line, file) == Section::kPowerAction) check_power_action(line, out);
     check_line(site, line, section_of(line, file), out);
     if (file == Section::kGres || is_among(key, kRepeatable) || config.is_template || latest.size() > kMostKeys)
       continue;
-    if (const Setting* const before = std::exchange(latest[key], &line.head()))
+    const Setting* const before = std::exchange(latest[key], &line.head());
+    if (before == nullptr) continue;
+    if (is_among(key, "prolog epilog prologslurmctld epilogslurmctld")) {
+      check_repeated_hook(site, *before, line.head(), out);
+    } else {
       report_repeat(*before, line.head(), out);
+    }
   }
 }
 

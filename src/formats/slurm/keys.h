@@ -16,18 +16,23 @@ using Release = std::uint32_t;
 Result<Release> parse_release(std::string_view text);
 std::string format_release(Release release);
 
+// From this release, every Prolog= and Epilog= line is run. Before it, only the last one is.
+constexpr Release kSeveralPrologsSince = 2405;
+
 enum class Section : std::uint8_t {
   kCluster,    // A line of its own in slurm.conf.
   kNode,       // After NodeName= in slurm.conf.
   kPartition,  // After PartitionName=.
   kGres,
   kCgroup,
+  kPowerAction,  // After PowerAction=.
 };
 
 struct Key {
   std::string_view name;
   Release since = 0;
-  Release gone = 0;  // 0 if it is still there.
+  Release ignored = 0;  // The first release in which the key does nothing, or 0.
+  Release gone = 0;     // The first release that does not start with the key, or 0.
 };
 const std::vector<Key>& keys_of(Section section);
 // Null if no release has it.
