@@ -67,6 +67,16 @@ std::vector<Gres> listed_gres(const Entry& node) {
   return slurm::parse_gres(node.value("Gres")).value_or(std::vector<Gres>());
 }
 
+NodeGroup group_of_listed(const Entry& node) {
+  const Setting* const cpus = node.find("CPUEfctv") != nullptr ? node.find("CPUEfctv") : node.find("CPUTot");
+  return {.gres = listed_gres(node),
+          .cpus = number_in(cpus),
+          .memory = mebibytes_in(node.find("RealMemory")),
+          .features = items_in(node.value(node.find("Features") != nullptr ? "Features" : "AvailableFeatures")),
+          .partitions = items_in(node.value("Partitions")),
+          .trouble = trouble_of(node)};
+}
+
 Cluster cluster_of_listing(const std::vector<Entry>& listing) {
   Cluster cluster{.missing =
                       "a listing shows what nodes report, and Slurm refuses by what is configured: "
@@ -78,16 +88,8 @@ Cluster cluster_of_listing(const std::vector<Entry>& listing) {
       cluster.partitions.push_back(partition_of({.line = &entry}));
       continue;
     }
-    const Setting* const cpus = entry.find("CPUEfctv") != nullptr ? entry.find("CPUEfctv") : entry.find("CPUTot");
     names_partitions = names_partitions || entry.find("Partitions") != nullptr;
-    grouper.add(
-        entry.head().value,
-        {.gres = listed_gres(entry),
-         .cpus = number_in(cpus),
-         .memory = mebibytes_in(entry.find("RealMemory")),
-         .features = items_in(entry.value(entry.find("Features") != nullptr ? "Features" : "AvailableFeatures")),
-         .partitions = items_in(entry.value("Partitions")),
-         .trouble = trouble_of(entry)});
+    grouper.add(entry.head().value, group_of_listed(entry));
   }
   cluster.needs_default_partition = !cluster.partitions.empty();
   if (!names_partitions) cluster.partitions.clear();
@@ -140,6 +142,14 @@ void compare_with_listing(const Entry& listed, NodeGroup& group) {
                                count_gres(group.gres, "gpu"));
 }
 
+// A dynamic node has joined by itself, or was made by scontrol, and no file names it.
+void add_dynamic_nodes(const slurm::SlurmConf& conf, const std::vector<Entry>& listing, Grouper& grouper) {
+  for (const Entry& entry : listing) {
+    if (contains(entry.value("State"), "DYNAMIC_NORM") && !conf.line_of_node.contains(entry.head().value))
+      grouper.add(entry.head().value, group_of_listed(entry));
+  }
+}
+
 Cluster cluster_of_conf(const slurm::SlurmConf& conf, const Site& site) {
   // A submit plugin can move a job to another partition.
   Cluster cluster{.needs_default_partition = conf.find("JobSubmitPlugins") == nullptr && conf.config.is_whole(),
@@ -170,6 +180,7 @@ Cluster cluster_of_conf(const slurm::SlurmConf& conf, const Site& site) {
       grouper.add(node, std::move(group));
     }
   }
+  add_dynamic_nodes(conf, site.listing, grouper);
   return cluster;
 }
 
@@ -199,12 +210,24 @@ NodeGroup group_of_host(const Entry& host, const sge::Cell& cell) {
   return group;
 }
 
+// A state is a base and flags, such as "idle+cloud+powered_down". Before Slurm 21.08 some flags are marks after the
+// base, as in "idle*" for a node that does not respond and "idle~" for one that is powered down.
+bool takes_no_jobs(std::string_view state, std::string_view reason) {
+  for (const std::string_view part : split(state, '+')) {
+    if (is_among(leading_name(part), "down drain drained draining error fail failing future inval invalid_reg"))
+      return true;
+  }
+  // A node that saves power is silent too, and Slurm starts it for a job.
+  if (contains_any(state, "power ~ # %")) return false;
+  return contains_any(state, "not_responding *") || contains(reason, "Not responding");
+}
+
 }  // namespace
 
 std::string trouble_of(const Entry& listed_node) {
   const std::string state = lower(listed_node.value("State"));
   const std::string_view reason = trim(cut(listed_node.value("Reason"), '[').first);
-  if (!contains_any(state, "down drain fail inval not_responding *") && !contains(reason, "Not responding")) return "";
+  if (!takes_no_jobs(state, reason)) return "";
   if (reason.empty()) return "is " + state;
   return fmt::format("is out of service: {}", reason);
 }

@@ -29,7 +29,11 @@ A job takes all of a node's CPUs or memory and only some of its GPUs, so no othe
 +   CPUAlloc=8
 )rules";
 
-std::uint64_t gpus_in(std::string_view gres) {
+std::uint64_t gpus_in(std::string_view listed) {
+  // Detected cards without a type are listed as "gpu:(null):3(IDX:0-2)".
+  constexpr std::string_view kNoType = ":(null)";
+  std::string gres(listed);
+  if (const std::size_t at = gres.find(kNoType); at != std::string::npos) gres.erase(at, kNoType.size());
   return count_gres(slurm::parse_gres(gres).value_or(std::vector<Gres>()), "gpu");
 }
 
