@@ -9,18 +9,15 @@
 namespace berth::engines::slurm {
 namespace {
 
-// From "gpu:a:2(IDX:0,2),gpu:b:1(IDX:3)".
-std::vector<std::uint32_t> granted_indices(std::string_view gres) {
-  constexpr std::string_view kList = "(IDX:";
-  std::vector<std::uint32_t> all;
-  for (std::string_view item : split(gres, ')')) {
-    if (item.starts_with(',')) item.remove_prefix(1);
-    // Any GRES that has files has indices.
-    if (!is_among(cut(cut(item, '(').first, ':').first, "gpu shard mps") || !contains(item, kList)) continue;
-    if (auto indices = formats::slurm::parse_indices(item.substr(item.find(kList) + kList.size())))
-      append(all, *std::move(indices));
+// From "2/8,0/8", which has for each card the shares that the job holds and those that there are.
+std::vector<std::uint32_t> cards_with_shares(std::string_view list) {
+  const std::vector<std::string_view> cards = split(list, ',');
+  std::vector<std::uint32_t> held;
+  for (std::uint32_t index = 0; index < cards.size(); ++index) {
+    const auto [taken, all] = cut(cards[index], '/');
+    if (is_digits(all) && to_number<std::uint64_t>(taken) > 0U) held.push_back(index);
   }
-  return all;
+  return held;
 }
 
 // From lines such as "Nodes=n[1-2] CPU_IDs=0 Mem=0 GRES=gpu:2(IDX:0,2)". The rest of a user's texts come after them.
@@ -49,6 +46,22 @@ std::multimap<std::string_view, std::string_view> starts_in(std::string_view lis
 }
 
 }  // namespace
+
+std::vector<std::uint32_t> granted_indices(std::string_view gres) {
+  std::vector<std::uint32_t> all;
+  for (std::string_view item : split(gres, ')')) {
+    if (item.starts_with(',')) item.remove_prefix(1);
+    const auto [resource, detail] = cut(item, '(');
+    // Any GRES that has files has indices.
+    if (!is_among(cut(resource, ':').first, "gpu shard mps")) continue;
+    if (!detail.starts_with("IDX:")) {
+      append(all, cards_with_shares(detail));
+    } else if (auto indices = formats::slurm::parse_indices(cut(detail, ':').second)) {
+      append(all, *std::move(indices));
+    }
+  }
+  return all;
+}
 
 Result<std::vector<Holding>> list_holdings() {
   std::vector<Strings> rows = TRY(ask_squeue("JobID JobArrayID State UserName Account Name", {}));

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/result.h"
@@ -19,6 +20,9 @@ struct Holding {
   std::string node;
   std::uint32_t index = 0;  // In Slurm's list for that node.
 };
+
+// From "gpu:a:2(IDX:0,2),gpu:b:1(IDX:3)" or, as shards and MPS are shown from Slurm 23.11, "shard:2(2/8,0/8)".
+std::vector<std::uint32_t> granted_indices(std::string_view gres);
 
 Result<std::vector<Holding>> list_holdings();
 
