@@ -19,7 +19,7 @@ Result<queue::Change> change_for(const Arguments& given) {
   change.signal = TRY(name ? formats::slurm::parse_signal(*name) : SIGKILL);
   if (change.signal != SIGKILL) change.action = JobAction::kSignal;
   if (given.has("batch")) change.scope = SignalScope::kScript;
-  if (given.has("full")) change.scope = SignalScope::kBoth;
+  if (given.has("full")) change.scope = SignalScope::kFull;
   return change;
 }
 

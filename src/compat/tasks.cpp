@@ -74,9 +74,10 @@ class Tasks {
   void hear(const sys::Fd& signals) {
     for (signalfd_siginfo heard{}; ::read(signals.get(), &heard, sizeof heard) == sizeof heard;) {
       const auto signal = static_cast<int>(heard.ssi_signo);
-      // The terminal and the job's supervisor reach the tasks themselves.
+      // The terminal, the job's supervisor and the daemon reach the tasks themselves.
       const bool has_reached_them =
-          heard.ssi_code == SI_KERNEL || sys::read_value(fmt::format("/proc/{}/comm", heard.ssi_pid)) == "berth-job";
+          heard.ssi_code == SI_KERNEL ||
+          is_among(sys::read_value(fmt::format("/proc/{}/comm", heard.ssi_pid)), "berth-job berth-daemon");
       if (signal == queue::relay_signal()) {
         send(heard.ssi_int);
       } else if (signal != SIGCHLD && !has_reached_them) {

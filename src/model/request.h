@@ -48,7 +48,8 @@ struct Streams {
   BERTH_FIELDS(output, error, input, append)
 };
 
-enum class SignalScope : std::uint8_t { kSteps, kScript, kBoth };
+// kFull is kBoth, and also the script's children. These are stored by number: append only.
+enum class SignalScope : std::uint8_t { kSteps, kScript, kBoth, kFull };
 
 // A signal before the time limit.
 struct Warning {

@@ -44,6 +44,14 @@ Result<StepTicket> enrol_step(const std::string& allocation_file) {
 void signal_job(const std::string& allocation_file, pid_t leader, int signal, SignalScope scope) {
   const Result<sys::Fd> file = sys::open_file(allocation_file, O_RDONLY | O_NOFOLLOW);
   const std::vector<pid_t> steps = file ? enrolled_steps(*file) : std::vector<pid_t>();
+  if (scope == SignalScope::kFull && leader > 0) {
+    // As in Slurm, the script's children are its process group. The tasks of a step that is in it are in it too.
+    for (const pid_t step : steps) {
+      if (::getpgid(step) != leader) ::sigqueue(step, relay_signal(), {.sival_int = signal});
+    }
+    ::killpg(leader, signal);
+    return;
+  }
   if (scope != SignalScope::kScript) {
     for (const pid_t step : steps) ::sigqueue(step, relay_signal(), {.sival_int = signal});
   }

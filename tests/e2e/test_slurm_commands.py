@@ -92,6 +92,19 @@ def test_signals_go_to_the_tasks_or_to_the_script(berth, sh):
     until(lambda: berth.read("heard").split() == ["task", "task", "script"])
 
 
+def test_a_full_signal_also_reaches_the_scripts_children(berth, sh):
+    listen = "trap 'echo $1 >>heard' USR1; trap 'echo $1 >>last' USR2; echo $1 >>ready; while :; do sleep 0.05; done"
+    berth.write("listen", listen)
+    berth.write("job", f"#!/bin/bash\nsrun bash listen task &\nbash listen child &\n{listen}\n")
+    sh("sbatch job script")
+    until(lambda: len(berth.read("ready").split()) == 3)
+    sh("scancel --full --signal=USR1 1")
+    until(lambda: len(berth.read("heard").split()) >= 3)
+    sh("scancel --signal=USR2 1")
+    assert berth.read("last") == "task"
+    assert sorted(berth.read("heard").split()) == ["child", "script", "task"]
+
+
 def test_steps_bind_cards_and_take_turns(berth, sh):
     show = "sh -c 'echo $CUDA_VISIBLE_DEVICES'"
     for binding, expected in [
