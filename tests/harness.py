@@ -100,6 +100,8 @@ class User:
         self.env = {
             "PATH": f"{self.binary.parent}:/usr/bin:/bin",
             "HOME": str(folder),
+            # Where Slurm's client is installed, berth may have it look for a cluster. It then asks no name server.
+            "RES_OPTIONS": "attempts:0",
             "ASAN_OPTIONS": f"log_path={reports}/asan",
             "UBSAN_OPTIONS": f"log_path={reports}/ubsan",
             **({"BERTH_HOME": str(home)} if home else {}),

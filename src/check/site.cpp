@@ -45,6 +45,10 @@ Result<const formats::Source*> Library::open(const std::string& path) {
   return by_path_[key] = &sources_.emplace_back(TRY(formats::decode_source(path, bytes)));
 }
 
+bool Library::has_read(const std::string& path) const {
+  return by_path_.contains(sys::canonical_path(path).value_or(path));
+}
+
 Result<> Library::add_source(const formats::Source& source, FileKind kind) {
   if (kind == FileKind::kScript && source.text.size() > kLargestScript)
     return bad_input("{} is larger than {}, the most that Slurm takes for a script", source.path,

@@ -42,6 +42,7 @@ class Library {
   Result<std::deque<Site>> sites(std::optional<formats::slurm::Release> release, bool is_this_host);
 
   [[nodiscard]] std::size_t size() const { return by_path_.size(); }
+  [[nodiscard]] bool has_read(const std::string& path) const;
   // Files that were named, and are of no kind that berth knows.
   [[nodiscard]] const Strings& taken_for_logs() const { return taken_for_logs_; }
   // What was in a folder and could not be read.

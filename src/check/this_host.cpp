@@ -3,6 +3,7 @@
 #include "sys/capture.h"
 #include "sys/environment.h"
 #include "sys/files.h"
+#include "sys/spawn.h"
 
 namespace berth::check {
 namespace {
@@ -13,16 +14,50 @@ Result<> add_listing(Library& library, const Strings& argv) {
   return library.add_text(join(argv, " "), TRY(sys::output_of(argv, kAnswerTime)));
 }
 
+// Slurm has its own rules for finding a configuration, and a folder that was chosen when it was built.
+Result<bool> client_finds_a_cluster() {
+  constexpr Seconds kLookUpTime{4};
+  // The scontrol that `berth setup slurm-commands` writes has no sdiag beside it.
+  const Result<std::string> sdiag = sys::find_program("sdiag", sys::variable("PATH"), ".");
+  if (!sdiag) return false;
+  const std::string scontrol = sys::parent_of(*sdiag) + "/scontrol";
+  if (::access(scontrol.c_str(), X_OK) != 0) return false;
+  const sys::Captured said = TRY(sys::capture({scontrol, "ping"}, kLookUpTime));
+  if (contains(said.errors, "DNS SRV lookup failed")) return false;
+  // A cluster whose controller is down, refuses this host or sends faulty files is a cluster all the same.
+  return said.output.starts_with("Slurmctld") || contains(said.errors, "scontrol: fatal:");
+}
+
 }  // namespace
 
 std::string find_slurm_conf() {
   if (std::string named = sys::variable("SLURM_CONF"); !named.empty()) return named;
-  // The last is where slurmd keeps what it was sent, in a cluster without files.
+  // The last is where slurmd and sackd keep what they were sent, in a configless cluster.
   for (const std::string_view folder :
        words("/etc/slurm /etc/slurm-llnl /usr/local/etc /opt/slurm/etc /run/slurm/conf")) {
     if (std::string path = fmt::format("{}/slurm.conf", folder); sys::exists(path)) return path;
   }
   return "";
+}
+
+bool has_signs_of_slurm() {
+  return !find_slurm_conf().empty() || !sys::variable("SLURM_CONF_SERVER").empty() ||
+         sys::exists("/run/slurm/sack.socket");
+}
+
+Result<bool> has_slurm() {
+  if (has_signs_of_slurm()) return true;
+  static const Result<bool> found = client_finds_a_cluster();
+  return found;
+}
+
+bool lacks_node_files() {
+  const std::string main_file = find_slurm_conf();
+  if (main_file.empty()) return true;
+  // sackd's folder is /run/slurm-CLUSTER/conf where a host serves several clusters.
+  const std::string folder = sys::parent_of(main_file);
+  return folder.starts_with("/run/slurm") && !sys::exists(folder + "/gres.conf") &&
+         !sys::exists(folder + "/cgroup.conf");
 }
 
 bool has_grid_engine() {
@@ -41,6 +76,11 @@ Result<> add_slurm_files(Library& library) {
     if (sys::exists(path)) TRY(library.add_path(path));
   }
   return {};
+}
+
+Result<> add_slurm_listings(Library& library) {
+  TRY(add_listing(library, {"scontrol", "--all", "show", "node"}));
+  return add_listing(library, {"scontrol", "--all", "show", "partition"});
 }
 
 std::optional<formats::slurm::Release> installed_slurm() {

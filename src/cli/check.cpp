@@ -11,6 +11,16 @@ namespace {
 
 using Release = std::optional<formats::slurm::Release>;
 
+Result<> add_own_slurm(check::Library& library) {
+  if (!check::lacks_node_files() || !check::has_slurm().value_or(false)) return check::add_slurm_files(library);
+  const bool has_main_file = !check::find_slurm_conf().empty();
+  TRY(has_main_file ? check::add_slurm_files(library) : check::add_slurm_listings(library));
+  sys::tell({.message = has_main_file ? "this host is not sent gres.conf or cgroup.conf, so they were not checked"
+                                      : "this host has no slurm.conf, so only what scontrol lists was checked",
+             .help = "to check the whole configuration, run this on the controller or on a node"});
+  return {};
+}
+
 Result<int> check_this_host(const Arguments& arguments, Release release) {
   const std::string engine = TRY(engines::engine_of_host(arguments.last("engine").value_or("")));
   check::Library library;
@@ -22,10 +32,11 @@ Result<int> check_this_host(const Arguments& arguments, Release release) {
   }
   if (engine == "sge") TRY(as_input(check::add_grid_engine_listings(library)));
   if (engine == "slurm") {
-    TRY(check::add_slurm_files(library));
+    TRY(add_own_slurm(library));
     if (!release) release = check::installed_slurm();
   }
-  const std::deque<check::Site> sites = TRY(library.sites(release, true));
+  std::deque<check::Site> sites = TRY(library.sites(release, true));
+  for (check::Site& site : sites) site.is_folder = engine != "slurm" || !check::lacks_node_files();
   std::string subject = engine == "sge" ? "this host's Grid Engine" : "this host's Slurm";
   if (engine == "slurm" && release) subject += " " + formats::slurm::format_release(*release);
   return report_findings(arguments, check::check_sites(sites), subject);
@@ -55,6 +66,8 @@ Result<int> check_files(const Arguments& arguments) {
   }
   append(unread, library.skipped());
   for (const Error& error : unread) sys::tell(error);
+  if (const std::string own = check::find_slurm_conf(); !release && !own.empty() && library.has_read(own))
+    release = check::installed_slurm();
   const std::deque<check::Site> sites = TRY(as_input(library.sites(release, false)));
   if (sites.empty() && !unread.empty()) return 2;
   if (sites.empty() && sound_settings == 0)

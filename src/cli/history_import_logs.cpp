@@ -4,7 +4,7 @@
 
 #include "cli/verb.h"
 #include "engines/slurm/log_import.h"
-#include "engines/slurm/node.h"
+#include "engines/slurm/running_config.h"
 #include "sys/host.h"
 #include "sys/terminal.h"
 
@@ -13,7 +13,8 @@ namespace {
 
 Result<engines::slurm::LogOrigin> origin_of_slurmd_log(const Arguments& arguments) {
   engines::slurm::LogOrigin origin{.host = arguments.last("host").value_or(sys::host_name()),
-                                   .cluster = arguments.last("cluster").value_or(engines::slurm::configured_cluster())};
+                                   .cluster = arguments.last("cluster").value_or("")};
+  if (!arguments.has("cluster")) origin.cluster = engines::slurm::cluster_name();
   if (!arguments.has("assume-layout") && !arguments.has("cards")) return origin;
   std::vector<Gpu> cards;
   std::string other_host;
@@ -53,6 +54,9 @@ Result<> import_slurmd_log(const formats::slurm::SlurmdLog& log, const Arguments
     progress.show(i + 1, "stored job");
   }
   progress.clear();
+  if (log.unread_grants() > 0)
+    sys::tell(fmt::format("left out, since berth cannot read their job or time: {} that give a job a card",
+                          count_of(log.unread_grants(), "line")));
   if (jobs == 0) {
     sys::tell({.message = "the log names no job's GPUs",
                .help = "slurmd logs them with ConstrainDevices, and DebugFlags=Gres or SlurmdDebug=debug"});

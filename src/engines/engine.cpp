@@ -24,12 +24,19 @@ Result<std::string> chosen_engine(std::string name, const queue::Home& home) {
 }
 
 // Simulated cards, a job of berth's own queue and a queue that is already there all mean that queue.
-std::string installed_engine(const queue::Home& home) {
+Result<std::string> installed_engine(const queue::Home& home) {
   if (!sys::variable("BERTH_SIMULATE").empty() || !sys::variable(queue::kAllocationVariable).empty() ||
       sys::exists(home.socket()))
     return "local";
-  if (!check::find_slurm_conf().empty()) return "slurm";
-  return check::has_grid_engine() ? "sge" : "local";
+  if (check::has_signs_of_slurm()) return "slurm";
+  if (check::has_grid_engine()) return "sge";
+  // This comes last, since it may start a program. A guess of "local" would run jobs on a login host.
+  const Result<bool> has_slurm = check::has_slurm();
+  if (!has_slurm)
+    return Failure(has_slurm.error())
+        .in("cannot tell whether this host belongs to a Slurm cluster")
+        .help("set BERTH_ENGINE, or `engine` in berth.toml, to local or slurm");
+  return *has_slurm ? "slurm" : "local";
 }
 
 }  // namespace
@@ -37,7 +44,8 @@ std::string installed_engine(const queue::Home& home) {
 Result<std::string> engine_of_host(std::string name) {
   const queue::Home home = TRY(queue::Home::locate());
   name = TRY(chosen_engine(std::move(name), home));
-  return name.empty() ? installed_engine(home) : name;
+  if (!name.empty()) return name;
+  return installed_engine(home);
 }
 
 Result<std::unique_ptr<Engine>> open_engine(const std::string& name) {
