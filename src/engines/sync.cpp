@@ -107,9 +107,10 @@ Result<SyncReport> sync_history(const queue::Home& home, const SyncOptions& opti
   report.forwarded += TRY(Spool(home.spool_folder()).forward_faults(*store, true));
   if (!settings.database.empty()) TRY(forward_local_queue(home, *store, report));
   if (options.whole_cluster || settings.database.empty()) hosts = {""};
+  const bool has_slurm = check::has_slurm().value_or(false);
   for (const std::string& host : hosts) {
     const history::Query incomplete{.host = host, .since = options.since, .only_incomplete = true};
-    if (!check::find_slurm_conf().empty()) TRY(complete_from_slurm(*store, incomplete, settings.admin_comment, report));
+    if (has_slurm) TRY(complete_from_slurm(*store, incomplete, settings.admin_comment, report));
     if (sge::has_accounting()) TRY(complete_from_grid_engine(*store, incomplete, report));
   }
   return report;

@@ -8,6 +8,7 @@
 #include "engines/slurm/commands.h"
 #include "engines/slurm/holders.h"
 #include "engines/slurm/node.h"
+#include "engines/slurm/running_config.h"
 #include "formats/file_pattern.h"
 #include "formats/slurm/gres.h"
 #include "formats/slurm/listing.h"
@@ -37,7 +38,7 @@ void identify(const queue::Home& home, std::map<Place, GpuStatus>& cards) {
     place->second.gpu = known;
     place->second.gpu.health = health;
   };
-  for (const Record& record : records_or_none(home, {"slurm", configured_cluster()}, {.latest = kRecent}))
+  for (const Record& record : records_or_none(home, {"slurm", cluster_name()}, {.latest = kRecent}))
     std::ranges::for_each(record.gpus, learn);
   const std::string host = sys::host_name();
   if (!cards.contains({host, 0})) return;
