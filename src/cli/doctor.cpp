@@ -54,7 +54,11 @@ Result<int> examine(const Arguments& arguments) {
   const std::string engine = TRY(engines::engine_of_host(arguments.last("engine").value_or("")));
   doctor::examine_release(engine, out);
   if (engine == "slurm") {
-    TRY(check::add_slurm_files(library));
+    if (check::lacks_node_files()) {
+      sys::tell("this host has no gres.conf, so Slurm's records were not compared with its cards");
+    } else {
+      TRY(check::add_slurm_files(library));
+    }
     sites = TRY(library.sites(check::installed_slurm(), true));
   } else if (!machine.cards.empty() && (!home.is_system() || home.is_mine())) {
     doctor::examine_confinement({settings.isolation, settings.cgroup, settings.hide_user_manager}, out);
