@@ -139,10 +139,14 @@ const Options& request_options() {
 Result<Request> cluster_request(const std::vector<GivenOption>& options) {
   RequestBuilder builder;
   Strings passed_on;
+  // Beside berth's own ways to ask for GPUs it is one of them, since Slurm takes only one of it and --gres.
+  const bool owns_gpus_per_node = std::ranges::any_of(
+      options, [](const GivenOption& each) { return is_among(each.name, "gpus gpu-type gpu-mem"); });
   for (const GivenOption& option : options) {
     // Slurm has meanings for 0 that a Request cannot hold.
     const bool is_zero = is_among(option.name, "mem time") && is_among(lower(option.value), "0 unlimited infinite");
-    const bool is_own = is_among(option.name, "gpus gpu-type gpu-mem cpus mem time after name engine") && !is_zero;
+    const bool is_own = (is_among(option.name, "gpus gpu-type gpu-mem cpus mem time after name engine") && !is_zero) ||
+                        (option.name == "gpus-per-node" && owns_gpus_per_node);
     if (option.name == "gpu-share")
       return fail("--gpu-share is not supported on Slurm").help("where the site has shards, ask for --gres=shard:N");
     if (is_own || option.name == "nodes") TRY(builder.apply(option));

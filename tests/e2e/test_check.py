@@ -188,7 +188,7 @@ def test_an_endless_script_is_checked_in_part(berth, line):
 def test_bad_usage_is_explained(berth):
     with berth.write("huge.log").open("w") as huge:
         huge.truncate(1 << 30)
-    berth.write("job.sh", "#!/bin/sh\n#SBATCH --gres=gpu=1\n")
+    berth.write("job.sh", "#!/bin/sh\n#SBATCH --gres=gpus:1\n")
     (berth.folder / "empty").mkdir()
     result = berth("check", "huge.log", "absent", "job.sh", code=2)
     assert "larger than 64M" in result.stderr

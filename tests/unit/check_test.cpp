@@ -116,7 +116,7 @@ TEST(Sites, WhatHasNoEndIsRefusedOrCheckedInPart) {
 }
 
 TEST(Sites, LinesMayEndInACarriageReturnAlone) {
-  EXPECT_THAT(rules_of(findings_in({{"job.sh", "#!/bin/sh\r#SBATCH --gres=gpu=1\r"}})),
+  EXPECT_THAT(rules_of(findings_in({{"job.sh", "#!/bin/sh\r#SBATCH --gres=gpus:1\r"}})),
               testing::UnorderedElementsAre("dos-line-breaks", "bad-option"));
 }
 

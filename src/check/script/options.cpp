@@ -12,7 +12,7 @@ constexpr Chapter kOptionChapter = R"rules(
 The engine does not know the option, or cannot read its value. An option that is like none of Slurm's gets a note, since
 a site's plugins can add their own. A placeholder is never a fault.
 -- job.sh
--#SBATCH --gres=gpu=1
+-#SBATCH --gres=gpus:1
 +#SBATCH --gres=gpu:1
 == overridden-directive
 An option is given twice, and the later one wins in silence. Two `--gres` lines are not added together.
@@ -20,7 +20,8 @@ An option is given twice, and the later one wins in silence. Two `--gres` lines 
  #SBATCH --cpus-per-task=24
 -#SBATCH --cpus-per-task=1
 == conflicting-options
-`sbatch` refuses these options together, or one of them without another.
+`sbatch` refuses these options together, or one of them without another. From Slurm 26.05 that includes `--gres=gpu`
+with `--gpus-per-node`, also on an `srun` that inherits the second from its job.
 -- job.sh
  #SBATCH --gpus=1 --mem-per-gpu=48G
 -#SBATCH --mem=16G
@@ -52,7 +53,7 @@ void report_unknown(const Flag& flag, const Options& table, Findings& out) {
 }
 
 Result<> check_gres_value(std::string_view value) {
-  for (const Gres& gres : TRY(slurm::parse_gres(value))) {
+  for (const Gres& gres : TRY(slurm::parse_requested_gres(value))) {
     if (gres.name != "gpu" && is_among(lower(gres.name), "gpu gpus cuda gup"))
       return bad_input("the resource is called gpu, not {}", quote(gres.name));
   }
@@ -166,7 +167,9 @@ void check_scopes(const Job& job, Findings& out) {
   }
 }
 
-void check_overrides(const Job& job, Findings& out) {
+constexpr slurm::Release kGresExcludesGpusPerNodeSince = 2605;
+
+void check_overrides(const Job& job, const Site& site, Findings& out) {
   if (job.option("hetjob") != nullptr) return;
   std::map<std::pair<std::string, std::string_view>, const Flag*> latest;
   std::string scope = "global";  // Each of Open Cluster Scheduler's has requests of its own.
@@ -185,9 +188,10 @@ void check_overrides(const Job& job, Findings& out) {
   }
   const Flag* const gres = job.option("gres");
   const Flag* const each = job.option("gpus-per-node");
+  if (site.release >= kGresExcludesGpusPerNodeSince) return;
   if (gres != nullptr && each != nullptr && ask_for_different_gpus(*gres, *each)) {
     out.warn("overridden-directive", each->span,
-             "--gres and --gpus-per-node ask for different GPUs, and only one counts")
+             "--gres and --gpus-per-node ask for different GPUs, and only --gres counts")
         .related(gres->span, "the other")
         .help("keep one");
   }
@@ -300,10 +304,43 @@ void check_likely_slips(const Job& job, Findings& out) {
     refuse(job, "gres", "", "a job takes either whole GPUs or shares of one", "keep one", out);
 }
 
-void check_options(const Job& job, const Surroundings& /*around*/, Findings& out) {
+// What Slurm makes of a --gres turns on its release. `each` is a --gpus-per-node that is in force beside it.
+void check_gres_by_release(const Flag* gres, const Flag* each, const Site& site, Findings& out) {
+  constexpr slurm::Release kEqualsSince = 2311;
+  if (gres == nullptr) return;
+  const std::string& value = gres->value.text();
+  if (!(site.release >= kEqualsSince) && contains(value, "=") && slurm::parse_requested_gres(value)) {
+    out.add(error_if(site.release.has_value()), "bad-option", gres->span,
+            "--gres: before Slurm {} the count must follow a colon", slurm::format_release(kEqualsSince))
+        .help("write --gres=gpu:2 or --gres=gpu:a100:2");
+  }
+  // Slurm looks only at how a name starts.
+  const bool names_gpus = value.starts_with("gpu") || contains_any(value, ",gpu gres/gpu");
+  if (each == nullptr || !names_gpus ||
+      site.release.value_or(kGresExcludesGpusPerNodeSince) < kGresExcludesGpusPerNodeSince)
+    return;
+  out.add(error_if(site.release.has_value()), "conflicting-options", gres->span,
+          "Slurm {} and later refuse --gres=gpu together with --gpus-per-node",
+          slurm::format_release(kGresExcludesGpusPerNodeSince))
+      .related(each->span, "together with this")
+      .help("use one of the two, for the job and for its steps");
+}
+
+void check_gres_options(const Job& job, const Site& site, Findings& out) {
+  const Flag* const of_job = job.option("hetjob") == nullptr ? job.option("gpus-per-node") : nullptr;
+  check_gres_by_release(job.option("gres"), of_job, site, out);
+  for (const Launcher& launcher : job.trace.launchers) {
+    if (launcher.kind != Launcher::Kind::kSrun) continue;
+    const Flag* const own = find_flag(launcher.flags, "gpus-per-node");
+    check_gres_by_release(find_flag(launcher.flags, "gres"), own != nullptr ? own : of_job, site, out);
+  }
+}
+
+void check_options(const Job& job, const Surroundings& around, Findings& out) {
   check_strays(job, out);
-  check_overrides(job, out);
+  check_overrides(job, around.site, out);
   check_scopes(job, out);
+  check_gres_options(job, around.site, out);
   check_misplaced(job, out);
   check_likely_slips(job, out);
   for (const Flag& flag : job.options) {

@@ -175,6 +175,15 @@ void check_select_plugin(const Job& job, const Site& site, Findings& out) {
   }
 }
 
+// Slurm 26.05 chooses a single node by a shorter way, which does not hold the node to a total of GPUs.
+bool is_accepted_with_too_few_gpus(const Job& job, const Site& site, Demand demand, const Cluster& cluster) {
+  const slurm::Shape& shape = job.shape;
+  if (site.release != 2605U || shape.most_nodes != 1U || !shape.gpus || shape.gpus_per_node || shape.gpus_per_task)
+    return false;
+  demand.each.gpus = demand.total_gpus = 1;
+  return sched::fit_cluster(demand, cluster).kind == sched::ClusterFit::Kind::kFits;
+}
+
 void check_request(const Job& job, const Surroundings& around, Findings& out) {
   if (job.engine == Job::Engine::kSge) check_names_in_cell(job, around.site.cell, out);
   if (job.engine == Job::Engine::kSlurm) check_select_plugin(job, around.site, out);
@@ -193,6 +202,13 @@ void check_request(const Job& job, const Surroundings& around, Findings& out) {
     return;
   }
   const bool is_never = fit.kind == sched::ClusterFit::Kind::kNever;
+  if (is_never && is_accepted_with_too_few_gpus(job, around.site, *demand, *cluster)) {
+    out.add(warning_if(cluster->has_every_node), "request-cannot-run", job.gpu_place(),
+            "{}; Slurm 26.05 accepts the job all the same, and it then waits or starts with fewer GPUs", fit.obstacle)
+        .related(job.place_of("nodes"), "on one node")
+        .help("ask for no more than a node has; with --gres=gpu:N, Slurm refuses what it cannot give");
+    return;
+  }
   const std::optional<Demand> nearest = sched::nearest_demand(*demand, *cluster);
   out.add(is_never ? error_if(cluster->has_every_node) : Severity::kWarning, "request-cannot-run",
           blamed_option(job, fit.obstacle), "the request for {} {}: {}", describe(*demand),

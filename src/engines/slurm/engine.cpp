@@ -1,12 +1,12 @@
 #include "engines/slurm/engine.h"
 
-#include "check/this_host.h"
 #include "engines/cluster_engine.h"
 #include "engines/slurm/accounting.h"
 #include "engines/slurm/commands.h"
 #include "engines/slurm/node_health.h"
 #include "engines/slurm/options.h"
 #include "engines/slurm/reports.h"
+#include "engines/slurm/running_config.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/spawn.h"
@@ -71,7 +71,8 @@ class SlurmEngine final : public ClusterEngine {
     // In Slurm 22.05 and 23.02, a step does not inherit --cpus-per-task.
     const std::string wrapper = fmt::format("#!/bin/sh\n{}exec {}\"$@\"\n", kOwnVariables,
                                             is_parallel ? "srun ${SLURM_CPUS_PER_TASK:+-c $SLURM_CPUS_PER_TASK} " : "");
-    const sys::Captured result = TRY(sys::capture(argv, kPatience, {.input = is_command ? wrapper : work.script}));
+    const sys::Captured result = TRY(sys::capture(
+        argv, kPatience, {.input = is_command ? wrapper : work.script, .variables = variables_overridden_by(request)}));
     if (result.exit_code != 0) return refusal({.message = sys::complaint_in(result)}, request, work.script);
     if (!trim(result.errors).empty()) sys::tell(trim(result.errors));
     return std::string(trim(cut(result.output, ';').first));
@@ -91,6 +92,7 @@ class SlurmEngine final : public ClusterEngine {
     if (terminal) argv.emplace_back("--pty");
     argv.emplace_back("--");
     append(argv, work.argv);
+    for (const std::string& name : variables_overridden_by(request)) sys::unset_variable(work.environment, name);
     return Failure(sys::execute(argv, work.environment));
   }
 
@@ -136,10 +138,9 @@ class SlurmEngine final : public ClusterEngine {
   }
 
   std::string isolation() override {
-    check::Library library;
-    const Result<check::Site> site = check::own_slurm_site(library);
-    if (!site) return "unknown";
-    return site->confines() == true ? "cgroup" : "none";
+    const std::optional<bool> confines = is_set_to_confine();
+    if (!confines) return "unknown";
+    return *confines ? "cgroup" : "none";
   }
 
   // Once srun has taken over, its refusal could not be told from the command's own exit code.
@@ -147,7 +148,7 @@ class SlurmEngine final : public ClusterEngine {
     Strings argv = {"srun", "--test-only"};
     append(argv, options);
     argv.emplace_back("true");
-    const Result<std::string> trial = sys::output_of(argv, kPatience);
+    const Result<std::string> trial = sys::output_of(argv, kPatience, {.variables = variables_overridden_by(request)});
     if (trial || contains_any(trial.error().message, "busy drained reserved")) return {};
     return refusal(trial.error(), request, "");
   }

@@ -5,19 +5,31 @@
 #include "engines/slurm/accounting.h"
 #include "engines/slurm/commands.h"
 #include "engines/slurm/reports.h"
-#include "formats/job_script.h"
+#include "formats/flags.h"
+#include "formats/slurm/commands.h"
 #include "formats/slurm/gres.h"
 
 namespace berth::engines::slurm {
 namespace {
 
+// The value that a script's directives give an option. Slurm reads them, so options that berth lacks are passed over.
+std::optional<std::string> directive_in(std::string_view script, std::string_view name) {
+  constexpr std::string_view kPrefix = "#SBATCH";
+  std::optional<std::string> value;
+  for (const std::string_view line : split(script, '\n')) {
+    if (!trim(line).empty() && !trim(line).starts_with('#')) break;
+    if (!line.starts_with(kPrefix)) continue;
+    const formats::DirectiveWords found = formats::split_directive(formats::Excerpt(line.substr(kPrefix.size()), {}));
+    const formats::Flags flags =
+        formats::read_flags(found.words, formats::slurm::sbatch_options(), formats::FlagStyle::kGetopt);
+    if (const formats::Flag* const flag = formats::find_flag(flags, name)) value = flag->value.text();
+  }
+  return value;
+}
+
 // As --partition takes them, or nothing for the default one.
 std::string partitions_of(const Request& request, std::string_view script) {
-  std::string names;
-  const formats::JobScript read = formats::read_job_script(script, "").value_or(formats::JobScript());
-  for (const formats::Directive& each : read.directives) {
-    if (each.option.name == "partition") names = each.option.value;
-  }
+  std::string names = directive_in(script, "partition").value_or("");
   for (const std::string& option : request.passed_on) {
     if (const auto [name, value] = cut(option, '='); name == "--partition") names = value;
   }
@@ -87,15 +99,26 @@ Result<std::vector<Dependency>> unsettled(std::vector<Dependency> all) {
   return rest;
 }
 
+// An option replaces only a directive of its own name, and Slurm 26.05 refuses --gres=gpu beside --gpus-per-node.
+Strings gpu_options(std::uint32_t count, const std::string& type, std::string_view script) {
+  if (directive_in(script, "gpus-per-node"))
+    return {"--gres=none", fmt::format("--gpus-per-node={}{}", type.empty() ? "" : type + ":", count)};
+  if (count == 0) return {"--gres=none"};
+  return {"--gres=" + formats::slurm::format_gres({{.name = "gpu", .type = type, .count = count}})};
+}
+
 }  // namespace
+
+Strings variables_overridden_by(const Request& request) {
+  if (request.resources.gpus == 0 && !request.states_gpus) return {};
+  return {"SBATCH_GPUS_PER_NODE", "SALLOC_GPUS_PER_NODE", "SLURM_GPUS_PER_NODE"};
+}
 
 Result<Strings> options_for(const Request& request, std::string_view script) {
   const Resources& wanted = request.resources;
   Strings options;
   const std::string type = TRY(slurms_type_for(request, script));
-  if (wanted.gpus > 0)
-    options.push_back("--gres=" + formats::slurm::format_gres({{.name = "gpu", .type = type, .count = wanted.gpus}}));
-  if (wanted.gpus == 0 && request.states_gpus) options.emplace_back("--gres=none");
+  if (wanted.gpus > 0 || request.states_gpus) options = gpu_options(wanted.gpus, type, script);
   if (wanted.cpus > 0) options.push_back(fmt::format("--cpus-per-task={}", wanted.cpus));
   if (wanted.memory > 0) options.push_back(fmt::format("--mem={}M", (wanted.memory + kMiB - 1) / kMiB));
   if (request.time_limit)

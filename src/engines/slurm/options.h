@@ -8,5 +8,8 @@ namespace berth::engines::slurm {
 // The options of sbatch, srun or salloc that make the request. A type of GPU is looked up among the cluster's,
 // for which the job's `script` may name a partition.
 Result<Strings> options_for(const Request& request, std::string_view script = "");
+// The variables to unset for Slurm's command, since they would ask for GPUs a second time. A job that was given
+// --gpus-per-node has one of them.
+Strings variables_overridden_by(const Request& request);
 
 }  // namespace berth::engines::slurm

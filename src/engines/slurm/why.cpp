@@ -94,8 +94,10 @@ Result<Explanation> explain_request(const Request& request, const std::string& s
   // Slurm has the last word, since it also knows accounts, quotas and the site's plugins.
   Strings argv = {"sbatch", "--test-only"};
   append(argv, options);
-  const sys::Captured trial = TRY(sys::capture(
-      argv, kPatience, {.input = script.empty() ? "#!/bin/sh\n" : script, .variables = {"SLURM_TIME_FORMAT=%s"}}));
+  const std::string input = script.empty() ? "#!/bin/sh\n" : script;
+  Strings variables = variables_overridden_by(request);
+  variables.emplace_back("SLURM_TIME_FORMAT=%s");
+  const sys::Captured trial = TRY(sys::capture(argv, kPatience, {.input = input, .variables = variables}));
   const std::string_view said = trim(trial.errors);
   if (trial.exit_code != 0) {
     if (answer.verdict != Verdict::kCannotRun) answer.summary = "Slurm refuses the request, though its nodes would do";
@@ -107,7 +109,11 @@ Result<Explanation> explain_request(const Request& request, const std::string& s
   const Time start =
       time_in(leading_name(at == std::string_view::npos ? "" : said.substr(at + 12))).value_or(sys::now());
   const bool must_wait = start > sys::now() + Seconds(5);
-  if (answer.verdict == Verdict::kCannotRun) answer.notes.push_back(answer.summary);
+  if (answer.verdict == Verdict::kCannotRun) {
+    answer.notes.push_back(answer.summary);
+    if (!script.empty() && check::installed_slurm() == 2605U)
+      answer.notes.emplace_back("Slurm 26.05 accepts more --gpus than one node has, and may then give the job fewer");
+  }
   answer.verdict = must_wait ? Verdict::kWaits : Verdict::kCanRun;
   answer.summary = must_wait ? "the request would wait" + end_of_wait(start) : "the request can start now";
   if (must_wait) answer.notes.emplace_back("that is Slurm's estimate, which also counts jobs ahead that cannot start");
@@ -136,21 +142,26 @@ Result<Explanation> explain_pending(const Record& job) {
   return answer;
 }
 
-// A step that waits is not listed, so this names what it would be waiting for.
+// A step that waits is not listed, so this names what it would be waiting for. squeue would miss the steps of a job
+// that manages its own (--stepmgr, from Slurm 24.05).
 void name_holding_steps(const Record& job, Explanation& answer) {
-  const Result<std::vector<Strings>> steps =
-      ask_squeue("StepID StepName NumCPUs Nodes tres-per-node tres-per-step tres-per-task tres-per-socket",
-                 {"--steps", "--jobs=" + job.job});
-  const auto has_gpu = [](const std::string& field) { return count_gres(resources_in(field), "gpu") > 0; };
-  for (const Strings& step : steps.value_or(std::vector<Strings>())) {
-    const std::string& id = step[0];
-    const std::string& name = step[1];
-    if (!is_digits(cut(id, '.').second)) continue;
+  const std::string listing = ask({"scontrol", "--oneliner", "show", "step", job.own_number()}).value_or("");
+  for (const std::string_view line : split(listing, '\n')) {
+    const auto field = [line](std::string_view key) { return std::string(cut(line_value(line, key), ' ').first); };
+    const auto [first_key, id] = cut(cut(line, ' ').first, '=');
+    if (first_key != "StepId" || !is_digits(cut(id, '.').second)) continue;
+    // The last task of an array has the array's own number, by which the steps of every task are listed.
+    if (contains(job.job, "_") && cut(id, '.').first != job.job) continue;
+    const std::string_view from_name = line_value(line, "Name");
+    const std::string_view name = from_name.substr(0, from_name.rfind(" Network="));
     // A step that asks for nothing is listed with what it inherited from the job.
-    const bool has_no_gpu = std::none_of(step.begin() + 4, step.end(), has_gpu);
+    const bool has_no_gpu =
+        std::ranges::none_of(words("TresPerNode TresPerStep TresPerTask TresPerSocket"),
+                             [&](std::string_view key) { return count_gres(resources_in(field(key)), "gpu") > 0; });
     answer.rows.push_back(
         {.subject = fmt::format("step {} ({})", id, name),
-         .has = fmt::format("{} on {}", count_of(to_number<std::uint64_t>(step[2]).value_or(0), "CPU"), step[3]),
+         .has = fmt::format("{} on {}", count_of(to_number<std::uint64_t>(field("CPUs")).value_or(0), "CPU"),
+                            field("NodeList")),
          .lacks = has_no_gpu ? "holds its CPUs" : "holds its CPUs and GPUs, unless it has --overlap"});
     if (has_no_gpu || !is_among(name, "bash sh zsh csh tcsh fish ksh dash")) continue;
     answer.summary += fmt::format("; its step {} is a shell, and holds the GPUs that any other srun waits for", id);

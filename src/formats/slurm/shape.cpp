@@ -35,7 +35,7 @@ Result<> set_gpus(Shape& shape, Count& count, std::string_view text) {
 }
 
 Result<> set_gres(Shape& shape, std::string_view text) {
-  std::vector<Gres> list = TRY(parse_gres(text));
+  std::vector<Gres> list = TRY(parse_requested_gres(text));
   const auto gpus = std::ranges::find(list, "gpu", &Gres::name);
   if (list.empty()) shape.gpus_per_node = 0;
   if (gpus != list.end()) {
@@ -75,6 +75,16 @@ Result<std::uint32_t> parse_count(std::string_view text, std::uint32_t least) {
   if (!count && is_digits(text)) return bad_input("{} is too large", quote(text));
   if (!count || *count < least) return bad_input("{} is not a whole number of at least {}", quote(text), least);
   return *count;
+}
+
+Result<std::vector<Gres>> parse_requested_gres(std::string_view text) {
+  Strings items;
+  for (const std::string_view item : split(text, ',')) {
+    const auto [name, count] = cut(item, '=');
+    const bool has_count = !leading_name(name).empty() && parse_gres_count(count);
+    items.push_back(has_count ? fmt::format("{}:{}", name, count) : std::string(item));
+  }
+  return parse_gres(join(items, ","));
 }
 
 Result<> Shape::apply(std::string_view option, std::string_view value) {

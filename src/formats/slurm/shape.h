@@ -44,5 +44,7 @@ struct Shape {
 };
 
 Result<std::uint32_t> parse_count(std::string_view text, std::uint32_t least);
+// The value of --gres. From Slurm 23.11 a count may also follow "=", as in "gpu:a100=2".
+Result<std::vector<Gres>> parse_requested_gres(std::string_view text);
 
 }  // namespace berth::formats::slurm
