@@ -1,3 +1,4 @@
+#include "cli/job_names.h"
 #include "cli/verb.h"
 
 namespace berth::cli {
@@ -7,7 +8,8 @@ template <JobAction Action>
 Result<int> change(const Arguments& arguments) {
   if (arguments.operands.empty() != arguments.has("all")) return bad_input("give either job ids or --all");
   const auto engine = TRY(engine_for(arguments));
-  return TRY(engine->change(Action, arguments.operands)) ? 0 : 1;
+  const Strings jobs = TRY(numbered(*engine, arguments.operands));
+  return TRY(engine->change(Action, jobs)) ? 0 : 1;
 }
 
 template <JobAction Action>

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t kUsualRows = 50;
 
-std::string render(const std::vector<Record>& records, const Arguments& arguments) {
+std::string render(const std::vector<Record>& records, const HistorySearch& search, const Arguments& arguments) {
   Strings parts;
   if (arguments.has("json")) {
     for (const Record& record : records) parts.push_back(formats::record_to_json(record));
@@ -26,7 +26,7 @@ std::string render(const std::vector<Record>& records, const Arguments& argument
     for (const Record& record : records) parts.push_back(formats::record_to_csv(record));
     return formats::csv_heading() + join(parts, "");
   }
-  const auto is_the_job = [&](const Record& record) { return record.job == arguments.operands[0]; };
+  const auto is_the_job = [&](const Record& record) { return search.run || record.job == arguments.operands[0]; };
   if (arguments.operands.empty() || !std::ranges::all_of(records, is_the_job))
     return views::history_table(records, sys::now()).render(colour_wanted());
   for (const Record& record : records) parts.push_back(views::record_details(record, colour_wanted()));
@@ -54,11 +54,12 @@ Result<int> history(const Arguments& arguments) {
   if (arguments.has("faults")) return list_faults(search, arguments, limited);
   if (limited) search.query.latest = kUsualRows + 1;  // One more shows whether there are more.
   std::vector<Record> records = TRY(history::find_all(*search.store, search.query));
+  std::erase_if(records, [&](const Record& record) { return !search.admits(record); });
   const bool cut_short = limited && records.size() > kUsualRows;
   if (cut_short) records.erase(records.begin());
   records = join_nodes(std::move(records));
   TRY(health::add_faults(*search.store, records));
-  TRY(print(render(records, arguments)));
+  TRY(print(render(records, search, arguments)));
   if (cut_short) sys::tell(fmt::format("these are the latest {}; --all shows the rest", kUsualRows));
   if (records.empty() && !arguments.operands.empty()) {
     sys::tell({.message = fmt::format("history has no job {}", arguments.operands[0]),

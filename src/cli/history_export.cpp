@@ -19,7 +19,7 @@ Result<int> export_records(const Arguments& arguments) {
   const health::FaultIndex faults = TRY(health::FaultIndex::read(*search.store));
   Result<int> printed = 0;
   TRY(search.store->find(search.query, [&](Record record) {
-    if (!printed) return;
+    if (!printed || !search.admits(record)) return;
     record.faults = faults.of(record);
     lines += formats::record_to_json(record) + "\n";
     if (lines.size() > 64 * kKiB) printed = print(std::exchange(lines, {}));

@@ -14,7 +14,8 @@ Result<std::vector<views::HeldFault>> find_faults(const HistorySearch& search, s
            std::ranges::any_of(cards, [&](const Gpu& card) { return fault.is_of(card); });
   };
   const auto is_wanted = [&](const Record& job) {
-    return (query.job.empty() || job.job == query.job || job.raw_job == query.job ||
+    return search.admits(job) &&
+           (query.job.empty() || job.job == query.job || job.raw_job == query.job ||
             job.job.starts_with(query.job + "_")) &&
            (query.user.empty() || job.user == query.user) && (query.name.empty() || job.name == query.name) &&
            (query.states.empty() || std::ranges::count(query.states, job.outcome.state) > 0);

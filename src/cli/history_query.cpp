@@ -2,7 +2,9 @@
 
 #include <set>
 
+#include "cli/job_names.h"
 #include "engines/history.h"
+#include "formats/slurm/sluid.h"
 #include "sys/host.h"
 #include "sys/terminal.h"
 
@@ -60,7 +62,11 @@ Result<HistorySearch> prepare_search(const Arguments& arguments) {
   HistorySearch search;
   for (const GivenOption& option : arguments.options)
     TRY(in_context(fmt::format("--{}", option.name), apply_filter(option, search.query)));
-  if (!arguments.operands.empty()) {
+  if (!arguments.operands.empty() && formats::slurm::is_sluid(arguments.operands[0])) {
+    const auto slurm = TRY(engine_for(arguments));
+    search.run = TRY(run_named(*slurm, arguments.operands[0]));
+    search.query.job = search.run->number;
+  } else if (!arguments.operands.empty()) {
     search.query.job = arguments.operands[0];
     const auto guess = closest(search.query.job, {"export", "import", "sync", "prune"});
     if (!is_digits(search.query.job.substr(0, 1))) {

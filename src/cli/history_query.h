@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/verb.h"
+#include "engines/slurm/sluids.h"
 #include "history/store.h"
 
 namespace berth::cli {
@@ -11,9 +12,12 @@ Options history_filters();
 struct HistorySearch {
   std::unique_ptr<history::Store> store;
   history::Query query;
-  bool up_to_date = true;  // If not, the user has been told why.
+  std::optional<engines::slurm::JobRun> run;  // The one attempt that is meant, if JOB was a SLUID.
+  bool up_to_date = true;                     // If not, the user has been told why.
   bool lacks_other_nodes = false;
 
+  // Whether a record that the query has found is wanted.
+  [[nodiscard]] bool admits(const Record& record) const { return !run || run->has_made(record); }
   // For when nothing was found.
   void explain_emptiness() const;
 };

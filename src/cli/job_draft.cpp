@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "cli/job_names.h"
 #include "formats/slurm/values.h"
 #include "queue/streams.h"
 #include "sys/environment.h"
@@ -29,12 +30,13 @@ Result<> check_paths(const JobDraft& job) {
 
 Result<Request> read_request(const Arguments& arguments, const engines::Engine& engine,
                              const formats::JobScript& script, std::string_view path) {
-  if (engine.is_slurm()) return formats::cluster_request(arguments.options);
+  const std::vector<GivenOption> options = TRY(with_numbered_dependencies(engine, arguments.options));
+  if (engine.is_slurm()) return formats::cluster_request(options);
   formats::RequestBuilder builder;
   for (const formats::Directive& directive : script.directives) {
     TRY(in_context(fmt::format("{}:{}", path, directive.line), builder.apply(directive.option)));
   }
-  for (const GivenOption& option : arguments.options) TRY(builder.apply(option));
+  for (const GivenOption& option : options) TRY(builder.apply(option));
   Request request = TRY(builder.finish());
   Strings ignored;
   for (const std::string& option : request.passed_on) {

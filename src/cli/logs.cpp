@@ -1,3 +1,4 @@
+#include "cli/job_names.h"
 #include "cli/verb.h"
 
 namespace berth::cli {
@@ -6,7 +7,8 @@ namespace {
 Result<int> logs(const Arguments& arguments) {
   if (arguments.operands.empty()) return bad_input("name a job").help("for example: berth logs -f 12");
   const auto engine = TRY(engine_for(arguments));
-  TRY(engine->logs(arguments.operands[0], arguments.has("follow")));
+  const std::string job = TRY(numbered(*engine, arguments.operands[0]));
+  TRY(engine->logs(job, arguments.has("follow")));
   return 0;
 }
 

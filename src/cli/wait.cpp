@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cli/job_names.h"
 #include "cli/verb.h"
 #include "sys/terminal.h"
 
@@ -9,7 +10,8 @@ namespace {
 Result<int> wait(const Arguments& arguments) {
   constexpr std::size_t kMostShown = 10;
   const auto engine = TRY(engine_for(arguments));
-  Tally tally = TRY(engine->wait(arguments.operands));
+  const Strings jobs = TRY(numbered(*engine, arguments.operands));
+  Tally tally = TRY(engine->wait(jobs));
   tally.examples.resize(std::min(tally.examples.size(), kMostShown));
   for (const Record& record : tally.examples) sys::tell(fmt::format("job {} {}", record.job, describe(record.outcome)));
   if (tally.not_completed > tally.examples.size()) {
