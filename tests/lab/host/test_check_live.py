@@ -12,6 +12,9 @@ REQUESTS = """
 --gres=gpu:5
 --gres=gpu:a100:1
 --gres=gpu=1
+--gres=gpu=5
+--gres=gpu:1 --gpus-per-node=1
+--gres=none --gpus-per-node=1
 --gres=gpu:
 --gres=GPU:1
 --gres=gpu:0,1
@@ -23,6 +26,10 @@ REQUESTS = """
 --gpus=8
 --gpus=9
 -N1 --gpus=5
+-N1 --gpus=5 -c9
+-N1 --gpus=a100:5
+-N2 --gpus=7
+-N1 -n5 --gpus-per-task=1
 -N2 --gres=gpu:2
 -N2 --gres=gpu:3
 -N3 --gpus=2

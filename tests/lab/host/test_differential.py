@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from cluster import cluster
+from slurm_release import RELEASE
 
 LINES = [
     line for line in Path(__file__).with_name("slurm_commands.txt").read_text().splitlines() if line and line[0] != "#"
@@ -19,11 +20,23 @@ VARIABLES_THAT_DIFFER = {
     "SLURM_CPU_BIND SLURM_CPU_BIND_LIST SLURM_CPU_BIND_TYPE SLURM_CPU_BIND_VERBOSE": "tasks are not pinned",
     "SLURM_JOB_GPUS": "srun's job has it too",
 }
+# berth's commands are those of Slurm 22.05.
+if RELEASE >= "24.11":
+    VARIABLES_THAT_DIFFER |= {
+        "SLURM_JOB_START_TIME SLURM_JOB_END_TIME SLURM_JOB_GROUP SLURM_OOM_KILL_STEP SLURMD_DEBUG": "they came later",
+        "SLURM_TRES_PER_TASK SLURM_TRES_BIND SLURM_GPUS_PER_TASK": "the first two have replaced the third",
+    }
+if RELEASE >= "26.05":
+    VARIABLES_THAT_DIFFER |= {
+        "SLURM_JOB_SLUID SLURM_JOB_EXCLUSIVE SLURM_JOB_OVERSUBSCRIBE": "they came later",
+        "SLURM_STEPID SLURM_STEP_ID": "Slurm now also sets them in the script",
+    }
 # Backfill is off: whenever its turn came while jobs waited, it would show the node as PLANNED.
 SETTINGS = """Include lab.conf
 FirstJobId=70001
 GresTypes=gpu
 AccountingStorageTRES=gres/gpu
+PriorityType=priority/basic
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core
 ProctrackType=proctrack/cgroup
@@ -46,11 +59,20 @@ MASKS = [
     (r"\b(00:0)?\d:\d\d\b", "TIME"),
     (r"/(real|ours)\b", "/FOLDER"),
 ]
+if RELEASE >= "24.11":
+    MASKS.append((r"gres/gpu:", "gres:gpu:"))
 # srun returns before its job or step has let go of the node, so it is chance whether the next one has to wait.
 NOTICE_OF_A_WAIT = re.compile(
     r"^srun: (job \d+ (queued and waiting|has been allocated)|Job \d+ step creation \w+ disabled|Step created).*\n",
     re.MULTILINE,
 )
+
+
+def is_meant_to_differ(line):
+    reason = line.partition(" ## ")[2]
+    if bound := re.match(r"(Before|From) (\d\d\.\d\d):", reason):
+        return (bound[2] > RELEASE) == (bound[1] == "Before")
+    return bool(reason)
 
 
 def outcomes(lab, side, preamble):
@@ -95,7 +117,7 @@ def test_the_commands_agree_but_for_the_listed_differences():
     surprises = []
     for line, theirs, mine in zip(LINES, real, ours, strict=True):
         agree = (*theirs[:2], bool(theirs[2])) == (*mine[:2], bool(mine[2]))
-        if agree == (" ## " in line) or 9 in (theirs[1], mine[1]):
+        if agree == is_meant_to_differ(line) or 9 in (theirs[1], mine[1]):
             only = [
                 sorted(set(one[0].splitlines()) - set(other[0].splitlines())) or one[0]
                 for one, other in ((theirs, mine), (mine, theirs))
