@@ -1,5 +1,7 @@
 #include "check/why.h"
 
+#include <functional>
+
 #include "base/host_list.h"
 #include "check/this_host.h"
 #include "engines/slurm/commands.h"
@@ -86,6 +88,38 @@ std::string end_of_wait(Time start) {
   return "; if every job runs to its time limit, until " + format_local(start);
 }
 
+// From a line of `scontrol --oneliner show step`, the fields that numbered_steps_of asks squeue for. It is empty if a
+// line break in the step's name has cut the line short.
+Strings step_in_line(std::string_view line) {
+  const std::string_view from_name = line_value(line, "Name");
+  const std::size_t name_end = from_name.find(" Network=");
+  if (!line.starts_with("StepId=") || name_end == std::string_view::npos) return {};
+  Strings step = {std::string(cut(cut(line, ' ').first, '=').second), std::string(from_name.substr(0, name_end))};
+  for (const std::string_view key : words("CPUs NodeList")) step.emplace_back(cut(line_value(line, key), ' ').first);
+  for (const std::string_view key : words("TresPerNode TresPerStep TresPerTask TresPerSocket"))
+    step.emplace_back(cut(line_value(from_name.substr(name_end), key), ' ').first);
+  return step;
+}
+
+std::vector<Strings> numbered_steps_of(const Record& job) {
+  std::vector<Strings> steps =
+      ask_squeue("StepID StepName NumCPUs Nodes tres-per-node tres-per-step tres-per-task tres-per-socket",
+                 {"--steps", "--jobs=" + job.job})
+          .value_or(std::vector<Strings>());
+  const auto has_number = [](const Strings& step) { return !step.empty() && is_digits(cut(step[0], '.').second); };
+  std::erase_if(steps, std::not_fn(has_number));
+  if (!steps.empty()) return steps;
+  // Only scontrol, whose fields are less safe, lists the steps of a job that manages its own (--stepmgr).
+  const std::string listing = ask({"scontrol", "--oneliner", "show", "step", job.own_number()}).value_or("");
+  for (const std::string_view line : split(listing, '\n')) {
+    Strings step = step_in_line(line);
+    // The last task of an array has the array's own number, by which the steps of every task are listed.
+    if (has_number(step) && is_among(cut(step[0], '.').first, job.job + " " + job.own_number()))
+      steps.push_back(std::move(step));
+  }
+  return steps;
+}
+
 }  // namespace
 
 Result<Explanation> explain_request(const Request& request, const std::string& script) {
@@ -142,26 +176,17 @@ Result<Explanation> explain_pending(const Record& job) {
   return answer;
 }
 
-// A step that waits is not listed, so this names what it would be waiting for. squeue would miss the steps of a job
-// that manages its own (--stepmgr, from Slurm 24.05).
+// A step that waits is not listed, so this names what it would be waiting for.
 void name_holding_steps(const Record& job, Explanation& answer) {
-  const std::string listing = ask({"scontrol", "--oneliner", "show", "step", job.own_number()}).value_or("");
-  for (const std::string_view line : split(listing, '\n')) {
-    const auto field = [line](std::string_view key) { return std::string(cut(line_value(line, key), ' ').first); };
-    const auto [first_key, id] = cut(cut(line, ' ').first, '=');
-    if (first_key != "StepId" || !is_digits(cut(id, '.').second)) continue;
-    // The last task of an array has the array's own number, by which the steps of every task are listed.
-    if (contains(job.job, "_") && cut(id, '.').first != job.job) continue;
-    const std::string_view from_name = line_value(line, "Name");
-    const std::string_view name = from_name.substr(0, from_name.rfind(" Network="));
+  const auto has_gpu = [](const std::string& field) { return count_gres(resources_in(field), "gpu") > 0; };
+  for (const Strings& step : numbered_steps_of(job)) {
+    const std::string& id = step[0];
+    const std::string& name = step[1];
     // A step that asks for nothing is listed with what it inherited from the job.
-    const bool has_no_gpu =
-        std::ranges::none_of(words("TresPerNode TresPerStep TresPerTask TresPerSocket"),
-                             [&](std::string_view key) { return count_gres(resources_in(field(key)), "gpu") > 0; });
+    const bool has_no_gpu = std::none_of(step.begin() + 4, step.end(), has_gpu);
     answer.rows.push_back(
         {.subject = fmt::format("step {} ({})", id, name),
-         .has = fmt::format("{} on {}", count_of(to_number<std::uint64_t>(field("CPUs")).value_or(0), "CPU"),
-                            field("NodeList")),
+         .has = fmt::format("{} on {}", count_of(to_number<std::uint64_t>(step[2]).value_or(0), "CPU"), step[3]),
          .lacks = has_no_gpu ? "holds its CPUs" : "holds its CPUs and GPUs, unless it has --overlap"});
     if (has_no_gpu || !is_among(name, "bash sh zsh csh tcsh fish ksh dash")) continue;
     answer.summary += fmt::format("; its step {} is a shell, and holds the GPUs that any other srun waits for", id);
