@@ -63,6 +63,10 @@ std::string_view leading_digits(std::string_view text) { return text.substr(0, t
 
 bool is_digits(std::string_view text) { return !text.empty() && leading_digits(text).size() == text.size(); }
 
+bool is_ascii(std::string_view text) {
+  return std::ranges::none_of(text, [](char c) { return (c & 0x80) != 0; });
+}
+
 bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 bool is_name_character(char c) {

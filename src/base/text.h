@@ -15,6 +15,7 @@ using Strings = std::vector<std::string>;
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 bool is_digits(std::string_view text);
+bool is_ascii(std::string_view text);
 bool is_space(char c);
 // Letters, digits and "_".
 bool is_name_character(char c);

@@ -30,7 +30,7 @@ struct ProcessInfo {
   std::uint64_t started = 0;
   bool ended = false;
   bool is_exiting = false;  // Its first thread has begun to exit, or has done so.
-  bool in_kernel = false;  // In a wait that signals may not break, or dead but for some of its threads.
+  bool in_kernel = false;   // In a wait that signals may not break, or dead but for some of its threads.
   std::string name;
 
   [[nodiscard]] bool is(const ProcessId& id) const { return pid == id.pid && started <= id.alive_at; }

@@ -89,7 +89,8 @@ TEST(OpenClusterScheduler, AnOddRowOfAccountingIsReadOrNamed) {
   EXPECT_THAT(complaint(read_accounting_line(with_replaced(first, "1798367102256952", "1798367102256952000"))),
               HasSubstr("job 2's end_time as '1798367102256952000'"));
   // The engine loses the exit code of a parallel job that ran no task on its master host.
-  EXPECT_THAT(ends_in(with_replaced(json, "\"exit_status\":137", "\"exit_status\":0")), testing::Contains("23 CANCELLED"));
+  EXPECT_THAT(ends_in(with_replaced(json, "\"exit_status\":137", "\"exit_status\":0")),
+              testing::Contains("23 CANCELLED"));
 }
 
 TEST(OpenClusterScheduler, QstatGivesTimesAndScopedRequests) {
@@ -162,7 +163,8 @@ TEST(OpenClusterScheduler, AMapsIdsAreOneValueAndNameCards) {
 }
 
 TEST(OpenClusterScheduler, WhatTheFirstReleaseSpooledWithAYearOfEightDigitsIsRead) {
-  const Record written{.engine = "sge", .job = "52", .submitted = Time(Seconds(1'798'367'556'482'152)), .isolation = "cgroup2"};
+  const Record written{
+      .engine = "sge", .job = "52", .submitted = Time(Seconds(1'798'367'556'482'152)), .isolation = "cgroup2"};
   ASSERT_THAT(record_to_json(written), HasSubstr("\"569899"));
   const Record read = must(record_from_json(record_to_json(written)));
   EXPECT_EQ(std::tie(read.submitted, read.isolation), std::tuple(Time(Seconds(1'798'367'556)), ""));

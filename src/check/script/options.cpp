@@ -1,4 +1,5 @@
 #include "check/script/job_rules.h"
+#include "check/script/qsub_options.h"
 #include "formats/slurm/commands.h"
 #include "formats/slurm/gres.h"
 #include "formats/template.h"
@@ -31,10 +32,6 @@ with `--gpus-per-node`, also on an `srun` that inherits the second from its job.
  #SBATCH --nodes=1 --ntasks-per-node=4 --gres=gpu:4
 -#SBATCH --ntasks=1
 )rules";
-
-bool is_ascii(std::string_view text) {
-  return std::ranges::none_of(text, [](char c) { return (c & 0x80) != 0; });
-}
 
 std::string_view dashes(const Job& job) { return job.engine == Job::Engine::kSge ? "-" : "--"; }
 
@@ -121,26 +118,6 @@ void check_strays(const Job& job, Findings& out) {
   }
 }
 
-void check_sge_flag(const Flag& flag, Findings& out) {
-  if (flag.flaw == Flag::Flaw::kUnknown && is_ascii(flag.written)) {
-    out.add(error_if(flag.written.starts_with("--") || contains(flag.written, "gpu")), "bad-option", flag.span,
-            "qsub has no option {}", quote(flag.written))
-        .help("ask for GPUs with -l gpu=N");
-  } else if (flag.name.starts_with("l:") && flag.value.empty() && flag.name != "l:") {
-    out.error("bad-option", flag.span, "the resource has no value, so qsub refuses the script")
-        .help("write -l {}=N", flag.name.substr(2));
-  } else if (flag.name.starts_with("l:") && contains(flag.name.substr(2), ":") && contains(flag.name, "gpu")) {
-    out.error("bad-option", flag.span, "a resource takes its value after =").help("write -l gpu=N");
-  } else if (flag.name == "scope" && is_plain(flag.value) && !is_among(lower(flag.value.text()), "global master slave")) {
-    out.error("bad-option", flag.span, "qsub has no scope {}", quote(flag.value.text()))
-        .help("write -scope global, master or slave");
-  } else if (flag.name.starts_with("soft:") && sge::counts_gpus(flag.name.substr(5))) {
-    out.warn("bad-option", flag.span,
-             "after -soft this is only a wish: qsub refuses that for a consumable, and no GPU is set aside")
-        .help("put -hard before it");
-  }
-}
-
 bool ask_for_different_gpus(const Flag& one, const Flag& other) {
   slurm::Shape first;
   slurm::Shape second;
@@ -148,23 +125,6 @@ bool ask_for_different_gpus(const Flag& one, const Flag& other) {
       !second.apply(other.name, other.value.text()) || first.gpus_per_node.value_or(0) == 0)
     return false;
   return first.gpus_per_node != second.gpus_per_node || (!second.gpu_type.empty() && first.gpu_type != second.gpu_type);
-}
-
-// Open Cluster Scheduler refuses a resource that is asked for globally and also in another scope.
-void check_scopes(const Job& job, Findings& out) {
-  std::map<std::string_view, const Flag*> global;
-  std::map<std::string_view, const Flag*> scoped;
-  bool is_global = true;
-  for (const Flag& flag : job.options) {
-    if (flag.name == "scope") is_global = same_but_for_case(flag.value.text(), "global");
-    if (flag.name.starts_with("l:")) (is_global ? global : scoped)[flag.name] = &flag;
-  }
-  for (const auto& [name, flag] : scoped) {
-    if (!global.contains(name) || !sge::counts_gpus(name.substr(2))) continue;
-    out.error("bad-option", flag->span, "{} cannot be asked for both globally and in a scope", name.substr(2))
-        .related(global[name]->span, "the global request")
-        .help("ask for it under -scope master and -scope slave alone");
-  }
 }
 
 constexpr slurm::Release kGresExcludesGpusPerNodeSince = 2605;
@@ -339,12 +299,11 @@ void check_gres_options(const Job& job, const Site& site, Findings& out) {
 void check_options(const Job& job, const Surroundings& around, Findings& out) {
   check_strays(job, out);
   check_overrides(job, around.site, out);
-  check_scopes(job, out);
   check_gres_options(job, around.site, out);
   check_misplaced(job, out);
   check_likely_slips(job, out);
+  if (job.engine == Job::Engine::kSge) check_qsub_options(job, out);
   for (const Flag& flag : job.options) {
-    if (job.engine == Job::Engine::kSge) check_sge_flag(flag, out);
     if (job.engine == Job::Engine::kSlurm) check_slurm_flag(flag, slurm::sbatch_options(), flag.value.text(), out);
   }
   for (const Launcher& launcher : job.trace.launchers) {

@@ -10,6 +10,10 @@ constexpr std::string_view kPerNames = "slot job host";
 
 }  // namespace
 
+void Applied::remember(std::string_view host, std::string_view key, const std::string& value) {
+  if (!value_before(host, key)) before.push_back(fmt::format("{} {} {}", host, key, value.empty() ? "-" : value));
+}
+
 std::optional<std::string> Applied::value_before(std::string_view host, std::string_view key) const {
   const std::string start = fmt::format("{} {} ", host, key);
   for (const std::string& line : before) {

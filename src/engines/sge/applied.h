@@ -18,6 +18,8 @@ struct Applied {
   // "HOST KEY VALUE", with "-" for no value: what was there before.
   Strings before;
 
+  // Unless an earlier `apply` has noted a value already.
+  void remember(std::string_view host, std::string_view key, const std::string& value);
   [[nodiscard]] std::optional<std::string> value_before(std::string_view host, std::string_view key) const;
   // The ids of the host's RSMAP, on Open Cluster Scheduler. The host's name is without its domain.
   [[nodiscard]] Strings ids_on(std::string_view host) const;

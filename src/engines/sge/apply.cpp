@@ -1,13 +1,13 @@
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "check/cluster_of.h"
 #include "check/engine_releases.h"
 #include "engines/sge/applied.h"
 #include "engines/sge/cell_place.h"
+#include "engines/sge/execd_params.h"
 #include "engines/sge/hooks.h"
 #include "engines/sge/jsv_trial.h"
+#include "engines/sge/plan.h"
 #include "engines/sge/qconf.h"
 #include "formats/sge/cell.h"
 #include "formats/sge/load_values.h"
@@ -21,48 +21,6 @@ namespace {
 
 using formats::sge::items_of;
 using formats::sge::Per;
-
-// Changes are collected first, so that a cell that is refused is left as it was.
-class Plan {
- public:
-  void add(std::string description, std::function<Result<>()> action = {}) {
-    steps_.emplace_back(std::move(description), std::move(action));
-  }
-
-  [[nodiscard]] Result<> carry_out(bool dry_run) const {
-    for (const auto& [description, action] : steps_) {
-      if (!description.empty()) TRY(sys::write_all(STDOUT_FILENO, printable(description) + "\n", "standard output"));
-      if (action && !dry_run) TRY(action());
-    }
-    if (steps_.empty()) TRY(sys::write_all(STDOUT_FILENO, "nothing to change\n", "standard output"));
-    if (dry_run && !steps_.empty()) sys::tell("that was a dry run, and nothing was changed");
-    return {};
-  }
-
-  // False if it has that value already.
-  bool set(const std::string& host, Listing& listing, std::string_view key, const std::string& value) {
-    if (listing.get(key) == value || (value == "none" && listing.has(key) && listing.get(key).empty())) return false;
-    add(fmt::format("{}: {}: {} -> {}", host, key, listing.get(key).empty() ? "none" : listing.get(key),
-                    value.empty() ? "none" : value));
-    listing.set(key, value);
-    return true;
-  }
-
-  void set_capacity(const std::string& host, const std::string& resource, const std::string& now,
-                    const std::string& value) {
-    if (now == value) return;
-    add(fmt::format("{}: {}: {} -> {}", host, resource, now.empty() ? "none" : now, value.empty() ? "none" : value),
-        [=] { return store_capacity(host, resource, value); });
-  }
-
- private:
-  std::vector<std::pair<std::string, std::function<Result<>()>>> steps_;
-};
-
-void remember(Applied& applied, const std::string& host, std::string_view key, const std::string& value) {
-  if (!applied.value_before(host, key))
-    applied.before.push_back(fmt::format("{} {} {}", host, key, value.empty() ? "-" : value));
-}
 
 bool defines(const Strings& complexes, std::string_view name) {
   return std::ranges::any_of(complexes, [&](const std::string& line) { return words(line).at(0) == name; });
@@ -149,48 +107,6 @@ Result<> plan_jsv(const std::string& folder, Listing global, Applied& applied, P
   return {};
 }
 
-// With its systemd integration, the engine moves each job into a scope of its own, out of the cgroup that confines it.
-constexpr std::string_view kWithoutSystemd = "ENABLE_SYSTEMD=false";
-
-bool is_systemd_parameter(std::string_view item) { return same_but_for_case(cut(item, '=').first, "ENABLE_SYSTEMD"); }
-
-Strings parameters_but_systemd(std::string_view parameters) {
-  Strings others;
-  for (const std::string_view item : items_of(parameters)) {
-    if (!is_systemd_parameter(item)) others.emplace_back(item);
-  }
-  return others;
-}
-
-// False if there is nothing to change.
-bool plan_execd_params(const std::string& host, const Listing& global, Listing& own, Applied& applied, Plan& plan) {
-  const bool has_own = own.has("execd_params");
-  const std::string now = (has_own ? own : global).get("execd_params");
-  bool uses_systemd = true;
-  for (const std::string_view item : items_of(now)) {
-    if (is_systemd_parameter(item)) uses_systemd = !is_among(lower(cut(item, '=').second), "false 0");
-  }
-  if (!uses_systemd) return false;
-  remember(applied, host, "execd_params", has_own && now.empty() ? "none" : own.get("execd_params"));
-  Strings parameters = parameters_but_systemd(now);
-  parameters.emplace_back(kWithoutSystemd);
-  plan.set(host, own, "execd_params", join(parameters, ","));
-  plan.add(fmt::format("{}: jobs get no systemd scope from the engine, since one would undo their confinement{}", host,
-                       has_own ? "" : "; the host no longer follows the global execd_params"));
-  return true;
-}
-
-// False if there is nothing to change. Parameters that the site has added since are kept.
-bool restore_execd_params(const std::string& host, const Listing& global, Listing& own, const Applied& applied,
-                          Plan& plan) {
-  const std::optional<std::string> before = applied.value_before(host, "execd_params");
-  const std::string now = own.get("execd_params");
-  if (!before || !contains(now, kWithoutSystemd)) return false;
-  const Strings others = parameters_but_systemd(now);
-  const bool is_as_left = others == parameters_but_systemd(before->empty() ? global.get("execd_params") : *before);
-  return plan.set(host, own, "execd_params", is_as_left || others.empty() ? *before : join(others, ","));
-}
-
 Result<> plan_hooks(const std::string& folder, const std::string& host, const Listing& global, bool has_scopes,
                     Applied& applied, Plan& plan) {
   Listing own = TRY(configuration_of(host));
@@ -201,16 +117,16 @@ Result<> plan_hooks(const std::string& folder, const std::string& host, const Li
   const std::string sensors = in_force("load_sensor");
   bool changes = false;
   if (shepherd != folder + "/shepherd") {
-    remember(applied, host, "shepherd_cmd",
-             own.has("shepherd_cmd") && shepherd.empty() ? "none" : own.get("shepherd_cmd"));
+    applied.remember(host, "shepherd_cmd",
+                     own.has("shepherd_cmd") && shepherd.empty() ? "none" : own.get("shepherd_cmd"));
     std::erase_if(applied.before, [&](const std::string& line) { return line.starts_with(short_name + " runs "); });
-    remember(applied, short_name, "runs", shepherd);
+    applied.remember(short_name, "runs", shepherd);
     changes = plan.set(host, own, "shepherd_cmd", folder + "/shepherd");
     if (!shepherd.empty())
       plan.add(fmt::format("{}: the site's {} stays in use, since berth's runs it", host, shepherd));
   }
   if (std::ranges::count(items_of(sensors), folder + "/sensor") == 0) {
-    remember(applied, host, "load_sensor", own.has("load_sensor") && sensors.empty() ? "none" : own.get("load_sensor"));
+    applied.remember(host, "load_sensor", own.has("load_sensor") && sensors.empty() ? "none" : own.get("load_sensor"));
     changes =
         plan.set(host, own, "load_sensor", sensors + (sensors.empty() ? "" : ",") + folder + "/sensor") || changes;
     if (!sensors.empty())
@@ -232,7 +148,7 @@ Result<std::string> capacity_of(const std::string& host, const std::string& reso
 void note_map(const std::string& host, const std::string& capacity, Applied& applied) {
   const std::string short_name(cut(host, '.').first);
   std::erase_if(applied.before, [&](const std::string& line) { return line.starts_with(short_name + " map "); });
-  remember(applied, short_name, "map", capacity);
+  applied.remember(short_name, "map", capacity);
 }
 
 // A host hears of a change, and is heard from, with its load reports.
@@ -320,7 +236,7 @@ Result<> apply_to_cell(const std::string& folder, const Wanted& wanted, bool dry
     if (applied.is_map && is_ocs) note_map(host, capacities[host], applied);
     // An RSMAP's capacity is a list of ids, which is the site's.
     if (applied.is_map) continue;
-    remember(applied, host, "capacity", capacities[host]);
+    applied.remember(host, "capacity", capacities[host]);
     plan.set_capacity(host, applied.resource, capacities[host], std::to_string(gpus));
   }
   // First, because the hooks need it, and so that `remove` can undo a run that stops halfway.

@@ -20,8 +20,8 @@ namespace {
 
 using formats::sge::ActiveJob;
 
-// Takes free cards, up to the job's count. If there are `ids`, it takes only cards that they name. Returns what stood in
-// the way of each card that it passed over.
+// Takes free cards, up to the job's count. If there are `ids`, it takes only cards that they name. Returns what stood
+// in the way of each card that it passed over.
 Strings take_free_cards(std::uint32_t count, const Strings& ids, const std::vector<GpuStatus>& cards,
                         Assignment& assignment) {
   std::vector<Gpu>& taken = assignment.claim.record.gpus;

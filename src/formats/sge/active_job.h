@@ -15,7 +15,7 @@ struct ActiveJob {
   JobNumber number = 0;
   std::uint32_t task = 1;
   bool is_array = false;
-  std::uint32_t slots = 1;  // On this host.
+  std::uint32_t slots = 1;              // On this host.
   bool moves_to_systemd_scope = false;  // The shepherd is to move it out of whatever cgroup it starts in.
   Strings environment;
 };

@@ -100,7 +100,9 @@ def test_a_job_is_kept_out_of_the_engines_systemd_scope_and_its_record_can_be_re
 
 
 def test_a_parallel_task_off_the_master_host_gets_that_hosts_cards(host):
-    assert indices(host, wrap(host, ocs_job(host, "parallel/task-on-slave", "49.1/1.node2", "BERTH_GRANT_SLOT_1000"))) == [0, 1]
+    assert indices(
+        host, wrap(host, ocs_job(host, "parallel/task-on-slave", "49.1/1.node2", "BERTH_GRANT_SLOT_1000"))
+    ) == [0, 1]
     scoped = ocs_job(host, "parallel/task-on-slave", "3.1/1.node2", "BERTH_GRANT_SCOPED", "scoped-on-slave")
     output = wrap(host, scoped, "open-gpus; grep SGE_HGR environment | tail -n 1")
     assert (indices(host, output), output.splitlines()[-1]) == ([1, 2], "SGE_HGR_gpu=gpu1 gpu2")
@@ -123,7 +125,9 @@ def test_a_job_that_was_queued_before_the_hooks_gets_another_card_of_the_map_for
 def test_a_process_that_root_moves_out_is_moved_back_and_the_record_says_so(host):
     top = "/sys/fs/cgroup" if host.isolation == "cgroup2" else "/sys/fs/cgroup/devices"
     # It is an orphan, and outlives the shepherd.
-    strays = f"echo 0 >{top}/cgroup.procs; until [[ $(open-gpus | wc -l) == 1 ]]; do :; done; echo $BASHPID >back; sleep 600"
+    strays = (
+        f"echo 0 >{top}/cgroup.procs; until [[ $(open-gpus | wc -l) == 1 ]]; do :; done; echo $BASHPID >back; sleep 600"
+    )
     folder = plain_job(host, "BERTH_GRANT_JOB_1000=1\n")
     wrap(host, folder, f"( ({strays}) &>/dev/null & ); until [[ -s back ]]; do sleep 0.01; done")
     record = host.root.record(7)

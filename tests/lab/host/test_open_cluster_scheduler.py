@@ -25,7 +25,12 @@ def lab():
         made.release = tuple(map(int, re.findall(r"\d+", made.admin("qconf -help | head -n 1"))[:3]))
         made.admin("cd /run; (qconf -sc; echo 'gpu gpu RSMAP <= YES YES 0 0') >c; qconf -Mc c")
         for host, ids in NAMES.items():
-            edit(made, "e", host, f"s/^complex_values.*/complex_values slots=8,gpu={ids}/; /^load_values/d; /^processors/d")
+            edit(
+                made,
+                "e",
+                host,
+                f"s/^complex_values.*/complex_values slots=8,gpu={ids}/; /^load_values/d; /^processors/d",
+            )
         made.set_up()
         made.applied = made.admin(f"{made.hooks}/apply")
         yield made
@@ -64,7 +69,10 @@ def test_check_accepts_the_cell(lab):
 
 def test_the_times_of_a_waiting_job_and_of_its_record(lab):
     def is_recent(text):
-        return abs((datetime.fromisoformat(text.replace("Z", "+00:00")) - datetime.now(timezone.utc)).total_seconds()) < 600
+        return (
+            abs((datetime.fromisoformat(text.replace("Z", "+00:00")) - datetime.now(timezone.utc)).total_seconds())
+            < 600
+        )
 
     job = lab.qsub("true", "-h", "-l", "gpu=1")
     assert is_recent(lab.json("queue")[0]["submit"])
@@ -126,7 +134,9 @@ def test_a_drained_card_is_replaced_by_another_of_the_map_and_no_more_jobs_come_
         jobs = [lab.qsub(HOLD, "-l", "h=node2,gpu=1") for _ in range(2)]
         assert sorted(lab.output(job).splitlines()[0] for job in jobs) == ["ids=gpu2", "ids=gpu3"]
         (record,) = lab.json("history", jobs[0])
-        assert re.fullmatch("it got other cards than gpu=gpu1, which Grid Engine chose: .* is drained.*", record["note"])
+        assert re.fullmatch(
+            "it got other cards than gpu=gpu1, which Grid Engine chose: .* is drained.*", record["note"]
+        )
         until(lambda: "gpu=0" in lab.admin("qhost -F gpu -h node2"))
         assert "would wait" in lab.berth("why", "--gpus", 1, "--nodelist", "node2", code=None).stdout
     finally:

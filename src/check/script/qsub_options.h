@@ -1,0 +1,11 @@
+#pragma once
+
+#include "check/findings.h"
+#include "check/script/job.h"
+
+namespace berth::check {
+
+// Finds the options of a Grid Engine script that qsub refuses or misreads.
+void check_qsub_options(const Job& job, Findings& out);
+
+}  // namespace berth::check
