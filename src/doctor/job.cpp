@@ -59,6 +59,8 @@ Grant grant_of(const Strings& environment, const std::vector<Gpu>& openable) {
   }
   for (const std::string& variable : environment) {
     if (grant.count || !lower(variable).starts_with("sge_hgr_gpu")) continue;
+    // For a plain consumable, Open Cluster Scheduler gives the amount, as in "1.000000", and names no card.
+    if (variable.ends_with(".000000")) continue;
     ids = cut(variable, '=').second;
     grant.count = count_entries(ids);
   }

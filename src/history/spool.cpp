@@ -124,11 +124,17 @@ void Spool::set_aside(const std::string& path) {
 }
 
 void Spool::take_back_readable() const {
-  for (const std::string& folder : {folder_ + "/open", folder_ + "/done"}) {
+  for (const std::string& folder : {folder_ + "/done", folder_ + "/open"}) {
     for (const std::string& name : sys::list_folder(folder)) {
       const std::string path = sys::resolve_path(folder, name);
-      if (name.ends_with(kSetAside) && read(path))
-        static_cast<void>(std::rename(path.c_str(), path.substr(0, path.size() - kSetAside.size()).c_str()));
+      if (!name.ends_with(kSetAside) || !read(path)) continue;
+      const std::string listed = name.substr(0, name.size() - kSetAside.size());
+      // The hook could not remove the record of the job's start. After a reboot, that would say that the job was lost.
+      if (sys::exists(fmt::format("{}/done/{}", folder_, listed))) {
+        static_cast<void>(remove(path));
+      } else {
+        static_cast<void>(std::rename(path.c_str(), sys::resolve_path(folder, listed).c_str()));
+      }
     }
   }
 }

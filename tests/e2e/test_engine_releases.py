@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 import subprocess
 
 import pytest
@@ -84,13 +85,16 @@ def test_wait_reads_both_accounting_files_of_a_cell(berth):
 
 
 def test_sync_takes_back_what_the_first_release_set_aside(berth):
-    done = berth.home / "spool/done"
+    done, started = berth.home / "spool/done", berth.home / "spool/open"
     done.mkdir(parents=True)
-    record = {"engine": "sge", "job": "52", "state": "COMPLETED", "start": "2026-12-27T10:32:37Z"}
+    started.mkdir()
+    record = {"engine": "sge", "job": "52", "start": "2026-12-27T10:32:37Z"}
     record |= {"submit": "56989955-01-01T00:00:00Z", "isolation": "cgroup2"}
-    (done / "52@node2@1798367557.0.json.unreadable").write_text(f"node2 boot\n{json.dumps(record)}\n")
+    for folder, state in (started, "RUNNING"), (done, "COMPLETED"):
+        text = f"{socket.gethostname()} an-earlier-boot\n{json.dumps({**record, 'state': state})}\n"
+        (folder / "52@node2@1798367557.0.json.unreadable").write_text(text)
     (done / "53@node2@1798367557.0.json.unreadable").write_text("damaged\n")
     berth("history", "sync")
     found = berth.record(52)
-    assert (found["submit"][:10], found["isolation"]) == ("2026-12-27", None)
-    assert [path.name[:2] for path in done.iterdir()] == ["53"]
+    assert (found["state"], found["submit"][:10], found["isolation"]) == ("COMPLETED", "2026-12-27", None)
+    assert [path.name[:2] for path in (*done.iterdir(), *started.iterdir())] == ["53"]

@@ -115,6 +115,7 @@ TEST(Doctor, KnowsEachEnginesGrant) {
               HasSubstr("2 granted, 1 visible, card 3 hidden"));
   EXPECT_THAT(examine({"JOB_ID=7", "SGE_HGR_gpu=gpu1 gpu3", "CUDA_VISIBLE_DEVICES=1"}),
               HasSubstr("2 granted, 1 visible: CUDA_VISIBLE_DEVICES is '1'"));
+  EXPECT_THAT(examine({"JOB_ID=7", "SGE_HGR_gpu=1.000000"}), HasSubstr("it will use card 0 like every other job"));
   EXPECT_THAT(examine({"JOB_ID=7"}), HasSubstr("it will use card 0 like every other job"));
 }
 

@@ -132,7 +132,7 @@ void check_is_set(const Job& job, const Site& site, const Origin& origin, const 
   }
   if (const Entry* const complex = origin.name.starts_with("SGE_HGR_") ? gpu_complex(site.cell) : nullptr;
       complex != nullptr && lower(complex->value("type")) != "rsmap") {
-    out.warn("unset-variable", origin.span, "the engine sets {} only for an RSMAP", origin.name)
+    out.warn("unset-variable", origin.span, "the engine names cards in {} only for an RSMAP", origin.name)
         .related(place_of(complex->find("type")), "this is a plain count")
         .help("use what the site's prolog provides");
   }
