@@ -17,6 +17,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdlib>
@@ -329,6 +330,29 @@ int nvmlDeviceGetGpuInstanceId(const Card* card, unsigned* id) {
 int nvmlDeviceGetComputeInstanceId(const Card* /*card*/, unsigned* id) {
   *id = 0;
   return kSuccess;
+}
+
+// Only Slurm's AutoDetect=nvml calls the next six.
+int nvmlSystemGetDriverVersion(char* out, unsigned size) { return copy_text(kSuccess, "550.54.15", out, size); }
+
+int nvmlSystemGetNVMLVersion(char* out, unsigned size) { return copy_text(kSuccess, "12.550.54.15", out, size); }
+
+// Every CPU is near every card. slurmd does not start with a card that has none.
+int nvmlDeviceGetCpuAffinity(const Card* /*card*/, unsigned words, unsigned long* cpus) {
+  std::fill_n(cpus, words, ~0UL);
+  return kSuccess;
+}
+
+int nvmlDeviceGetSupportedMemoryClocks(const Card* /*card*/, unsigned* /*count*/, unsigned* /*megahertz*/) {
+  return kNotSupported;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(const Card* card, unsigned* count, char* processes) {
+  return list_processes(card, "computes", count, processes);
+}
+
+int nvmlDeviceGetGraphicsRunningProcesses_v3(const Card* card, unsigned* count, char* processes) {
+  return list_processes(card, "draws", count, processes);
 }
 
 // The structures are written by offset, so that a wrong layout in berth cannot agree with a copy of itself here.

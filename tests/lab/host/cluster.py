@@ -12,6 +12,8 @@ from hosts import Hosts
 from harness import ROOT, until
 
 LAB = ROOT / "tests/labs/slurm-lab"
+# Debian 13's Slurm 24.11, which scripts/test unpacks, unless LAB_ROOT names another.
+NEWER_SLURM = Path(os.environ.get("LAB_ROOT") or ROOT / "build/tools/slurm-root")
 OWN_SETTINGS = """Include lab.conf
 SelectTypeParameters=CR_Core
 SlurmdParameters=config_overrides
@@ -20,6 +22,13 @@ AuthInfo=cred_expire=5
 MinJobAge=10
 PartitionName=all Nodes=ALL Default=YES
 """
+
+
+def release(root=None):
+    """That of the Slurm in a root, as (24, 11). By default it is the one that the lab runs."""
+    packages = Path(root or os.environ.get("LAB_ROOT") or "/") / "var/lib/dpkg"
+    query = ["dpkg-query", f"--admindir={packages}", "--show", "--showformat=${Version}", "slurmd"]
+    return tuple(map(int, subprocess.check_output(query, text=True).split(".")[:2]))
 
 
 class Cluster(Hosts):
@@ -46,6 +55,19 @@ class Cluster(Hosts):
 
     def command(self, *words, node=None):
         return [LAB, "exec", self.top / "lab", *([node] if node else []), "--", *map(str, words)]
+
+    def batch(self, *options, script="open-gpus", user="root", variables=()):
+        """Submits a script with sbatch. Its output is `self.output(job)`."""
+        (self.top / "out").mkdir(exist_ok=True)
+        (self.top / "out").chmod(0o1777)
+        sbatch = ["sbatch", "--parsable", f"--output={self.top}/out/%j", *options, "--wrap", script]
+        return self.run(
+            "runuser", "-u", user, "--", "env", f"PATH={self.env['PATH']}", *variables, *sbatch
+        ).stdout.strip()
+
+    def output(self, job):
+        path = self.top / "out" / job
+        return path.read_text() if path.exists() else ""
 
     def started(self, job):
         return until(lambda: self.json("history", job), f"the Prolog of job {job}")[-1]
