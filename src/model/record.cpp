@@ -28,13 +28,21 @@ GpuUsage joint_usage(const Record& a, const Record& b) {
   return both;
 }
 
+// A job is confined only if it is on every node where it has cards.
+std::string joint_isolation(const Record& a, const Record& b) {
+  if (a.gpus.empty() != b.gpus.empty()) return a.gpus.empty() ? b.isolation : a.isolation;
+  if (a.isolation == "none" || b.isolation == "none") return "none";
+  return b.isolation.empty() ? "" : a.isolation;
+}
+
 }  // namespace
 
 int Record::completeness() const {
   int stage = 3;
   if (!has_ended(outcome.state)) stage = 0;
   if (outcome.state == JobState::kUnknown) stage = ended ? 2 : 1;
-  const bool knows_cards = std::ranges::none_of(gpus, [](const Gpu& card) { return card.uuid.empty(); });
+  const bool knows_cards =
+      !is_provisional() && std::ranges::none_of(gpus, [](const Gpu& card) { return card.uuid.empty(); });
   return (4 * stage) + (name.empty() ? 0 : 2) + (knows_cards ? 1 : 0);
 }
 
@@ -57,6 +65,7 @@ std::vector<Record> join_nodes(std::vector<Record> records) {
     if (record.completeness() / 2 > whole.completeness() / 2)
       std::tie(whole.job, whole.raw_job, whole.name, whole.outcome, whole.submitted) =
           std::tie(record.job, record.raw_job, record.name, record.outcome, record.submitted);
+    whole.isolation = joint_isolation(whole, record);
     whole.usage = joint_usage(whole, record);
     whole.host.clear();
     whole.ended = std::max(whole.ended, record.ended);

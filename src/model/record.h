@@ -41,6 +41,12 @@ struct Record {
   using Key = std::tuple<std::string_view, std::string_view, std::string_view, std::uint32_t, Time, std::string_view>;
   [[nodiscard]] Key key() const { return {own_number(), engine, cluster, attempt, moment(), host}; }
   [[nodiscard]] const std::string& own_number() const { return raw_job.empty() ? job : raw_job; }
+  // How the parts of a note begin that a hook writes until it has evidence about the job's cards.
+  static constexpr std::string_view kUncheckedNote = "its confinement is unchecked";
+  static constexpr std::string_view kMayLackCardsNote = "it may have more cards";
+  [[nodiscard]] bool is_unchecked() const { return contains(note, kUncheckedNote); }
+  [[nodiscard]] bool may_lack_cards() const { return contains(note, kMayLackCardsNote); }
+  [[nodiscard]] bool is_provisional() const { return is_unchecked() || may_lack_cards(); }
   // Of two records with one key, the higher knows more: first how it ended, then its name, then its cards.
   [[nodiscard]] int completeness() const;
 
