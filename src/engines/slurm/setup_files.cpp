@@ -1,3 +1,5 @@
+#include <fnmatch.h>
+
 #include <map>
 #include <set>
 
@@ -9,6 +11,9 @@
 
 namespace berth::engines {
 namespace {
+
+// From this release, slurm.conf may have several Prolog= and Epilog= lines. It still has only one TaskProlog=.
+constexpr formats::slurm::Release kSeveralScriptsSince = 2405;
 
 constexpr std::string_view kHookScript = R"(#!/bin/sh
 # {purpose}
@@ -36,16 +41,50 @@ constexpr std::string_view kWithoutCards = R"(
 This host has no GPU. For gres.conf and the node lines, give --cards each node's `berth gpus --engine local --json`.
 )";
 
-// What this host's slurm.conf already sets, apart from the files in `folder`.
-std::map<std::string, std::string> existing_settings(const std::string& folder) {
-  std::map<std::string, std::string> settings;
+// Each value that this host's slurm.conf already gives a key, apart from the files in `folder`.
+std::map<std::string, Strings> existing_settings(const std::string& folder) {
+  std::map<std::string, Strings> settings;
   check::Library library;
   const check::Site site = check::own_slurm_site(library).value_or(check::Site());
   for (const formats::Entry& line :
        site.slurm ? std::span(site.slurm->config.lines) : std::span<const formats::Entry>()) {
-    if (!line.head().span.source->path.starts_with(folder + "/")) settings[lower(line.head().key)] = line.head().value;
+    if (!line.head().span.source->path.starts_with(folder + "/"))
+      settings[lower(line.head().key)].push_back(line.head().value);
   }
   return settings;
+}
+
+// Whether a site's script is the hook, a copy of it or a caller of it. Slurm takes a pattern for several scripts, and
+// from 23.11 a path that starts at slurm.conf's folder.
+bool runs_hook(const std::string& pattern, const std::string& folder, std::string_view name) {
+  const std::string path = sys::resolve_path(sys::parent_of(check::find_slurm_conf()), pattern);
+  const std::string hook = fmt::format("{}/{}", folder, name);
+  if (path == hook) return true;
+  return std::ranges::any_of(sys::list_folder(sys::parent_of(path)), [&](const std::string& file) {
+    if (::fnmatch(sys::name_of(path).c_str(), file.c_str(), FNM_PERIOD) != 0) return false;
+    const std::string text = sys::read_file(sys::resolve_path(sys::parent_of(path), file), kMiB).value_or("");
+    return contains(text, hook) || contains(text, fmt::format("hook slurm-{}", name));
+  });
+}
+
+// The lines of hooks.conf for one hook, given the scripts that the site has for that key.
+std::string hook_setting(std::string_view key, const std::string& folder, std::string_view name, const Strings& own,
+                         Setup& setup) {
+  const std::string hook = fmt::format("{}/{}", folder, name);
+  std::string line = fmt::format("{}={}\n", key, hook);
+  if (own.empty()) return line;
+  if (std::ranges::any_of(own, [&](const std::string& script) { return runs_hook(script, folder, name); }))
+    return fmt::format("# The site's own {} runs this already.\n#{}", key, line);
+  if (key != "TaskProlog" && check::installed_slurm().value_or(0) >= kSeveralScriptsSince) {
+    setup.warnings.push_back(fmt::format(
+        "slurm.conf has {}={}, and hooks.conf adds a second script, which takes Slurm 24.05 on every host; the first "
+        "must not run {} too",
+        key, own.back(), hook));
+    return line;
+  }
+  setup.warnings.push_back(
+      fmt::format("slurm.conf has {}={}, so hooks.conf leaves that key alone; have it run {}", key, own.back(), hook));
+  return "#" + line;
 }
 
 std::string hook_script(const queue::Home& home, std::string_view key, std::string_view name,
@@ -56,20 +95,16 @@ std::string hook_script(const queue::Home& home, std::string_view key, std::stri
 }
 
 void add_hooks(const std::string& folder, const queue::Home& home, Setup& setup) {
-  std::map<std::string, std::string> existing = existing_settings(folder);
+  std::map<std::string, Strings> existing = existing_settings(folder);
   std::string conf = "# Include this in slurm.conf, and berth records which cards each job had.\n";
   for (const auto& [key, name, purpose] :
        {std::tuple("Prolog", "prolog", "Records the cards that the job was given."),
         std::tuple("Epilog", "epilog", "Records the job's end."),
         std::tuple("TaskProlog", "task-prolog", "Sets BERTH_JOB_ID and BERTH_GPU_UUIDS.")}) {
     setup.files.push_back({name, hook_script(home, key, name, purpose), true});
-    const std::string& own = existing[lower(key)];
-    conf += fmt::format("{}{}={}/{}\n", own.empty() ? "" : "#", key, folder, name);
-    if (!own.empty())
-      setup.warnings.push_back(fmt::format(
-          "slurm.conf has {}={}, so hooks.conf leaves that key alone; have it run {}/{}", key, own, folder, name));
+    conf += hook_setting(key, folder, name, existing[lower(key)], setup);
   }
-  const std::string& flags = existing["prologflags"];
+  const std::string flags = existing["prologflags"].empty() ? "" : existing["prologflags"].back();
   conf += "# Without this, a node that runs no step of a job gets no Prolog.\n";
   conf += fmt::format("{}PrologFlags={}Alloc\n", contains_any(lower(flags), "alloc contain x11") ? "#" : "",
                       flags.empty() ? "" : flags + ",");
