@@ -7,6 +7,7 @@
 #include "engines/node_watch.h"
 #include "engines/sge/accounting.h"
 #include "engines/slurm/accounting.h"
+#include "engines/slurm/late_evidence.h"
 #include "sys/files.h"
 #include "sys/host.h"
 
@@ -39,7 +40,7 @@ Result<> forward(std::span<const std::string> paths, history::Store& store, std:
     hosts.insert(record.host);
     if (record.outcome.state != JobState::kRunning || TRY(is_abandoned(record, store))) finished.push_back(path);
   }
-  const history::Changes changes = TRY(store.add(records));
+  const history::Changes changes = TRY(slurm::add_keeping_evidence(store, std::move(records)));
   report.forwarded += changes.added + changes.updated;
   for (const std::string& path : finished) TRY(Spool::remove(path));
   return {};
@@ -113,6 +114,9 @@ Result<SyncReport> sync_history(const queue::Home& home, const SyncOptions& opti
     if (has_slurm) TRY(complete_from_slurm(*store, incomplete, settings.admin_comment, report));
     if (sge::has_accounting()) TRY(complete_from_grid_engine(*store, incomplete, report));
   }
+  const Result<std::uint64_t> settled = slurm::complete_cards_from_controller(*store, Spool(home.spool_folder()));
+  if (!settled) report.troubles.push_back(settled.error());
+  report.completed += settled.value_or(0);
   return report;
 }
 

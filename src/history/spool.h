@@ -1,8 +1,8 @@
 // Where a node's hooks leave records, until `history sync` has put them in the store.
 //
 // spool/open has a file for each running job, and spool/done one for each that has ended. A file is two lines: the
-// machine and boot in which it was written, and the record as `history export` writes it. It appears by rename and is
-// never changed, so hooks and `sync` need no lock, and the folder may be on a file system that nodes share.
+// machine and boot in which it was written, and the record as `history export` writes it. It appears or is replaced
+// by rename, so hooks and `sync` need no lock, and the folder may be on a file system that nodes share.
 //
 // spool/faults has files of faults, one a line as `history export --faults` writes them.
 #pragma once

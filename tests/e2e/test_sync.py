@@ -9,7 +9,7 @@ from histories import START, card, load, record, stamp
 from postgres import postgres_server
 
 
-def spool(berth, jobs, part="done", origin="n1 boot"):
+def spool(berth, jobs, part="done", origin="n1 boot", **more):
     folder = berth.home / "spool" / part
     folder.mkdir(parents=True, exist_ok=True)
     for job in jobs:
@@ -20,6 +20,7 @@ def spool(berth, jobs, part="done", origin="n1 boot"):
             "state": "RUNNING" if part == "open" else "FAILED",
             "start": "2026-03-02T09:15:04Z",
             "gpus": [{"uuid": f"GPU-{job % 8}", "host": "n1"}],
+            **more,
         }
         (folder / f"{job}@n1@0.0.json").write_text(f"{origin}\n{json.dumps(entry)}\n")
 
@@ -47,6 +48,30 @@ def test_a_job_whose_end_is_only_in_the_spool_is_not_running(berth):
     spool(berth, [1])
     assert [each["job"] for each in berth.json("history", "--state", "RUNNING")] == ["2"]
     assert [each["job"] for each in berth.json("history", "--failed")] == ["1"]
+
+
+PROVISIONAL = {"note": "it may have more cards; its confinement is unchecked"}
+CHECKED = {"isolation": "cgroup", "gpus": [{"uuid": "GPU-1", "host": "n1"}, {"uuid": "GPU-2", "host": "n1"}]}
+
+
+@pytest.mark.usefixtures("either_store")
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        # Another host has completed the Prolog's record from Slurm before the node forwards the Epilog's.
+        (("done", {**PROVISIONAL, "state": "COMPLETED", "name": "train"}), ("done", {**CHECKED, "state": "UNKNOWN"})),
+        # The Epilog's record lacks the cards that the controller listed while the job ran.
+        (("open", CHECKED), ("done", {**PROVISIONAL, "state": "COMPLETED", "name": "train"})),
+    ],
+)
+def test_the_better_outcome_and_the_better_cards_are_kept_in_either_order(berth, first, second):
+    for part, fields in first, second:
+        spool(berth, [1], part, **fields)
+        berth("history", "sync")
+        (berth.home / "spool/open/1@n1@0.0.json").unlink(missing_ok=True)
+    found = berth.record(1)
+    assert [found[key] for key in ("state", "name", "isolation", "note")] == ["COMPLETED", "train", "cgroup", None]
+    assert [gpu["uuid"] for gpu in found["gpus"]] == ["GPU-1", "GPU-2"]
 
 
 def test_a_job_that_was_running_when_its_node_went_down_is_lost(berth):

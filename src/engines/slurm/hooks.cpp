@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
-#include "engines/slurm/node.h"
+#include "engines/slurm/allocation.h"
+#include "engines/slurm/job_cgroup.h"
+#include "engines/slurm/watcher.h"
+#include "gpu/kernel.h"
 #include "health/readings.h"
 #include "history/spool.h"
 #include "sys/environment.h"
@@ -26,48 +29,24 @@ Result<Record> record_of_this_job() {
   return record;
 }
 
-// Unconfined, CUDA takes Slurm's indices for its own ordinals.
-std::string disagreement(const std::vector<Gpu>& allocated, const std::vector<Gpu>& all) {
-  const std::string list = variable("CUDA_VISIBLE_DEVICES");
-  Strings others;
-  for (const std::uint32_t ordinal : formats::slurm::parse_indices(list).value_or(std::vector<std::uint32_t>())) {
-    const auto seen = std::ranges::find(all, ordinal, &Gpu::index);
-    if (seen != all.end() && std::ranges::count(allocated, seen->minor, &Gpu::minor) == 0)
-      others.push_back(fmt::format("{} (/dev/nvidia{})", seen->uuid, seen->minor.value_or(0)));
-  }
-  if (others.empty()) return "";
-  return fmt::format(
-      "it was not confined, and CUDA_VISIBLE_DEVICES={} disagrees with Slurm's allocation: in PCI order it names {}",
-      list, join(others, ", "));
+// Nothing for a node that has no GPUs, whose jobs are not recorded.
+std::optional<NodeFacts> add_cards(Record& record) {
+  const std::string indices = variable("SLURM_JOB_GPUS");
+  if (indices.empty()) return gpu::kernel_cards().empty() ? std::nullopt : std::optional(NodeFacts());
+  NodeFacts facts = facts_of_node(record.host, Seconds(2));
+  take_prolog_variables(record, indices, variable("CUDA_VISIBLE_DEVICES"), facts);
+  return facts;
 }
 
-// False for a node that has no GPUs, whose jobs are not recorded.
-bool add_cards(Record& record) {
-  const std::string written = variable("SLURM_JOB_GPUS");
-  const std::optional<std::vector<std::uint32_t>> indices = formats::slurm::parse_indices(written);
-  const formats::slurm::NodeHardware hardware = own_hardware(record.host, Seconds(2));
-  if (written.empty()) return !hardware.cards.empty();
-  const Result<NodeFacts> read = facts_of_node(record.host, hardware);
-  const NodeFacts facts = read ? *read : NodeFacts{.indexed = {.doubt = read.error().message}};
-  for (const std::uint32_t index : indices.value_or(std::vector<std::uint32_t>()))
-    record.gpus.push_back(index < facts.indexed.cards.size() ? facts.indexed.cards[index]
-                                                             : Gpu{.host = record.host, .slurm_index = index});
-  const bool are_known = std::ranges::none_of(record.gpus, [](const Gpu& card) { return card.uuid.empty(); });
-  Strings notes;
-  if (!indices) notes.push_back(fmt::format("its cards are unknown: SLURM_JOB_GPUS was {}", quote(written)));
-  if (!are_known)
-    notes.push_back("a card is unknown: " + (facts.indexed.doubt.empty()
-                                                 ? "it has no UUID, or slurm.conf does not have its index"
-                                                 : facts.indexed.doubt));
-  if (facts.indexed.has_mig) notes.emplace_back("the node has MIG instances, which are recorded as their parent cards");
-  if (!facts.stale_file.empty())
-    notes.push_back(facts.stale_file + " was changed after slurmd started, which may still go by the old one");
-  if (read && are_known && !facts.confines && !facts.indexed.has_mig)
-    notes.push_back(disagreement(record.gpus, hardware.cards));
-  std::erase(notes, "");
-  record.note = join(notes, "; ");
-  if (read) record.isolation = facts.confines ? "cgroup" : "none";
-  return true;
+// The job's latest record that has not ended, with all that its watcher can add by now.
+std::optional<history::Spooled> open_record_of(const std::string& job, const std::string& host, const Spool& spool) {
+  std::vector<history::Spooled> open = spool.open_records(job, host);
+  if (!open.empty() && open.back().record.is_unchecked()) {
+    wait_for_watcher(open.back().record);
+    open = spool.open_records(job, host);
+  }
+  if (open.empty() || open.back().record.outcome.state != JobState::kRunning) return std::nullopt;
+  return open.back();
 }
 
 // Cancelled and requeued jobs also end with 0:0.
@@ -86,7 +65,11 @@ Result<std::string> prolog(const queue::Home& home) {
   Record record = TRY(record_of_this_job());
   record.started = sys::now();
   record.outcome.state = JobState::kRunning;
-  if (add_cards(record)) TRY(Spool(home.spool_folder()).put(record));
+  const std::optional<NodeFacts> facts = add_cards(record);
+  if (!facts) return "";
+  const Spool spool(home.spool_folder());
+  TRY(spool.put(record));
+  if (record.is_unchecked() && !facts->cards.empty()) TRY(start_watcher(spool, record, *facts));
   return "";
 }
 
@@ -94,25 +77,29 @@ Result<std::string> epilog(const queue::Home& home) {
   const Spool spool(home.spool_folder());
   Record record = TRY(record_of_this_job());
   // On a requeue the restart count has already gone up, so the Prolog's record is found by the job alone.
-  std::vector<history::Spooled> open = spool.open_records(record.job, record.host);
-  const bool has_prolog = !open.empty() && open.back().record.outcome.state == JobState::kRunning;
-  if (has_prolog) record = open.back().record;
-  if (!has_prolog && !add_cards(record)) return "";
+  const std::optional<history::Spooled> open = open_record_of(record.job, record.host, spool);
+  if (open) record = open->record;
+  if (!open && !add_cards(record)) return "";
   record.ended = sys::now();
   record.outcome = outcome_in_epilog();
   record.usage = health::usage_of(home.health_folder(), record);
   TRY(spool.put(record));
-  if (has_prolog) TRY(Spool::remove(open.back().path));
+  if (!open) return "";
+  TRY(Spool::remove(open->path));
+  // A watcher that is still there now finds its record gone, and ends.
+  if (record.is_unchecked()) wait_for_watcher(record);
   return "";
 }
 
 Result<std::string> task_prolog(const queue::Home& home) {
   const Record job = TRY(record_of_this_job());
-  const std::vector<history::Spooled> open = Spool(home.spool_folder()).open_records(job.job, job.host);
+  // In a step of a heterogeneous job, SLURM_JOB_ID is that of the first part, and the record is under each part's own.
+  const std::optional<history::Spooled> open =
+      open_record_of(job_of_own_step().value_or(job.job), job.host, Spool(home.spool_folder()));
   const std::string task = variable("SLURM_ARRAY_TASK_ID");
   const std::string id = is_digits(task) ? printable(variable("SLURM_ARRAY_JOB_ID")) + "_" + task : job.job;
   Strings uuids;
-  for (const Gpu& card : open.empty() ? std::vector<Gpu>() : open.back().record.gpus) {
+  for (const Gpu& card : open ? open->record.gpus : std::vector<Gpu>()) {
     // A step may have only some of its job's cards.
     if (!card.uuid.empty() && ::access(fmt::format("/dev/nvidia{}", card.minor.value_or(0)).c_str(), R_OK | W_OK) == 0)
       uuids.push_back(card.uuid);

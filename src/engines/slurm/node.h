@@ -2,21 +2,24 @@
 #pragma once
 
 #include "base/result.h"
+#include "base/time.h"
 #include "formats/slurm/indices.h"
 
 namespace berth::engines::slurm {
 
 struct NodeFacts {
+  std::vector<Gpu> cards;  // All that the driver has, in PCI order.
   formats::slurm::IndexedCards indexed;
-  bool confines = false;
-  std::string stale_file;  // One that changed after slurmd started.
+  std::optional<bool> confines;  // What the configuration asks for. Nothing if it cannot be read.
+  bool has_several_types = false;
+  bool tells_jobs_indices = true;  // A job's CUDA_VISIBLE_DEVICES has Slurm's indices, and not UUIDs or nothing.
+  std::string stale_file;          // One that changed after slurmd started.
 };
 
 // Its ClusterName, or nothing if there is no slurm.conf.
 std::string configured_cluster();
-// Reads Slurm's files, and runs none of its commands.
-Result<NodeFacts> facts_of_node(const std::string& node, const formats::slurm::NodeHardware& hardware);
-// NVML is asked only if the kernel does not know every UUID, and for no longer than `patience`.
-formats::slurm::NodeHardware own_hardware(const std::string& node, Millis patience);
+// Reads Slurm's files, and runs none of its commands. What is wrong with them is in `indexed.doubt`. NVML is asked only
+// if the kernel does not know every UUID, and for no longer than `patience`.
+NodeFacts facts_of_node(const std::string& node, Millis patience);
 
 }  // namespace berth::engines::slurm

@@ -42,8 +42,30 @@ void identify(const queue::Home& home, std::map<Place, GpuStatus>& cards) {
     std::ranges::for_each(record.gpus, learn);
   const std::string host = sys::host_name();
   if (!cards.contains({host, 0})) return;
-  if (const Result<NodeFacts> facts = facts_of_node(host, own_hardware(host, Seconds(10))))
-    std::ranges::for_each(facts->indexed.cards, learn);
+  const NodeFacts facts = facts_of_node(host, Seconds(10));
+  // slurmd may number the cards by an older gres.conf.
+  if (facts.stale_file.empty()) std::ranges::for_each(facts.indexed.cards, learn);
+}
+
+// The fields are whether it is a batch job, its host, its folder, and the patterns of its output and its errors.
+Result<std::string> listed_output_file(const Record& job, Stream stream, const Strings& fields) {
+  if (fields[0] == "0")
+    return fail("job {} ran attached, so its output went to that command and was not kept", job.job);
+  const std::string& folder = fields[2];
+  const auto is_given = [&](const std::string& pattern) {
+    // Slurm 22.05 lists the default with the task's own number, even for an array.
+    return !pattern.empty() && !is_among(pattern, "N/A (null)") &&
+           pattern != fmt::format("{}/slurm-{}.out", folder, job.own_number());
+  };
+  std::string pattern = contains(job.job, "_") ? "slurm-%A_%a.out" : "slurm-%j.out";
+  if (is_given(fields[3])) pattern = fields[3];
+  if (stream != Stream::kOutput && is_given(fields[4])) pattern = fields[4];
+  const formats::PatternValues values{.job = parse_job_id(job.job).value_or(JobId()),
+                                      .name = job.name,
+                                      .user = job.user,
+                                      .host = fields[1],
+                                      .own_number = to_number<JobNumber>(job.raw_job).value_or(0)};
+  return sys::resolve_path(folder, formats::expand_file_pattern(pattern, values));
 }
 
 }  // namespace
@@ -143,16 +165,13 @@ sys::Credentials credentials_of(const Record& job) {
 }
 
 Result<std::string> output_file_of(const Record& job, Stream stream) {
-  const JobId id = parse_job_id(job.job).value_or(JobId());
-  if (const Result<std::string> shown = ask({"scontrol", "show", "job", job.job})) {
-    const std::string_view fields = past_value(*shown, "JobName", job.name);
-    const std::string_view path = line_value(fields, stream == Stream::kOutput ? "StdOut" : "StdErr");
-    if (path.empty()) return fail("job {} ran attached, so its output went to that command and was not kept", job.job);
-    return formats::expand_file_pattern(path, {.job = id,
-                                               .name = job.name,
-                                               .user = job.user,
-                                               .host = std::string(line_value(fields, "BatchHost")),
-                                               .own_number = to_number<JobNumber>(job.raw_job).value_or(0)});
+  // In what scontrol shows, a job's name, comment or command line can pass for these fields.
+  const std::vector<Strings> listed =
+      ask_squeue("BatchFlag BatchHost WorkDir StdOut StdErr JobID", {"--states=all", "--jobs=" + job.job})
+          .value_or(std::vector<Strings>());
+  // Asked about a heterogeneous job's first part, squeue may list them all.
+  for (const Strings& fields : listed) {
+    if (listed.size() == 1 || fields.back() == job.own_number()) return listed_output_file(job, stream, fields);
   }
   const std::vector<Strings> rows = TRY(ask_sacct("WorkDir", job.job));
   std::string usual = fmt::format("{}/slurm-{}.out", rows.empty() ? "." : rows[0][0], job.job);

@@ -29,6 +29,7 @@ IndexedCards listed_cards(const NodeCards& listed, const NodeHardware& hardware)
     const auto found = std::ranges::find(hardware.cards, minor, &Gpu::minor);
     const bool is_known = minor && found != hardware.cards.end();
     result.cards.push_back(is_known ? *found : Gpu{.minor = minor});
+    if (minor) result.minors.insert(*minor);
     if (!is_known) result.doubt = fmt::format("NVIDIA's driver has no card for {}", card.file);
     result.has_mig = result.has_mig || contains(card.record->file->value, "nvidia-cap");
   }
@@ -36,7 +37,8 @@ IndexedCards listed_cards(const NodeCards& listed, const NodeHardware& hardware)
 }
 
 // Slurm sorts what it detects by device file, and then by the position of each card's -1 in its Links. NVML always
-// gives links, in PCI order. The other methods give them in some releases only, so there the two orders must agree.
+// gives links, in PCI order, and AutoDetect=nvidia never does. For another method, such as "full", which takes the
+// first that works, the two orders must agree.
 IndexedCards detected_cards(std::uint64_t declared, const NodeCards& listed, std::string_view method,
                             const NodeHardware& hardware) {
   std::set<std::optional<std::uint32_t>> chosen;
@@ -44,31 +46,54 @@ IndexedCards detected_cards(std::uint64_t declared, const NodeCards& listed, std
   IndexedCards result;
   for (const Gpu& card : hardware.cards) {
     if (!card.minor || (listed.missing.empty() && !chosen.contains(card.minor))) continue;
-    const auto instances = hardware.mig_instances.find(*card.minor);
+    // AutoDetect=nvidia does not see MIG instances.
+    const auto instances = method == "nvidia" ? hardware.mig_instances.end() : hardware.mig_instances.find(*card.minor);
     result.has_mig = result.has_mig || instances != hardware.mig_instances.end();
+    result.minors.insert(*card.minor);
     result.cards.insert(result.cards.end(), instances == hardware.mig_instances.end() ? 1 : instances->second, card);
   }
   if (result.cards.size() != declared)
     return {.doubt = fmt::format("AutoDetect chose {} of the {} that the driver has", count_of(declared, "GPU"),
                                  result.cards.size())};
-  if (method != "nvml" && !std::ranges::is_sorted(result.cards, {}, &Gpu::minor))
-    return {
-        .doubt = fmt::format(
-            "AutoDetect={} orders these cards by device file or by PCI address, depending on Slurm's release", method)};
+  if (method == "nvidia") std::ranges::sort(result.cards, {}, &Gpu::minor);
+  if (method != "nvml" && !std::ranges::is_sorted(result.cards, {}, &Gpu::minor)) {
+    result.cards.clear();
+    result.doubt = fmt::format("AutoDetect={} may order these cards by device file or by PCI address", method);
+  }
+  return result;
+}
+
+// `method` is empty without AutoDetect.
+IndexedCards index_by_method(const std::vector<Gres>& declared, const GresRecords& records, std::string_view method,
+                             const NodeHardware& hardware) {
+  const std::uint64_t count = std::min<std::uint64_t>(count_gres(declared, "gpu"), 1024);
+  const NodeCards listed = match_cards(declared, records);
+  IndexedCards result =
+      method.empty() ? listed_cards(listed, hardware) : detected_cards(count, listed, method, hardware);
+  result.cards.resize(count);
+  for (std::uint32_t index = 0; index < count; ++index) result.cards[index].slurm_index = index;
   return result;
 }
 
 }  // namespace
 
 IndexedCards index_cards(const std::vector<Gres>& declared, const GresRecords& records, const NodeHardware& hardware) {
-  const std::uint64_t count = std::min<std::uint64_t>(count_gres(declared, "gpu"), 1024);
-  const NodeCards listed = match_cards(declared, records);
-  const Setting* const method = autodetect_of(records);
-  IndexedCards result = method == nullptr ? listed_cards(listed, hardware)
-                                          : detected_cards(count, listed, lower(method->value), hardware);
-  result.cards.resize(count);
-  for (std::uint32_t index = 0; index < count; ++index) result.cards[index].slurm_index = index;
-  return result;
+  return index_by_method(declared, records, lower(value_of(autodetect_of(records))), hardware);
+}
+
+IndexedCards index_cards_of_dynamic_node(std::vector<Gres> declared, const GresRecords& records,
+                                         const NodeHardware& hardware) {
+  std::string method = lower(value_of(autodetect_of(records)));
+  if (method.empty() && std::ranges::count(records, "gpu", &GresRecord::name) == 0) method = "full";
+  if (!method.empty() && count_gres(declared, "gpu") == 0) {
+    Gres& detected = declared.emplace_back(Gres{.name = "gpu", .count = 0});
+    for (const Gpu& card : hardware.cards) {
+      const auto instances = hardware.mig_instances.find(card.minor.value_or(UINT32_MAX));
+      const bool is_split = method != "nvidia" && instances != hardware.mig_instances.end();
+      if (card.minor) detected.count += is_split ? instances->second : 1;
+    }
+  }
+  return index_by_method(declared, records, method, hardware);
 }
 
 std::optional<std::vector<std::uint32_t>> parse_indices(std::string_view text) {

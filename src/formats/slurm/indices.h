@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "formats/slurm/gres_conf.h"
 #include "model/gpu.h"
@@ -14,12 +15,17 @@ struct NodeHardware {
 };
 
 struct IndexedCards {
-  std::vector<Gpu> cards;  // By Slurm's index. One that is not certain has nothing but that index.
-  std::string doubt;       // Why, if any is not.
+  std::vector<Gpu> cards;          // By Slurm's index. One that is not certain has nothing but that index.
+  std::string doubt;               // Why, if any is not.
+  std::set<std::uint32_t> minors;  // Of the cards that Slurm has, even if their order is in doubt. Empty if not known.
   bool has_mig = false;
 };
 
 IndexedCards index_cards(const std::vector<Gres>& declared, const GresRecords& records, const NodeHardware& hardware);
+// From Slurm 26.05, a node that `slurmd -Z` adds detects its GPUs unless gres.conf speaks of them, and need not declare
+// them.
+IndexedCards index_cards_of_dynamic_node(std::vector<Gres> declared, const GresRecords& records,
+                                         const NodeHardware& hardware);
 
 // "0,2-3". Nothing for anything else.
 std::optional<std::vector<std::uint32_t>> parse_indices(std::string_view text);

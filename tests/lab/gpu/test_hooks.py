@@ -40,6 +40,7 @@ def test_what_setup_writes_passes_check(machine, node):
 
 
 def test_a_sites_own_prolog_is_not_replaced(machine):
+    # Slurm 22.05 has only one Prolog.
     machine.root.write("slurm.conf", "ClusterName=lab\nProlog=/etc/slurm/ours\nPrologFlags=Serial\n")
     result = machine.root("setup", "slurm", "--out", "out", env={"SLURM_CONF": "slurm.conf"})
     assert "slurm.conf has Prolog=/etc/slurm/ours" in result.stderr
@@ -54,7 +55,8 @@ def test_a_sites_own_prolog_is_not_replaced(machine):
         ("AutoDetect=nvml", 4, [2]),
         ("AutoDetect=nvml\nName=gpu Type=a100 File=/dev/nvidia[0-1]", 2, [0]),
         ("AutoDetect=nvml", 2, [None]),
-        ("AutoDetect=nvidia", 4, [None]),
+        ("AutoDetect=nvidia", 4, [1]),
+        ("AutoDetect=full", 4, [None]),
         ("Name=gpu Type=a100 File=/dev/nvidia0", 4, [None]),
         ("Include gres.conf", 4, [None]),
         (
@@ -72,6 +74,16 @@ def test_an_index_is_resolved_only_where_that_is_certain(machine, node, gres, co
     record = machine.root.record(7)
     assert (minors(record), record["gpus"][0]["slurm_index"]) == (expected, 1)
     assert ("unknown" in (record["note"] or "")) == (expected == [None])
+
+
+@pytest.mark.parametrize("gres", ["AutoDetect=full", "AutoDetect=nvml", "AutoDetect=nvidia"])
+def test_slurms_own_uuid_prevails(machine, node, gres):
+    (node.folder / "gres.conf").write_text(gres)
+    (uuid,) = [card["uuid"] for card in machine.root.json("gpus") if card["minor"] == 1]
+    node("prolog", CUDA_VISIBLE_DEVICES=uuid)
+    record = machine.root.record(7)
+    assert (minors(record), uuids(record), record["isolation"]) == ([1], [uuid], None)
+    assert ("Slurm's own UUID" in record["note"]) == (gres == "AutoDetect=nvml")
 
 
 def test_detected_mig_instances_are_recorded_as_their_parents(machine, node):

@@ -66,8 +66,9 @@ def test_directives_are_read_as_sbatch_reads_them(slurm, berth, directives):
     expected = []
     for row in run("--", "squeue", "-hr", "-j", theirs.stdout.strip(), "-O", columns).stdout.splitlines():
         task, name, limit, _, per_job, per_node, per_task, tasks = row.split("|")
+        # Slurm 22.05 has "gres:gpu:2", and later releases "gres/gpu:2" or "gres/gpu=2".
         counts = [
-            0 if text == "N/A" else int(text.split(":")[-1].replace("gpu", "1"))
+            0 if text == "N/A" else int(re.split("[:=/]", text)[-1].replace("gpu", "1"))
             for text in (per_job, per_node, per_task)
         ]
         expected.append((task.replace("N/A", ""), name, seconds(limit), counts[0] + counts[1] + counts[2] * int(tasks)))

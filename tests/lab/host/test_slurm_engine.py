@@ -7,6 +7,8 @@ from cluster import OWN_SETTINGS, cluster
 
 from harness import opened, remembered, until, uuids
 
+pytestmark = pytest.mark.each_slurm
+
 
 @pytest.fixture(scope="module")
 def lab():

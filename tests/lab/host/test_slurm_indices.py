@@ -7,6 +7,8 @@ from cluster import cluster
 
 from harness import opened, remembered, until
 
+pytestmark = pytest.mark.each_slurm
+
 # The node's Gres=, its records, and requests that fill it.
 NODES = {
     "skip": ("gpu:2", ["gpu File=/dev/nvidia[2-3]"], ["gpu:1"] * 2),
@@ -85,7 +87,10 @@ def test_history_names_the_card_that_the_job_could_open(confined, node):
     unlisted = set.intersection(*(openable for _, openable in confined[node]))
     for record, openable in confined[node]:
         assert remembered(record) == openable - unlisted
-        assert (len(record["gpus"]), record["isolation"], record["note"]) == (1, "cgroup", None)
+        assert (len(record["gpus"]), record["isolation"]) == (1, "none" if unlisted else "cgroup")
+        assert (record["note"] is None) == (not unlisted)
+        assert not unlisted or record["note"].startswith("it could also open")
+        assert all(card.uuid in record["note"] for card in unlisted)
 
 
 @pytest.mark.parametrize("node", NODES)

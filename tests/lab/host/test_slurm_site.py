@@ -1,9 +1,11 @@
 """A site with several types of card, a submit plugin of its own, and no accounting."""
 
 import pytest
-from cluster import OWN_SETTINGS, cluster
+from cluster import OWN_SETTINGS, cluster, release
 
-from harness import opened, remembered, until
+from harness import opened, remembered, until, uuids
+
+pytestmark = pytest.mark.each_slurm
 
 NODES = """SelectType=select/cons_tres
 GresTypes=gpu
@@ -98,25 +100,49 @@ def test_the_controller_alone_tells_of_a_requeue(lab):
 
 
 def test_a_record_doubts_a_gres_conf_that_slurmd_has_not_read(lab):
-    assert lab.started(lab.submit("--gpus", 1, "--", "true"))["note"] is None
+    assert lab.settled(lab.submit("--gpus", 1, "--", "true"))[0]["note"] is None
     (lab.top / "lab/etc/gres.conf").write_text(GRES + "# edited\n")
     assert "gres.conf was changed after slurmd started" in lab.started(lab.submit("--gpus", 1, "--", "true"))["note"]
 
 
 def test_a_job_whose_output_has_no_folder_is_explained(lab):
-    job = lab.submit("--output", "absent/out", "--", "true")
+    job = lab.submit("--output", "absent/out", "--", "echo", "made")
+    # From Slurm 23.02, slurmstepd makes the folder.
+    if release() >= (23, 2):
+        assert lab.berth("logs", "-f", job).stdout == "made\n"
+        job = lab.submit("--output", "open-gpus/out", "--", "true")
     assert "could not open its output" in lab.berth("wait", job, code=1).stderr
 
 
-def test_a_heterogeneous_job_has_the_history_of_all_its_parts(lab):
+@pytest.mark.parametrize(
+    ("options", "task", "is_joined"),
+    [
+        ([], "", True),
+        (["--array=3-4"], "_4", True),
+        (["--array=3-4", "--output=%A.%a.%j", "--error=%N-%u.%j"], "_3", False),
+        (["--job-name=x StdOut=wrong\n   StdErr=wrong", "--comment=y StdOut=wrong", "--output=%j.o"], "", True),
+    ],
+)
+def test_a_jobs_files_are_found_whatever_its_texts_say(lab, options, task, is_joined):
+    script = "echo out; echo CUDA out of memory >&2; exit 1"
+    job = lab.run("sbatch", "--parsable", *options, "--wrap", script).stdout.strip()
+    lab.berth("wait", job, code=1)
+    assert lab.berth("logs", job + task).stdout == ("out\nCUDA out of memory\n" if is_joined else "out\n")
+    assert "memory ran out" in lab.berth("why", job + task).stdout
+
+
+@pytest.mark.parametrize("groups", ["1", "0,1"])
+def test_a_heterogeneous_job_has_the_history_of_all_its_parts(lab, groups):
     script = (
         "#!/bin/sh\n#SBATCH -p small --gres=gpu:1\n#SBATCH hetjob\n#SBATCH -p big --gres=gpu:2\n"
-        "srun --het-group=1 true\n"
+        f"srun --het-group={groups} sh -c 'echo $(hostname) $BERTH_GPU_UUIDS'\n"
     )
     job = lab.submit("-", input=script)
     lab.berth("wait", job)
     until(lambda: len(lab.settled(job)) == 2, "both parts")
-    assert {record["job"]: len(record["gpus"]) for record in lab.settled(job)} == {f"{job}+0": 1, f"{job}+1": 2}
+    records = {record["job"]: record for record in lab.settled(job)}
+    assert {name: len(record["gpus"]) for name, record in records.items()} == {f"{job}+0": 1, f"{job}+1": 2}
+    assert f"n2 {','.join(uuids(records[f'{job}+1']))}" in lab.berth("logs", job).stdout.splitlines()
 
 
 def test_a_job_without_a_time_limit_gives_no_date_to_wait_for_and_cannot_be_held_once_it_runs(lab):

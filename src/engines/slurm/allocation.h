@@ -1,0 +1,34 @@
+// Which cards a job has on a node, from four sources. Each later one corrects those before it, and leaves a note if
+// they disagree:
+//
+//   1. the indices in the Prolog's SLURM_JOB_GPUS, read through the node's configuration;
+//   2. the UUIDs in the Prolog's CUDA_VISIBLE_DEVICES, which AutoDetect puts there from Slurm 25.11;
+//   3. what the job's cgroup lets it open;
+//   4. for a job that has no such cgroup, the indices that the controller lists while it runs.
+//
+// The first two can be incomplete. slurmd sets them once for each type of GPU that the job has, and each type
+// overwrites the one before (gres_common_prep_set_env). From 24.05 a request that names no type is split by type too.
+#pragma once
+
+#include <set>
+#include <string_view>
+
+#include "engines/slurm/node.h"
+#include "model/record.h"
+
+namespace berth::engines::slurm {
+
+// The numbers are those of /dev/nvidiaN. A card that has no device file is in neither set.
+struct CardAccess {
+  bool is_filtered = false;  // Slurm limits the devices of the job's processes. If not, the sets are empty.
+  std::set<std::uint32_t> open;
+  std::set<std::uint32_t> denied;
+};
+
+// Sets the record's cards and note from the Prolog's variables. It never claims confinement.
+void take_prolog_variables(Record& record, std::string_view job_gpus, std::string_view visible_devices,
+                           const NodeFacts& facts);
+void take_card_access(Record& record, const CardAccess& access, const NodeFacts& facts);
+void take_controller_indices(Record& record, const std::vector<std::uint32_t>& indices, const NodeFacts& facts);
+
+}  // namespace berth::engines::slurm

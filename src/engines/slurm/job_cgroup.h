@@ -1,0 +1,26 @@
+// What a running job's own cgroup lets it open. This is the only evidence of its cards and its confinement that does
+// not pass through Slurm's configuration, and only root can take it.
+//
+// The job's processes are found as the descendants of its slurmstepd, and their cgroup is read from /proc. Nothing that
+// the job's owner can set is believed, and no layout of Slurm's cgroups is assumed but that "step_*" is below the job.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engines/slurm/allocation.h"
+
+namespace berth::engines::slurm {
+
+// Nothing while the job has no process on this node.
+std::optional<CardAccess> access_of_job(const std::string& job, const std::string& node, const std::vector<Gpu>& cards);
+
+// The job whose slurmstepd started this process, for its owner's own use. Nothing if there is none to be seen.
+std::optional<std::string> job_of_own_step();
+
+// Moves this process to where Slurm keeps what outlives slurmd, if there is such a place. On cgroup v2, systemd cannot
+// restart a service that has handed controllers to its child cgroups while a process is left in one of them.
+void leave_slurmds_cgroup();
+
+}  // namespace berth::engines::slurm
