@@ -8,7 +8,7 @@ from test_virtual_machine import run_in_machine
 
 from harness import ROOT, opened, remembered
 
-# The cards are virtual consoles, which really open. The second job runs nothing, so its watcher stays.
+# The cards are virtual consoles, which really open. The last job runs nothing, so its watcher stays.
 SCRIPT = r"""
 exec 3>&1 >/dev/console 2>&1
 set -e
@@ -41,8 +41,10 @@ echo 'Include /etc/slurm/berth/hooks.conf' >>slurm.conf
 systemctl start dbus munge slurmctld slurmd
 cd /tmp
 as_json() { echo "[\"$(tr '\n' ' ')\"]" >&3; }
-runuser -u alice -- salloc --gres=gpu:a:1,gpu:b:1 srun --gres=gpu:b:1 open-gpus | as_json
-runuser -u alice -- srun --gres=gpu:a:1,gpu:b:1 open-gpus | as_json
+# The TaskProlog waits only seconds for the watcher, which a busy emulator may outlast.
+job='open-gpus; until grep -qs "isolation.:.cgroup" /var/lib/berth/spool/open/$SLURM_JOB_ID@*; do sleep 0.2; done'
+runuser -u alice -- salloc --gres=gpu:a:1,gpu:b:1 srun --gres=gpu:b:1 sh -c "$job" | as_json
+runuser -u alice -- srun --gres=gpu:a:1,gpu:b:1 sh -c "$job" | as_json
 runuser -u alice -- salloc --no-shell --gres=gpu:1
 until watcher=$(grep -l berth-watch /proc/[0-9]*/comm); do sleep 0.2; done
 until grep -q slurmstepd.scope ${watcher%comm}cgroup; do sleep 0.2; done
