@@ -58,7 +58,7 @@ class Overlay final : public Store {
       for (; !waiting.empty() && waiting.front().moment() < stored.moment(); waiting.pop_front()) each(waiting.front());
       const auto later = std::ranges::upper_bound(waiting, stored.moment(), {}, &Record::moment);
       const auto twin = std::ranges::find(waiting.begin(), later, stored.key(), &Record::key);
-      each(twin != later && twin->completeness() > stored.completeness() ? *twin : stored);
+      each(twin != later && twin->supersedes(stored) ? *twin : stored);
       if (twin != later) waiting.erase(twin);
     }));
     std::ranges::for_each(waiting, each);

@@ -94,7 +94,7 @@ class SqlStore final : public Store {
     std::map<Record::Key, const Record*, ByNumber> best;
     for (const Record& record : records) {
       const Record*& kept = best[record.key()];
-      if (kept == nullptr || record.completeness() > kept->completeness()) kept = &record;
+      if (kept == nullptr || record.supersedes(*kept)) kept = &record;
     }
     SqlValues values;
     for (const auto& [key, record] : best) append(values, row_of(*record));
@@ -102,7 +102,8 @@ class SqlStore final : public Store {
     SqlValues revised;
     const std::string on_conflict = fmt::format(
         "ON CONFLICT ({0}) DO UPDATE SET ({1}, revision) = ({2}, records.revision + 1) "
-        "WHERE excluded.completeness > records.completeness RETURNING {0}, id, revision",
+        "WHERE excluded.completeness > records.completeness OR (excluded.completeness = records.completeness "
+        "AND excluded.isolation = 'none' AND records.isolation LIKE 'cgroup%') RETURNING {0}, id, revision",
         kKeyColumns, kOtherColumns, qualified("excluded", kOtherColumns));
     TRY(insert(fmt::format("INSERT INTO records ({}, {})", kKeyColumns, kOtherColumns), on_conflict, kRecordWidth,
                values, [&](Columns row) {

@@ -47,7 +47,7 @@ class Store {
   Store(Store&&) = delete;
   Store& operator=(Store&&) = delete;
 
-  // A record that is already there is replaced only by one of higher completeness().
+  // A record that is already there is replaced only by one that supersedes() it.
   virtual Result<Changes> add(std::span<const Record> records) = 0;
   // For a queue's own records: like add, but its RUNNING records are only those given now.
   virtual Result<> publish(const std::string& cluster, std::span<const Record> records) = 0;

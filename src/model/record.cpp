@@ -46,6 +46,11 @@ int Record::completeness() const {
   return (4 * stage) + (name.empty() ? 0 : 2) + (knows_cards ? 1 : 0);
 }
 
+bool Record::supersedes(const Record& stored) const {
+  if (completeness() != stored.completeness()) return completeness() > stored.completeness();
+  return isolation == "none" && stored.isolation.starts_with("cgroup");
+}
+
 void Record::add_note(const std::string& sentence) {
   if (!contains(note, sentence)) note += (note.empty() ? "" : "; ") + sentence;
 }
@@ -70,9 +75,6 @@ std::vector<Record> join_nodes(std::vector<Record> records) {
     whole.host.clear();
     whole.ended = std::max(whole.ended, record.ended);
     whole.add_note(record.note);
-    // A job is confined only if it was on every node.
-    if (whole.isolation != "none" && (record.isolation == "none" || record.isolation.empty()))
-      whole.isolation = record.isolation;
     std::erase_if(record.gpus, [&](const Gpu& card) { return std::ranges::count(whole.gpus, card) > 0; });
     append(whole.gpus, std::move(record.gpus));
     std::ranges::stable_sort(whole.gpus, {}, &Gpu::host);

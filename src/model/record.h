@@ -49,6 +49,8 @@ struct Record {
   [[nodiscard]] bool is_provisional() const { return is_unchecked() || may_lack_cards(); }
   // Of two records with one key, the higher knows more: first how it ended, then its name, then its cards.
   [[nodiscard]] int completeness() const;
+  // Whether it knows more than the other, or else as much, and that the job has been found unconfined.
+  [[nodiscard]] bool supersedes(const Record& stored) const;
 
   // Unless `note` has that sentence already.
   void add_note(const std::string& sentence);

@@ -199,7 +199,10 @@ void judge_unnamed_cards(const Proof& proof, Findings& out) {
 }  // namespace
 
 std::string claimed_isolation(const Proof& proof, const Trial& trial) {
-  return trial.record && !trial.record->isolation.empty() ? trial.record->isolation : proof.status.isolation;
+  if (!trial.record || trial.record->isolation.empty()) return proof.status.isolation;
+  // A hook that finds a job unconfined says so in a note. What the engine claims must still be judged.
+  const bool was_found_unconfined = trial.record->isolation == "none" && !trial.record->note.empty();
+  return was_found_unconfined ? proof.status.isolation : trial.record->isolation;
 }
 
 std::vector<Gpu> other_cards_opened(const Trial& trial) {

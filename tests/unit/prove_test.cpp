@@ -57,6 +57,14 @@ TEST(ProofVerdict, AnInstanceMayOpenItsOwnCardAndNoOther) {
   EXPECT_THAT(rules_of(prove::judge_trial({}, sound_trial(instance, card(1)))), ElementsAre("other-cards-open"));
 }
 
+TEST(ProofVerdict, AJobThatTheHookFoundUnconfinedDoesNotPass) {
+  prove::Trial trial = sound_trial(card(0), card(1));
+  trial.record = Record{.isolation = "none", .gpus = {card(0)}, .note = "it could also open /dev/nvidia6"};
+  EXPECT_THAT(rules_of(prove::judge_trial({.status = {.isolation = "cgroup"}}, trial)),
+              ElementsAre("other-cards-open"));
+  EXPECT_THAT(rules_of(prove::judge_trial({.status = {.isolation = "none"}}, trial)), ElementsAre("proved"));
+}
+
 TEST(ProofVerdict, AClusterWithoutHooksDoesNotPass) {
   prove::Trial trial = sound_trial(card(0), card(0));
   trial.seen =

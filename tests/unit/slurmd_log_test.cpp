@@ -127,7 +127,7 @@ TEST(SlurmdLog, DoubtsAreNoted) {
   EXPECT_THAT(attempts_in_log(contradicted), ElementsAre("7#0 0= open"));
   EXPECT_THAT(slurmd_log_of(contradicted).records().at(0).note, HasSubstr("other cards"));
 
-  EXPECT_EQ(slurmd_log_of(job).records().at(0).isolation, "cgroup");
+  EXPECT_EQ(slurmd_log_of(job).records().at(0).isolation, "");
   const std::string failure = "[7.batch] error: Unable to set access constraint for device c 195:1 rwm(/dev/nvidia1)";
   const Record loose = slurmd_log_of(job + logged_at("10:00", failure)).records().at(0);
   EXPECT_EQ(loose.isolation, "");

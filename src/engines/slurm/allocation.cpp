@@ -11,7 +11,7 @@ constexpr std::string_view kOrdinalsNote = "it was not confined, and CUDA_VISIBL
 // A record's note is a list with "; " between its parts.
 void add_note(Record& record, std::string note) {
   std::ranges::replace(note, ';', ',');
-  record.note += (record.note.empty() ? "" : "; ") + note;
+  record.add_note(note);
 }
 
 void drop_note(Record& record, std::string_view start) {

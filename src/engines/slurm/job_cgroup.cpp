@@ -64,14 +64,6 @@ std::vector<sys::ProcessInfo> processes_of_job(const std::string& job) {
   return all;
 }
 
-// cgroup v1 reports such a process as being in the root, wherever it is.
-bool is_exiting(pid_t pid) {
-  constexpr unsigned kExitingFlag = 4;
-  const std::string stat = sys::read_value(fmt::format("/proc/{}/stat", pid));
-  const std::vector<std::string_view> fields = words(std::string_view(stat).substr(stat.rfind(')') + 1));
-  return fields.size() < 7 || (to_number<unsigned>(fields[6]).value_or(0) & kExitingFlag) != 0;
-}
-
 // Where a cgroup is, given that a container may have only a part of the hierarchy mounted. Nothing if it is outside.
 std::optional<std::string> folder_of_cgroup(std::string_view path, bool is_v2) {
   const std::string table = sys::read_value("/proc/self/mountinfo");
@@ -89,7 +81,8 @@ std::optional<std::string> folder_of_cgroup(std::string_view path, bool is_v2) {
 
 std::optional<DeviceCgroup> device_cgroup_of(pid_t pid) {
   const std::string text = sys::read_value(fmt::format("/proc/{}/cgroup", pid));
-  if (is_exiting(pid)) return std::nullopt;
+  // cgroup v1 reports a process that is exiting as being in the root, wherever it is.
+  if (const auto process = sys::inspect(pid); !process || process->is_exiting) return std::nullopt;
   std::optional<std::string_view> v1;
   std::optional<std::string_view> v2;
   for (const std::string_view line : split(text, '\n')) {

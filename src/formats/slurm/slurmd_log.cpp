@@ -96,11 +96,8 @@ class SlurmdLog::Attempt {
                   .note = "read from slurmd's log"};
     if (!has_open_step_) record.ended = last_seen_;
     if (is_contradicted_) record.note += "; later lines give the job other cards, and only the first are recorded";
-    if (confinement_failed_) {
-      record.note += "; slurmd failed to confine it, so it may have used other cards";
-    } else {
-      record.isolation = "cgroup";
-    }
+    // The log says what slurmd meant to do, and not where the job's processes were, so its isolation stays unknown.
+    if (confinement_failed_) record.note += "; slurmd failed to confine it, so it may have used other cards";
     return record;
   }
 

@@ -24,13 +24,6 @@ PartitionName=all Nodes=ALL Default=YES
 """
 
 
-def release(root=None):
-    """That of the Slurm in a root, as (24, 11). By default it is the one that the lab runs."""
-    packages = Path(root or os.environ.get("LAB_ROOT") or "/") / "var/lib/dpkg"
-    query = ["dpkg-query", f"--admindir={packages}", "--show", "--showformat=${Version}", "slurmd"]
-    return tuple(map(int, subprocess.check_output(query, text=True).split(".")[:2]))
-
-
 class Cluster(Hosts):
     """Its folder `top` also has berth's home, and what `berth setup slurm` wrote."""
 

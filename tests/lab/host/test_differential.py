@@ -3,9 +3,11 @@
 import re
 from pathlib import Path
 
+import pytest
 from cluster import cluster
 from slurm_release import RELEASE
 
+pytestmark = pytest.mark.each_slurm
 LINES = [
     line for line in Path(__file__).with_name("slurm_commands.txt").read_text().splitlines() if line and line[0] != "#"
 ]

@@ -330,10 +330,12 @@ def test_a_hundred_jobs_with_deletions_and_kills(lab):
 def test_a_job_that_is_moved_out_of_its_cgroup_is_not_recorded_as_confined(lab):
     job = lab.qsub(HOLD, "-l", "h=node1,g=1")
     lab.output(job)
+    lab.berth("history", "sync", user="root")
     assert lab.json("history", job)[0]["isolation"] == "cgroup2"
     pid = f"$(cat {lab.top}/lab/spool/execd/node1/active_jobs/{job}.1/job_pid)"
     lab.admin(f"echo {pid} >/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/cgroup.procs", host="node1")
     until(lambda: lab.json("history", job)[0]["isolation"] == "none")
+    assert "1 forwarded" in lab.berth("history", "sync", user="root").stdout
     assert f"/job-{job}-" in lab.admin(f"cat /proc/{pid}/cgroup", host="node1")
     lab.admin(f"kill -9 {claim_pids(lab, job)[0]}", host="node1")
     (record,) = lab.ended(job)

@@ -3,7 +3,8 @@
 from contextlib import contextmanager
 
 import pytest
-from cluster import NEWER_SLURM, OWN_SETTINGS, cluster, release
+from cluster import NEWER_SLURM, OWN_SETTINGS, cluster
+from slurm_release import release_in
 
 from harness import double, opened, remembered, until
 
@@ -22,7 +23,7 @@ NodeName=nvml Port=17001 CPUs=4 Sockets=1 CoresPerSocket=4 Gres=gpu:a100:4
 NodeName=nvidia Port=17002 CPUs=4 Sockets=1 CoresPerSocket=4 Gres=gpu:a100:4
 """
 SLURMD_ARGUMENTS = {"dynamic.args": "-Z\n--conf=CPUs=4 Sockets=1 CoresPerSocket=4 Gres=gpu:a100:4\n"}
-if release(NEWER_SLURM) >= (26, 5):
+if release_in(NEWER_SLURM) >= "26.05":
     # The first node tells jobs their cards by UUID. The second declares nothing, and detects its cards unasked.
     NODES["uuids"] = ("AutoDetect=nvidia Name=gpu Type=a100 File=/dev/nvidia[0-3] Flags=env_uuid", [0, 1, 2, 3])
     NODES["undeclared"] = (None, [3, 2, 1, 0])

@@ -4,7 +4,8 @@ import os
 from contextlib import contextmanager
 
 import pytest
-from cluster import OWN_SETTINGS, cluster, release
+from cluster import OWN_SETTINGS, cluster
+from slurm_release import RELEASE
 
 from harness import opened, remembered, until, uuids
 
@@ -146,7 +147,7 @@ def test_a_job_that_only_holds_its_node_is_checked_through_its_extern_step():
 
 def test_the_prolog_may_run_inside_the_job():
     # Slurm 22.05 has no such flag, and its nearest one stands in.
-    flag = "RunInJob" if release() >= (24, 11) else "Contain"
+    flag = "RunInJob" if RELEASE >= "24.11" else "Contain"
     with mixed_node(change_hooks=lambda lines: lines.replace("=Alloc", f"={flag}")) as lab:
         job = lab.batch(*TWO_TYPES, user="nobody")
         (record,) = lab.settled(job)
@@ -190,7 +191,7 @@ def test_a_sites_own_prolog_and_epilog_run_beside_the_hooks():
         lab.up(files, LAB_NODES="mixed:4")
         setup = ["setup", "slurm", "--force", "--out", lab.top / "berth-slurm"]
         advice = lab.berth(*setup).stderr
-        has_several = release() >= (24, 5)
+        has_several = RELEASE >= "24.05"
         assert ("adds a second script" in advice, "leaves that key alone" in advice) == (has_several, not has_several)
         if not has_several:
             for key in "Prolog", "Epilog":

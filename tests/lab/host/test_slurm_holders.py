@@ -5,6 +5,7 @@ from cluster import cluster
 
 from harness import until
 
+pytestmark = pytest.mark.each_slurm
 NODE_LINE = "     Nodes=n2 CPU_IDs=0 Mem=0 GRES=gpu:2(IDX:0-1)"
 
 

@@ -1,7 +1,8 @@
 """A site with several types of card, a submit plugin of its own, and no accounting."""
 
 import pytest
-from cluster import OWN_SETTINGS, cluster, release
+from cluster import OWN_SETTINGS, cluster
+from slurm_release import RELEASE
 
 from harness import opened, remembered, until, uuids
 
@@ -108,7 +109,7 @@ def test_a_record_doubts_a_gres_conf_that_slurmd_has_not_read(lab):
 def test_a_job_whose_output_has_no_folder_is_explained(lab):
     job = lab.submit("--output", "absent/out", "--", "echo", "made")
     # From Slurm 23.02, slurmstepd makes the folder.
-    if release() >= (23, 2):
+    if RELEASE >= "23.02":
         assert lab.berth("logs", "-f", job).stdout == "made\n"
         job = lab.submit("--output", "open-gpus/out", "--", "true")
     assert "could not open its output" in lab.berth("wait", job, code=1).stderr

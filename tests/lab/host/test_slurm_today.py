@@ -10,6 +10,7 @@ from slurm_release import RELEASE
 from cases import faults
 from harness import opened, remembered, until
 
+pytestmark = pytest.mark.each_slurm
 # There is no Include, since the clients of Slurm 22.05 cannot follow one without files.
 SETTINGS = """ClusterName=lab
 SlurmctldHost=head
