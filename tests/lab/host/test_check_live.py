@@ -64,6 +64,7 @@ REQUESTS = """
 """
 
 
+@pytest.mark.each_slurm
 @pytest.mark.parametrize("request_", REQUESTS.strip().splitlines())
 def test_an_error_is_exactly_what_sbatch_refuses(slurm, request_):
     top, run = slurm
@@ -74,6 +75,7 @@ def test_an_error_is_exactly_what_sbatch_refuses(slurm, request_):
     assert bool(errors) == (theirs.returncode != 0), (theirs.stderr, errors)
 
 
+@pytest.mark.each_slurm
 def test_the_labs_own_slurm_is_sound_and_its_listing_is_read(slurm):
     top, run = slurm
     assert "this host's Slurm 2" in run("n1", "--", "./berth", "check").stderr
@@ -85,6 +87,7 @@ def test_the_labs_own_slurm_is_sound_and_its_listing_is_read(slurm):
     assert answer["nearest"] == "--nodes 1 --gpus 4"
 
 
+@pytest.mark.each_slurm
 def test_doctor_in_a_slurm_job_names_the_hidden_card(slurm):
     _, run = slurm
     assert (
