@@ -1,4 +1,4 @@
-"""What Open Cluster Scheduler 9 does and Grid Engine 8.1.9 does not. It is in no registry, so LAB_ENGINE must name one."""
+"""What Open Cluster Scheduler 9 does and Grid Engine 8.1.9 does not. LAB_ENGINE must name an installed one."""
 
 import os
 import re
@@ -114,7 +114,8 @@ def test_each_host_of_a_parallel_job_uses_the_ids_that_were_granted_there(lab):
     ("first_task", "ignores_slaves", "on_master"), [("FALSE", "FALSE", 4), ("TRUE", "FALSE", 3), ("FALSE", "TRUE", 2)]
 )
 def test_a_request_with_scopes_gets_what_the_engine_debits(lab, first_task, ignores_slaves, on_master):
-    rules = f"s/^job_is_first_task.*/job_is_first_task {first_task}/; s/^ign_sreq_on_mhost.*/ign_sreq_on_mhost {ignores_slaves}/"
+    rules = f"s/^job_is_first_task.*/job_is_first_task {first_task}/; "
+    rules += f"s/^ign_sreq_on_mhost.*/ign_sreq_on_mhost {ignores_slaves}/"
     request = ["-scope", "master", "-l", "gpu=2", "-scope", "slave", "-l", "gpu=1"]
     edit(lab, "p", "two", rules)
     job = lab.qsub(HOLD, "-pe", "two", "4", *MASTER_ON_NODE1, *request)
