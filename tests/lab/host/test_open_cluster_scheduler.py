@@ -34,7 +34,6 @@ def lab():
         # The scheduler can miss the only place for a job with scopes, unless it tries the master's host first.
         edit(made, "q", "all.q", "s/^seq_no.*/seq_no 1,[node2=2]/")
         made.admin("cd /run; qconf -ssconf | sed 's/^queue_sort_method.*/queue_sort_method seqno/' >s; qconf -Msconf s")
-        made.admin("qconf -mattr exechost load_scaling np_load_avg=100 node2")
         made.set_up()
         made.applied = made.admin(f"{made.hooks}/apply")
         yield made
