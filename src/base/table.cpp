@@ -24,13 +24,13 @@ std::string paint(std::string_view text, Colour colour) {
 }
 
 Table::Table(const Strings& headings) : widths_(headings.size()) {
-  std::vector<Cell> row;
+  std::vector<Field> row;
   row.reserve(headings.size());
   for (const std::string& heading : headings) row.push_back({.text = heading, .colour = Colour::kBold});
   add(std::move(row));
 }
 
-void Table::add(std::vector<Cell> row) {
+void Table::add(std::vector<Field> row) {
   row.resize(widths_.size());
   for (std::size_t i = 0; i < row.size(); ++i) {
     row[i].text = row[i].text.empty() ? "-" : printable(row[i].text);
@@ -49,7 +49,7 @@ void Table::give_up_to_fit(const std::vector<std::size_t>& columns, std::size_t 
 }
 
 std::string Table::line(std::size_t number, bool coloured, std::size_t width) const {
-  const std::vector<Cell>& row = rows_.at(number);
+  const std::vector<Field>& row = rows_.at(number);
   std::string out;
   for (std::size_t i = 0; i < row.size(); ++i) {
     if (widths_[i] == 0) continue;

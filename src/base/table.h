@@ -12,16 +12,16 @@ enum class Colour : std::uint8_t { kPlain, kBold, kRed, kGreen, kYellow };
 
 std::string paint(std::string_view text, Colour colour);
 
-// Aligned columns for a terminal. Every cell is made printable, so it may hold users' text.
+// Aligned columns for a terminal. Every field is made printable, so it may hold users' text.
 class Table {
  public:
-  struct Cell {
+  struct Field {
     std::string text;  // Shown as "-" when empty.
     Colour colour = Colour::kPlain;
   };
 
   explicit Table(const Strings& headings);
-  void add(std::vector<Cell> row);
+  void add(std::vector<Field> row);
   [[nodiscard]] std::string render(bool coloured) const;
 
   // For a screen. Columns are dropped in that order until the others fit, with some room for the last.
@@ -31,7 +31,7 @@ class Table {
   [[nodiscard]] std::string line(std::size_t number, bool coloured, std::size_t width = SIZE_MAX) const;
 
  private:
-  std::vector<std::vector<Cell>> rows_;
+  std::vector<std::vector<Field>> rows_;
   std::vector<std::size_t> widths_;  // 0 for a column that was dropped.
 };
 

@@ -27,7 +27,7 @@ void check_scripts(const Site& site, Findings& out) {
   if (scripts.empty()) return;
   const Surroundings around{.site = site, .slurm = slurm_cluster_of(site), .sge = sge_cluster_of(site.cell)};
   for (const auto& [text, is_inner] : scripts) {
-    for (const Job& job : read_jobs(text, is_inner)) {
+    for (const ScriptJob& job : read_jobs(text, is_inner)) {
       for (const auto rules : kJobRules) rules().check(job, around, out);
     }
   }

@@ -112,7 +112,7 @@ void check_lanes(const Site& site, Findings& out) {
   }
 }
 
-void check_lane_script(const Job& job, const Surroundings& /*around*/, Findings& out) {
+void check_lane_script(const ScriptJob& job, const Surroundings& /*around*/, Findings& out) {
   if (!job.lane_gpus) return;
   const Flag* const option = job.gpu_option();
   const Count gpus = job.gpus() ? job.gpus() : job.gpus_on_node();

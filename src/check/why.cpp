@@ -57,15 +57,15 @@ Result<Explanation> explain_at_site(const Demand& demand, const Site& site) {
 }
 
 Result<Explanation> explain_at_site(const Source& script, const Site& site) {
-  const std::deque<Job> jobs = read_jobs(Excerpt(script), false);
-  const Job& job = jobs.front();
+  const std::deque<ScriptJob> jobs = read_jobs(Excerpt(script), false);
+  const ScriptJob& job = jobs.front();
   const std::optional<Demand> demand = demand_of(job, site);
   if (!demand) {
     return Explanation{
         .summary = fmt::format("cannot tell from this: {} has no request that can be read to the end", script.path),
         .help = "`berth check` names faulty directives; for a template, give the request as options"};
   }
-  return explain_on(*demand, job.engine == Job::Engine::kSge ? sge_cluster_of(site.cell) : slurm_cluster_of(site),
+  return explain_on(*demand, job.engine == ScriptJob::Engine::kSge ? sge_cluster_of(site.cell) : slurm_cluster_of(site),
                     site);
 }
 

@@ -44,7 +44,7 @@ Result<int> check_this_host(const Arguments& arguments, Release release) {
 
 // berth's own settings need no rules: reading them finds any fault.
 Result<> check_settings(const std::string& path) {
-  TRY(formats::parse_settings(TRY(as_input(sys::read_file(path, kMiB))), path));
+  TRY(config::parse_settings(TRY(as_input(sys::read_file(path, kMiB))), path));
   return {};
 }
 

@@ -14,7 +14,7 @@
 namespace berth::cli {
 namespace {
 
-Result<doctor::Machine> look_at_machine(const queue::Home& home, const formats::Settings& settings, bool in_job) {
+Result<doctor::Machine> look_at_machine(const queue::Home& home, const config::Settings& settings, bool in_job) {
   if (const std::string simulate = queue::simulation_setting(); !simulate.empty()) {
     const std::vector<Gpu> cards = TRY(queue::discover_cards(home, settings, simulate)).cards;
     return doctor::Machine{.cards = cards};
@@ -35,7 +35,7 @@ Result<int> examine(const Arguments& arguments) {
     if (arguments.has(option)) return bad_input("--{} goes only with --prove", option);
   }
   const queue::Home home = TRY(queue::Home::locate());
-  const formats::Settings settings = TRY(home.settings());
+  const config::Settings settings = TRY(home.settings());
   const Strings environment = sys::current_environment();
   const bool in_job = !arguments.has("host") && doctor::is_in_job(environment);
   const doctor::Machine machine = TRY(look_at_machine(home, settings, in_job));

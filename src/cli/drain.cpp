@@ -20,16 +20,16 @@ Result<GpuStatus> card_named(const std::string& id, std::vector<GpuStatus> cards
 }
 
 template <bool Drains>
-Result<int> set_service(const Arguments& arguments) {
+Result<int> set_drained(const Arguments& arguments) {
   if (arguments.operands.empty()) return bad_input("name a card").help("`berth gpus` lists them");
   const auto engine = TRY(engine_for(arguments));
-  const std::vector<GpuStatus> all = TRY(engine->gpus_to_service());
+  const std::vector<GpuStatus> all = TRY(engine->drainable_gpus());
   std::vector<GpuStatus> cards;
   for (const std::string& id : arguments.operands) cards.push_back(TRY(card_named(id, all)));
   const std::string reason = arguments.last("reason").value_or("no reason was given");
   for (const GpuStatus& status : cards) {
     const std::string name = name_cards({status.gpu});
-    TRY(engine->set_service(status.gpu, Drains ? std::optional(reason) : std::nullopt));
+    TRY(engine->set_drained(status.gpu, Drains ? std::optional(reason) : std::nullopt));
     if (Drains) {
       sys::tell(fmt::format("{} gets no more jobs{}", name,
                             status.job.empty() ? "" : fmt::format("; job {} runs on", status.job)));
@@ -54,7 +54,7 @@ run this on the card's host. Slurm cannot do without one card, so there it drain
   berth drain GPU-9192cec0 --reason "fails a third of its jobs"
 )",
       .options = {{"reason", 'r', "TEXT", "why, for `berth gpus` and `berth why` to show"}, kEngineOption},
-      .run = set_service<true>};
+      .run = set_drained<true>};
 }
 
 Verb resume_verb() {
@@ -62,7 +62,7 @@ Verb resume_verb() {
           .details =
               "This undoes `berth drain`, and the drain that a hardware fault causes.\n\n  berth resume GPU-9192cec0\n",
           .options = {kEngineOption},
-          .run = set_service<false>};
+          .run = set_drained<false>};
 }
 
 }  // namespace berth::cli

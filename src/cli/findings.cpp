@@ -2,7 +2,7 @@
 
 #include "check/check.h"
 #include "doctor/doctor.h"
-#include "formats/report_json.h"
+#include "output/report_json.h"
 #include "prove/verdict.h"
 #include "sys/terminal.h"
 #include "views/findings.h"
@@ -40,8 +40,8 @@ Result<int> report_findings(const Arguments& arguments, std::vector<Finding> fin
     std::erase_if(findings, [&](const Finding& each) { return each.rule == name; });
   if (arguments.has("json")) {
     Strings items;
-    for (const Finding& finding : findings) items.push_back(formats::finding_to_json(finding));
-    TRY(print(formats::json_array(items) + "\n"));
+    for (const Finding& finding : findings) items.push_back(output::finding_to_json(finding));
+    TRY(print(output::json_array(items) + "\n"));
   } else {
     TRY(print(views::findings_text(findings, colour_wanted())));
     sys::tell(fmt::format("{}: {}", subject, views::findings_tally(findings)));

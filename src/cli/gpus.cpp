@@ -1,5 +1,5 @@
 #include "cli/verb.h"
-#include "formats/report_json.h"
+#include "output/report_json.h"
 #include "sys/terminal.h"
 #include "views/tables.h"
 
@@ -22,8 +22,8 @@ Result<int> gpus(const Arguments& arguments) {
   const std::vector<GpuStatus> cards = TRY(engine->gpus());
   if (arguments.has("json")) {
     Strings items;
-    for (const GpuStatus& card : cards) items.push_back(formats::gpu_status_to_json(card));
-    return print(formats::json_array(items) + "\n");
+    for (const GpuStatus& card : cards) items.push_back(output::gpu_status_to_json(card));
+    return print(output::json_array(items) + "\n");
   }
   if (!cards.empty()) return print(views::gpu_table(cards).render(colour_wanted()));
   sys::tell(why_no_cards(engine->name()));

@@ -3,10 +3,10 @@
 #include "cli/history_faults.h"
 #include "cli/history_query.h"
 #include "cli/verb.h"
-#include "formats/record_csv.h"
-#include "formats/record_json.h"
-#include "formats/report_json.h"
 #include "health/fault_index.h"
+#include "output/record_csv.h"
+#include "output/record_json.h"
+#include "output/report_json.h"
 #include "sys/host.h"
 #include "sys/terminal.h"
 #include "views/tables.h"
@@ -19,12 +19,12 @@ constexpr std::size_t kUsualRows = 50;
 std::string render(const std::vector<Record>& records, const HistorySearch& search, const Arguments& arguments) {
   Strings parts;
   if (arguments.has("json")) {
-    for (const Record& record : records) parts.push_back(formats::record_to_json(record));
-    return formats::json_array(parts) + "\n";
+    for (const Record& record : records) parts.push_back(output::record_to_json(record));
+    return output::json_array(parts) + "\n";
   }
   if (arguments.has("csv")) {
-    for (const Record& record : records) parts.push_back(formats::record_to_csv(record));
-    return formats::csv_heading() + join(parts, "");
+    for (const Record& record : records) parts.push_back(output::record_to_csv(record));
+    return output::csv_heading() + join(parts, "");
   }
   const auto is_the_job = [&](const Record& record) { return search.run || record.job == arguments.operands[0]; };
   if (arguments.operands.empty() || !std::ranges::all_of(records, is_the_job))
@@ -39,8 +39,8 @@ Result<int> list_faults(const HistorySearch& search, const Arguments& arguments,
   const bool cut_short = limited && faults.size() > kUsualRows;
   if (cut_short) faults.erase(faults.begin());
   Strings items;
-  for (const views::HeldFault& each : faults) items.push_back(formats::fault_to_json(each.fault, &each.jobs));
-  TRY(print(arguments.has("json") ? formats::json_array(items) + "\n"
+  for (const views::HeldFault& each : faults) items.push_back(output::fault_to_json(each.fault, &each.jobs));
+  TRY(print(arguments.has("json") ? output::json_array(items) + "\n"
                                   : views::fault_table(faults).render(colour_wanted())));
   if (cut_short) sys::tell(fmt::format("these are the latest {}; --all shows the rest", kUsualRows));
   return search.up_to_date ? 0 : 1;

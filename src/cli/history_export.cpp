@@ -1,8 +1,8 @@
 #include "cli/history_faults.h"
 #include "cli/history_query.h"
 #include "cli/verb.h"
-#include "formats/record_json.h"
 #include "health/fault_index.h"
+#include "output/record_json.h"
 
 namespace berth::cli {
 namespace {
@@ -12,7 +12,7 @@ Result<int> export_records(const Arguments& arguments) {
   std::string lines;
   if (arguments.has("faults")) {
     for (const views::HeldFault& each : TRY(find_faults(search, std::nullopt)))
-      lines += formats::fault_to_json(each.fault) + "\n";
+      lines += output::fault_to_json(each.fault) + "\n";
     TRY(print(lines));
     return search.up_to_date ? 0 : 1;
   }
@@ -21,7 +21,7 @@ Result<int> export_records(const Arguments& arguments) {
   TRY(search.store->find(search.query, [&](Record record) {
     if (!printed || !search.admits(record)) return;
     record.faults = faults.of(record);
-    lines += formats::record_to_json(record) + "\n";
+    lines += output::record_to_json(record) + "\n";
     if (lines.size() > 64 * kKiB) printed = print(std::exchange(lines, {}));
   }));
   TRY(printed);

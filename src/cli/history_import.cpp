@@ -13,7 +13,7 @@ namespace {
 void tell_if_only_personal(const queue::Home& home) {
   if (home.is_system() || !sys::variable("BERTH_HOME").empty()) return;
   const std::string engine = engines::engine_of_host("").value_or("local");
-  if (engine == "local" || !home.settings().value_or(formats::Settings()).database.empty()) return;
+  if (engine == "local" || !home.settings().value_or(config::Settings()).database.empty()) return;
   sys::tell(Error{
       .message = fmt::format("these are in your own history, in {}, since this host has no shared one", home.folder()),
       .help = fmt::format(

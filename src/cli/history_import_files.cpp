@@ -1,6 +1,6 @@
 #include "cli/history_import_files.h"
 
-#include "formats/record_json.h"
+#include "output/record_json.h"
 #include "sys/files.h"
 #include "sys/lines.h"
 
@@ -62,7 +62,7 @@ Result<> ImportReader::take_entry(std::string_view line, const std::string& path
   // The output of `history --json` is the same lines, in brackets and with commas.
   if (line.ends_with(',')) line.remove_suffix(1);
   if (line.empty() || line == "[" || line == "]" || line == "[]") return {};
-  Result<std::variant<Record, Fault>> entry = formats::entry_from_json(line);
+  Result<std::variant<Record, Fault>> entry = output::entry_from_json(line);
   if (!entry) {
     doubts_.push_back(Failure(std::move(entry.error())).in(fmt::format("{}:{}", path, number)).error());
     if (kind_ != Kind::kUnknown || line.starts_with('{') || doubts_.size() == kMostDoubts) voice_doubts();

@@ -78,7 +78,7 @@ Result<HistorySearch> prepare_search(const Arguments& arguments) {
   const Result<> flushed = engine ? (*engine)->flush_history() : Failure(engine.error());
   const queue::Home home = TRY(queue::Home::locate());
   search.lacks_other_nodes =
-      engine && !(*engine)->is_local() && home.settings().value_or(formats::Settings()).database.empty();
+      engine && !(*engine)->runs_jobs_here() && home.settings().value_or(config::Settings()).database.empty();
   search.store = TRY(engines::history_to_read(home));
   search.up_to_date = flushed.has_value();
   if (!flushed) sys::tell(Failure(flushed.error()).in("the newest jobs may be missing").error());

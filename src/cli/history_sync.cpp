@@ -14,7 +14,7 @@ Result<int> sync(const Arguments& arguments) {
   Result<engines::SyncReport> report =
       engines::sync_history(home, {.whole_cluster = arguments.has("cluster"),
                                    .since = since,
-                                   .looks_at_cards = !engine->is_local() && home.is_mine()});
+                                   .looks_at_cards = !engine->runs_jobs_here() && home.is_mine()});
   if (!report && report.error().help.empty())
     report.error().help = "nothing is lost: what was not forwarded stays here for the next sync";
   TRY(report);

@@ -20,7 +20,7 @@ std::string folder_of(const JobDraft& job) {
 }
 
 Result<> check_paths(const JobDraft& job) {
-  if (job.request.has_dependencies() || !job.engine->is_local()) return {};
+  if (job.request.has_dependencies() || !job.engine->runs_jobs_here()) return {};
   const std::string folder = folder_of(job);
   if (::access((folder + "/.").c_str(), X_OK) != 0) return os_error(errno, "enter the folder", folder);
   return queue::check_streams(job.request.streams, folder);
@@ -29,11 +29,11 @@ Result<> check_paths(const JobDraft& job) {
 }  // namespace
 
 Result<Request> read_request(const Arguments& arguments, const engines::Engine& engine,
-                             const formats::JobScript& script, std::string_view path) {
+                             const requests::JobScript& script, std::string_view path) {
   const std::vector<GivenOption> options = TRY(with_numbered_dependencies(engine, arguments.options));
-  if (engine.is_slurm()) return formats::cluster_request(options);
-  formats::RequestBuilder builder;
-  for (const formats::Directive& directive : script.directives) {
+  if (engine.takes_sbatch_options()) return requests::cluster_request(options);
+  requests::RequestBuilder builder;
+  for (const requests::Directive& directive : script.directives) {
     TRY(in_context(fmt::format("{}:{}", path, directive.line), builder.apply(directive.option)));
   }
   for (const GivenOption& option : options) TRY(builder.apply(option));
@@ -41,24 +41,24 @@ Result<Request> read_request(const Arguments& arguments, const engines::Engine& 
   Strings ignored;
   for (const std::string& option : request.passed_on) {
     const std::string_view flag = cut(option, '=').first;
-    if (engine.is_local() || !is_among(flag, "--partition --account --nodelist")) ignored.emplace_back(flag);
+    if (engine.runs_jobs_here() || !is_among(flag, "--partition --account --nodelist")) ignored.emplace_back(flag);
   }
   if (!ignored.empty())
-    sys::tell(fmt::format("ignored, as this is {}: {}", engine.is_local() ? "one machine" : "Grid Engine",
+    sys::tell(fmt::format("ignored, as this is {}: {}", engine.runs_jobs_here() ? "one machine" : "Grid Engine",
                           join(ignored, " ")));
   return request;
 }
 
-Result<formats::JobScript> script_for(const engines::Engine& engine, std::string_view text, std::string_view path) {
+Result<requests::JobScript> script_for(const engines::Engine& engine, std::string_view text, std::string_view path) {
   // Grid Engine's scripts often have no #! line.
-  const bool is_bare = !engine.is_local() && !trim(text).empty() && !contains(text.substr(0, 5), "#!");
-  if (engine.is_slurm() || is_bare) return formats::JobScript{.text = text, .interpreter = {"/bin/sh"}};
-  return formats::read_job_script(text, path);
+  const bool is_bare = !engine.runs_jobs_here() && !trim(text).empty() && !contains(text.substr(0, 5), "#!");
+  if (engine.takes_sbatch_options() || is_bare) return requests::JobScript{.text = text, .interpreter = {"/bin/sh"}};
+  return requests::read_job_script(text, path);
 }
 
 Result<JobDraft> draft_job(std::unique_ptr<engines::Engine> engine, Request request, Work work, std::string_view name) {
   JobDraft job{.request = std::move(request), .engine = std::move(engine)};
-  if (job.request.name.empty() && job.engine->is_local()) job.request.name = shorten(name, kLongestName);
+  if (job.request.name.empty() && job.engine->runs_jobs_here()) job.request.name = shorten(name, kLongestName);
   work.title = name;
   work.environment = formats::slurm::exported(sys::current_environment(), job.request.exports);
   work.submit_folder = TRY(sys::working_folder());
@@ -72,7 +72,7 @@ Result<JobDraft> draft_job(std::unique_ptr<engines::Engine> engine, Request requ
 }
 
 Result<> check_program(const JobDraft& job) {
-  if (job.request.has_dependencies() || !job.engine->is_local()) return {};
+  if (job.request.has_dependencies() || !job.engine->runs_jobs_here()) return {};
   TRY(sys::find_program(job.work.argv.at(0), sys::find_variable(job.work.environment, "PATH"), folder_of(job)));
   return {};
 }
@@ -80,7 +80,7 @@ Result<> check_program(const JobDraft& job) {
 Result<int> run_attached(const Arguments& arguments, Strings command, Manner manner) {
   std::unique_ptr<engines::Engine> engine = TRY(engine_for(arguments));
   Request request = TRY(read_request(arguments, *engine));
-  if (!engine->is_slurm() && request.tasks > 1)
+  if (!engine->takes_sbatch_options() && request.tasks > 1)
     return fail("--ntasks is not supported here: the command runs once")
         .help("use --cpus, several steps, or the srun of `berth setup slurm-commands`");
   request.is_shell = manner == Manner::kShell;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/verb.h"
-#include "formats/job_script.h"
-#include "formats/request_options.h"
+#include "requests/job_script.h"
+#include "requests/request_options.h"
 
 namespace berth::cli {
 
@@ -15,10 +15,10 @@ struct JobDraft {
 
 // The command line's options override the script's.
 Result<Request> read_request(const Arguments& arguments, const engines::Engine& engine,
-                             const formats::JobScript& script = {}, std::string_view path = "");
+                             const requests::JobScript& script = {}, std::string_view path = "");
 
 // As much of a script as berth must read for this engine.
-Result<formats::JobScript> script_for(const engines::Engine& engine, std::string_view text, std::string_view path);
+Result<requests::JobScript> script_for(const engines::Engine& engine, std::string_view text, std::string_view path);
 
 // Completes `work`, which has its command, with this process's surroundings. The job is called `name` unless the
 // request says otherwise.

@@ -5,7 +5,7 @@
 namespace berth::cli {
 
 Result<engines::slurm::JobRun> run_named(const engines::Engine& engine, const std::string& sluid) {
-  if (engine.is_slurm()) return engines::slurm::run_with_sluid(sluid);
+  if (engine.takes_sbatch_options()) return engines::slurm::run_with_sluid(sluid);
   return bad_input("{} is a SLUID, which only Slurm has, and the engine here is {}", sluid, engine.name())
       .help("give the job's number, or --engine slurm");
 }

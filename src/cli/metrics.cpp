@@ -32,7 +32,7 @@ Result<views::Measures> measures_of_node(const queue::Home& home) {
 Result<int> metrics(const Arguments& arguments) {
   const auto engine = TRY(engine_for(arguments));
   const queue::Home home = TRY(queue::Home::locate());
-  views::Measures measures = TRY(engine->is_local() ? measures_of_queue(*engine) : measures_of_node(home));
+  views::Measures measures = TRY(engine->runs_jobs_here() ? measures_of_queue(*engine) : measures_of_node(home));
   const Result<health::FaultIndex> faults =
       engines::history_to_read(home).and_then([](const auto& store) { return health::FaultIndex::read(*store); });
   if (faults) measures.faults = faults->all();

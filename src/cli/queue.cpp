@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cli/verb.h"
-#include "formats/report_json.h"
+#include "output/report_json.h"
 #include "sys/host.h"
 #include "sys/terminal.h"
 #include "sys/users.h"
@@ -21,8 +21,8 @@ Result<int> queue(const Arguments& arguments) {
   if (json) {
     Strings items;
     for (const QueueEntry& entry : listing.entries)
-      std::ranges::move(formats::queue_entry_to_json(entry), std::back_inserter(items));
-    return print(formats::json_array(items) + "\n");
+      std::ranges::move(output::queue_entry_to_json(entry), std::back_inserter(items));
+    return print(output::json_array(items) + "\n");
   }
   TRY(print(views::queue_table(listing.entries, sys::now()).render(colour_wanted())));
   if (listing.cut_short) sys::tell("more jobs are waiting; --all shows them");

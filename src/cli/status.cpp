@@ -1,5 +1,5 @@
 #include "cli/verb.h"
-#include "formats/report_json.h"
+#include "output/report_json.h"
 #include "views/tables.h"
 
 namespace berth::cli {
@@ -8,7 +8,7 @@ namespace {
 Result<int> status(const Arguments& arguments) {
   const auto engine = TRY(engine_for(arguments));
   const Status found = TRY(engine->status());
-  return print(arguments.has("json") ? formats::status_to_json(found) + "\n" : views::status_text(found));
+  return print(arguments.has("json") ? output::status_to_json(found) + "\n" : views::status_text(found));
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace {
 Result<int> stop(const Arguments& /*arguments*/) {
   const queue::Home home = TRY(queue::Home::locate());
   if (!TRY(queue::stop_daemon(home))) sys::tell(fmt::format("the queue in {} was not running", home.folder()));
-  if (const Result<formats::Settings> settings = home.settings(); !settings)
+  if (const Result<config::Settings> settings = home.settings(); !settings)
     sys::tell(Failure(settings.error()).in("it cannot start again").error());
   return 0;
 }

@@ -2,7 +2,7 @@
 
 #include "cli/job_draft.h"
 #include "cli/verb.h"
-#include "formats/job_script.h"
+#include "requests/job_script.h"
 #include "sys/files.h"
 #include "sys/terminal.h"
 
@@ -31,11 +31,11 @@ Result<JobDraft> draft_command(const Arguments& arguments, std::unique_ptr<engin
 Result<JobDraft> draft_from_script(const Arguments& arguments, std::unique_ptr<engines::Engine> engine) {
   const std::string& path = arguments.operands[0];
   const std::string text = TRY(read_script(path));
-  if (engine->is_slurm()) {
+  if (engine->takes_sbatch_options()) {
     if (text.empty()) return bad_input("{} is empty", path);
     return draft_command(arguments, std::move(engine), text);
   }
-  const formats::JobScript script = TRY(script_for(*engine, text, path));
+  const requests::JobScript script = TRY(script_for(*engine, text, path));
   Request request = TRY(read_request(arguments, *engine, script, path));
   if (script.first_late_directive != 0) {
     sys::tell(fmt::format("{}:{}: #SBATCH after the first command is ignored, as it is by Slurm", path,
@@ -75,7 +75,7 @@ given here override them. Without --output, `berth logs JOB` shows the output.
   berth submit --gpus 1 --array 0-99%4 -- sh -c 'python sweep.py --seed $BERTH_ARRAY_TASK_ID'
   berth submit --after 12 -- python report.py
 )",
-      .options = formats::request_options(),
+      .options = requests::request_options(),
       .operands = Operands::kEndOptions,
       .run = submit};
 }

@@ -2,7 +2,7 @@
 
 #include "cli/history_query.h"
 #include "cli/verb.h"
-#include "formats/report_json.h"
+#include "output/report_json.h"
 #include "views/health.h"
 
 namespace berth::cli {
@@ -16,8 +16,8 @@ Result<int> suspects(const Arguments& arguments) {
   if (arguments.has("json")) {
     Strings items;
     for (const Suspicion& each : arguments.has("hosts") ? found.hosts : found.cards)
-      items.push_back(formats::suspicion_to_json(each));
-    TRY(print(formats::json_array(items) + "\n"));
+      items.push_back(output::suspicion_to_json(each));
+    TRY(print(output::json_array(items) + "\n"));
   } else {
     if (arguments.has("all") || arguments.has("hosts"))
       TRY(print(views::suspects_table(arguments.has("hosts") ? found.hosts : found.cards).render(colour_wanted()) +

@@ -43,7 +43,7 @@ void scroll(std::string_view keys, views::Viewport& viewport) {
 Result<int> top(const Arguments& arguments) {
   const auto engine = TRY(engine_for(arguments));
   // Each question costs a cluster's controller.
-  const std::string every = arguments.last("interval").value_or(engine->is_local() ? "1" : "10");
+  const std::string every = arguments.last("interval").value_or(engine->runs_jobs_here() ? "1" : "10");
   const Seconds interval = TRY(in_context("--interval", parse_duration(is_digits(every) ? every + "s" : every)));
   if (interval < Seconds(1)) return bad_input("--interval must be a second or more");
   const std::string user = arguments.last("user").value_or("");

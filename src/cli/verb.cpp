@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "formats/record_json.h"
 #include "formats/source.h"
+#include "output/record_json.h"
 #include "sys/files.h"
 #include "sys/terminal.h"
 
@@ -20,7 +20,7 @@ Result<std::vector<GpuStatus>> cards_named_by(const Arguments& arguments) {
   for (const GivenOption& option : arguments.options) {
     if (option.name != "cards") continue;
     const formats::Source file = TRY(formats::decode_source(option.value, TRY(as_input(sys::read_file(option.value)))));
-    append(cards, TRY(in_context(option.value, formats::gpu_list_from_json(file.text))));
+    append(cards, TRY(in_context(option.value, output::gpu_list_from_json(file.text))));
   }
   return cards;
 }

@@ -4,9 +4,9 @@
 #include "cli/job_draft.h"
 #include "cli/job_names.h"
 #include "engines/history.h"
-#include "formats/report_json.h"
 #include "formats/slurm/sluid.h"
 #include "health/fault_index.h"
+#include "output/report_json.h"
 #include "sys/files.h"
 #include "sys/terminal.h"
 #include "views/findings.h"
@@ -16,7 +16,7 @@ namespace berth::cli {
 namespace {
 
 Result<Demand> demand_from(const Arguments& arguments) {
-  formats::RequestBuilder builder;
+  requests::RequestBuilder builder;
   for (const GivenOption& option : arguments.options) TRY(builder.apply(option));
   const Request request = TRY(builder.finish());
   Demand demand{.each = request.resources,
@@ -97,7 +97,7 @@ Result<Explanation> ask_engine(const Arguments& arguments) {
   if (check::is_named_as_log(sys::name_of(operand)))
     return bad_input("{} is a log, and not a job or a script", operand).help("`berth check` finds the faults in a log");
   const std::string text = TRY(as_input(sys::read_file(operand, kLargestScript)));
-  const formats::JobScript script = TRY(script_for(*engine, text, operand));
+  const requests::JobScript script = TRY(script_for(*engine, text, operand));
   return engine->explain_request(TRY(read_request(arguments, *engine, script, operand)), text);
 }
 
@@ -107,7 +107,7 @@ Result<int> why(const Arguments& arguments) {
     return bad_input("there is no job, script or request to explain")
         .help("for example: berth why 12, or berth why --gpus 4");
   const Explanation explanation = TRY(arguments.has("site") ? ask_site(arguments) : ask_engine(arguments));
-  TRY(print(arguments.has("json") ? formats::explanation_to_json(explanation) + "\n"
+  TRY(print(arguments.has("json") ? output::explanation_to_json(explanation) + "\n"
                                   : views::explanation_text(explanation, colour_wanted())));
   return explanation.verdict == Explanation::Verdict::kCannotRun ? 1 : 0;
 }
@@ -126,7 +126,7 @@ Verb why_verb() {
 )",
       .options = Options{kJsonOption,
                          {"site", 0, "PATH", "answer from a site's folder or a saved listing, not from the queue"}} +
-                 formats::request_options(),
+                 requests::request_options(),
       .most_operands = 1,
       .run = why};
 }

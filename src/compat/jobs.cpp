@@ -14,7 +14,7 @@
 namespace berth::compat {
 namespace {
 
-Result<> add_pages(queue::Client& client, queue::Describe call, std::vector<Job>& jobs) {
+Result<> add_pages(queue::Client& client, queue::Describe call, std::vector<ListedJob>& jobs) {
   for (std::optional<JobId> next = JobId(); next;) {
     call.after = *next;
     auto page = TRY(client.call<queue::ViewPage>(call));
@@ -27,7 +27,7 @@ Result<> add_pages(queue::Client& client, queue::Describe call, std::vector<Job>
   return {};
 }
 
-std::pair<JobNumber, std::int64_t> place_of(const Job& job) {
+std::pair<JobNumber, std::int64_t> place_of(const ListedJob& job) {
   const JobView& view = job.view;
   return {view.id.number, view.tasks.empty() ? std::int64_t{view.id.task.value_or(0)} : INT64_MAX};
 }
@@ -40,57 +40,59 @@ bool is_state_name(const std::string& name) {
 
 }  // namespace
 
-std::string Job::task() const {
+std::string ListedJob::task() const {
   if (view.tasks.empty()) return view.id.task ? std::to_string(*view.id.task) : "";
   return to_string(view.tasks) + (view.throttle > 0 ? fmt::format("%{}", view.throttle) : "");
 }
 
-std::string Job::id() const {
+std::string ListedJob::id() const {
   const std::string own = view.tasks.empty() ? to_string(view.id) : fmt::format("{}_[{}]", view.id.number, task());
   return is_script_row ? own + ".batch" : own;
 }
 
-std::string Job::number() const {
+std::string ListedJob::number() const {
   const bool has_own = view.own_number > 0 && (view.record.started || view.record.attempt > 0 || view.record.ended);
   return fmt::format("{}{}", has_own ? view.own_number : view.id.number, is_script_row ? ".batch" : "");
 }
 
-std::string_view Job::state_name() const {
+std::string_view ListedJob::state_name() const {
   if (is_script_row && state() == JobState::kTimeout) return "CANCELLED";
   return state() == JobState::kLost ? "NODE_FAIL" : to_string(state());
 }
 
-std::string_view Job::state_code() const {
+std::string_view ListedJob::state_code() const {
   // In the order of JobState.
   return words("? PD R CD F CA TO OOM NF NF PR RQ S BF DL").at(static_cast<std::size_t>(state()));
 }
 
-std::string Job::reason() const {
+std::string ListedJob::reason() const {
   if (state() == JobState::kFailed) return "NonZeroExitCode";
   if (state() == JobState::kTimeout) return "TimeLimit";
   if (state() == JobState::kOutOfMemory) return "OutOfMemory";
   return view.reason.empty() ? "None" : view.reason;
 }
 
-std::string Job::partition() const { return labels.partition.empty() ? std::string(kPartition) : labels.partition; }
+std::string ListedJob::partition() const {
+  return labels.partition.empty() ? std::string(kPartition) : labels.partition;
+}
 
-Seconds Job::elapsed() const {
+Seconds ListedJob::elapsed() const {
   return record().started ? record().ended.value_or(sys::now()) - record().moment() : Seconds(0);
 }
 
-std::optional<Time> Job::end() const {
+std::optional<Time> ListedJob::end() const {
   const std::optional<Time> began = start();
   if (record().ended || !began || !view.time_limit) return record().ended;
   return *began + *view.time_limit;
 }
 
-std::string Job::exit_code() const {
+std::string ListedJob::exit_code() const {
   const Outcome& outcome = record().outcome;
   if (!is_script_row && (state() == JobState::kCancelled || state() == JobState::kTimeout)) return "0:0";
   return outcome.signal ? fmt::format("0:{}", *outcome.signal) : fmt::format("{}:0", outcome.exit_code.value_or(0));
 }
 
-std::string Job::dependency() const {
+std::string ListedJob::dependency() const {
   Strings parts;
   for (const Dependency& each : view.after)
     parts.push_back(fmt::format("{}:{}(unfulfilled)",
@@ -99,26 +101,26 @@ std::string Job::dependency() const {
   return or_null(join(parts, ","));
 }
 
-std::string Job::gres() const {
+std::string ListedJob::gres() const {
   const Resources& wanted = view.resources;
   return wanted.gpus == 0 ? ""
                           : fmt::format("gpu:{}{}{}", wanted.gpu_type, wanted.gpu_type.empty() ? "" : ":", wanted.gpus);
 }
 
-std::string Job::uuids() const {
+std::string ListedJob::uuids() const {
   Strings all;
   for (const Gpu& card : record().gpus) all.push_back(card.uuid);
   return join(all, ",");
 }
 
-std::string Job::tres() const {
+std::string ListedJob::tres() const {
   const Resources& wanted = view.resources;
   return fmt::format("cpu={0},{1}node=1,billing={0}{2}", cpus(),
                      wanted.memory > 0 ? fmt::format("mem={},", size_text(wanted.memory)) : "",
                      wanted.gpus > 0 ? fmt::format(",gres/gpu={}", wanted.gpus) : "");
 }
 
-std::string Job::file(const std::string& pattern) const {
+std::string ListedJob::file(const std::string& pattern) const {
   if (pattern.empty()) return view.output;
   const formats::PatternValues values{.job = view.id,
                                       .name = record().name,
@@ -128,11 +130,11 @@ std::string Job::file(const std::string& pattern) const {
   return sys::resolve_path(labels.folder, formats::expand_file_pattern(pattern, values));
 }
 
-Result<std::vector<Job>> find_jobs(queue::Client& client, const JobSearch& search) {
+Result<std::vector<ListedJob>> find_jobs(queue::Client& client, const JobSearch& search) {
   // A job only ever goes from the first list to the second, unless it is requeued, so none is missed between them.
   std::vector<std::optional<JobId>> wanted(search.ids.begin(), search.ids.end());
   if (wanted.empty()) wanted.emplace_back();
-  std::vector<Job> jobs;
+  std::vector<ListedJob> jobs;
   for (const std::optional<JobId>& id : wanted) {
     TRY(add_pages(client, {.job = id}, jobs));
     if (search.ended_since) TRY(add_pages(client, {.job = id, .of_ended = true, .since = *search.ended_since}, jobs));
@@ -141,14 +143,14 @@ Result<std::vector<Job>> find_jobs(queue::Client& client, const JobSearch& searc
   std::ranges::reverse(jobs);
   std::ranges::stable_sort(jobs, {}, place_of);
   const auto twice = std::ranges::unique(
-      jobs, [](const Job& a, const Job& b) { return a.view.id == b.view.id && a.task() == b.task(); });
+      jobs, [](const ListedJob& a, const ListedJob& b) { return a.view.id == b.view.id && a.task() == b.task(); });
   jobs.erase(twice.begin(), twice.end());
   return jobs;
 }
 
-std::vector<Job> each_task(std::vector<Job> jobs) {
-  std::vector<Job> all;
-  for (Job& job : jobs) {
+std::vector<ListedJob> each_task(std::vector<ListedJob> jobs) {
+  std::vector<ListedJob> all;
+  for (ListedJob& job : jobs) {
     const Indices indices = expand(std::exchange(job.view.tasks, {}));
     for (const std::uint32_t index : indices) all.emplace_back(job).view.id.task = index;
     if (indices.empty()) all.push_back(std::move(job));
@@ -156,29 +158,32 @@ std::vector<Job> each_task(std::vector<Job> jobs) {
   return all;
 }
 
-Result<> filter_jobs(const Arguments& arguments, std::vector<Job>& jobs) {
+Result<> filter_jobs(const Arguments& arguments, std::vector<ListedJob>& jobs) {
   Strings users = listed(arguments, "user users uid");
   if (arguments.has("me")) users.push_back(std::to_string(::geteuid()));
   const Strings states = listed(arguments, "state states");
   for (const std::string& state : states) {
     if (!is_state_name(state)) return fail("Invalid job state specified: {}", state);
   }
-  const auto keep = [&](const Strings& allowed, const std::function<bool(const Job&, const std::string&)>& matches) {
-    std::erase_if(jobs, [&](const Job& job) {
+  const auto keep = [&](const Strings& allowed,
+                        const std::function<bool(const ListedJob&, const std::string&)>& matches) {
+    std::erase_if(jobs, [&](const ListedJob& job) {
       return !allowed.empty() &&
              std::ranges::none_of(allowed, [&](const std::string& each) { return matches(job, each); });
     });
   };
   using Text = const std::string&;
-  keep(users,
-       [](const Job& job, Text user) { return user == job.record().user || user == std::to_string(job.view.uid); });
-  keep(listed(arguments, "name jobname"), [](const Job& job, Text name) { return name == job.record().name; });
+  keep(users, [](const ListedJob& job, Text user) {
+    return user == job.record().user || user == std::to_string(job.view.uid);
+  });
+  keep(listed(arguments, "name jobname"), [](const ListedJob& job, Text name) { return name == job.record().name; });
   keep(listed(arguments, "partition"),
-       [](const Job& job, Text name) { return std::ranges::count(split(job.partition(), ','), name) > 0; });
-  keep(listed(arguments, "account accounts"), [](const Job& job, Text name) { return name == job.labels.account; });
-  keep(listed(arguments, "qos"), [](const Job& job, Text name) { return name == job.labels.qos; });
-  keep(listed(arguments, "nodelist nodes"), [](const Job& job, Text name) { return name == job.node(); });
-  keep(states, [](const Job& job, Text name) {
+       [](const ListedJob& job, Text name) { return std::ranges::count(split(job.partition(), ','), name) > 0; });
+  keep(listed(arguments, "account accounts"),
+       [](const ListedJob& job, Text name) { return name == job.labels.account; });
+  keep(listed(arguments, "qos"), [](const ListedJob& job, Text name) { return name == job.labels.qos; });
+  keep(listed(arguments, "nodelist nodes"), [](const ListedJob& job, Text name) { return name == job.node(); });
+  keep(states, [](const ListedJob& job, Text name) {
     return same_but_for_case(name, "all") || same_but_for_case(name, job.state_name()) ||
            same_but_for_case(name, job.state_code());
   });

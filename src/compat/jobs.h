@@ -8,7 +8,7 @@ namespace berth::compat {
 
 // The queue's jobs, in Slurm's terms.
 
-struct Job {
+struct ListedJob {
   JobView view;
   Labels labels;
   bool is_script_row = false;  // sacct's row "12.batch".
@@ -45,13 +45,13 @@ struct JobSearch {
   std::optional<Time> ended_since;  // Nothing for none that has ended.
 };
 // By id.
-Result<std::vector<Job>> find_jobs(queue::Client& client, const JobSearch& search);
+Result<std::vector<ListedJob>> find_jobs(queue::Client& client, const JobSearch& search);
 // One for each of the tasks that wait together.
-std::vector<Job> each_task(std::vector<Job> jobs);
+std::vector<ListedJob> each_task(std::vector<ListedJob> jobs);
 
 // Keeps those that --user, --me, --name, --partition, --account, --qos, --nodelist and --state allow, under any of
 // their spellings.
-Result<> filter_jobs(const Arguments& arguments, std::vector<Job>& jobs);
+Result<> filter_jobs(const Arguments& arguments, std::vector<ListedJob>& jobs);
 Result<std::vector<JobId>> job_ids_in(const Strings& texts);
 
 // "2026-03-02T09:15:04" in local time, or as SLURM_TIME_FORMAT has it.

@@ -18,7 +18,7 @@ Result<Node> this_node(queue::Client& client) {
     if (card.gpu.usable()) ++node.gpus;
     if (card.gpu.usable() && card.state() != "free") ++node.used_gpus;
   }
-  for (const Job& job : TRY(find_jobs(client, {}))) {
+  for (const ListedJob& job : TRY(find_jobs(client, {}))) {
     if (job.state() != JobState::kRunning) continue;
     node.used_cpus = std::min(node.cpus, node.used_cpus + job.cpus());
     node.used_memory += job.view.resources.memory;

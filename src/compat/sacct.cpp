@@ -17,11 +17,11 @@ namespace {
 struct Account {
   std::string_view name;
   int width;  // Below 0 for one that is to the left.
-  std::string (*value)(const Job&);
+  std::string (*value)(const ListedJob&);
   bool is_jobs_own = false;  // Empty in the script's row.
 };
 
-std::string accounted_state(const Job& job) {
+std::string accounted_state(const ListedJob& job) {
   const std::string_view reason = job.record().outcome.reason;
   const std::string_view by = "cancelled by ";
   const passwd* const user = reason.starts_with(by) && !job.is_script_row
@@ -30,7 +30,7 @@ std::string accounted_state(const Job& job) {
   return user == nullptr ? std::string(job.state_name()) : fmt::format("CANCELLED by {}", user->pw_uid);
 }
 
-std::string accounted_tres(const Job& job) {
+std::string accounted_tres(const ListedJob& job) {
   const std::string all = job.tres();
   std::vector<std::string_view> parts = split(all, ',');
   std::ranges::sort(parts);
@@ -38,7 +38,7 @@ std::string accounted_tres(const Job& job) {
 }
 
 const std::vector<Account>& account_fields() {
-  using J = const Job&;
+  using J = const ListedJob&;
   using S = std::string;
   const auto cpus = [](J job) { return std::to_string(job.cpus()); };
   const auto one = [](J) { return S("1"); };
@@ -133,7 +133,8 @@ std::string table_line(const Strings& cells, const std::vector<Account>& columns
   return line + "\n";
 }
 
-std::string accounts_text(const std::vector<Job>& jobs, const std::vector<Account>& columns, const Arguments& given) {
+std::string accounts_text(const std::vector<ListedJob>& jobs, const std::vector<Account>& columns,
+                          const Arguments& given) {
   const auto line = [&](bool is_heading, const std::function<std::string(const Account&)>& cell) {
     Strings cells;
     std::ranges::transform(columns, std::back_inserter(cells), cell);
@@ -144,7 +145,7 @@ std::string accounts_text(const std::vector<Job>& jobs, const std::vector<Accoun
   if (!given.has("noheader") && !given.has("parsable") && !given.has("parsable2"))
     text += line(
         true, [](const Account& column) { return std::string(static_cast<std::size_t>(std::abs(column.width)), '-'); });
-  for (Job job : jobs) {
+  for (ListedJob job : jobs) {
     const auto cell = [&](const Account& column) {
       return job.is_script_row && column.is_jobs_own ? "" : column.value(job);
     };
@@ -194,9 +195,9 @@ Result<int> sacct(Strings words) {
   if (search.ids.empty() && !sys::is_root() && !given.has("allusers") && listed(given, "user uid").empty())
     given.options.push_back({.name = "me"});
   queue::Client client(TRY(queue::Home::locate()));
-  std::vector<Job> jobs = TRY(find_jobs(client, search));
+  std::vector<ListedJob> jobs = TRY(find_jobs(client, search));
   TRY(filter_jobs(given, jobs));
-  if (given.has("endtime")) std::erase_if(jobs, [&](const Job& job) { return job.record().submitted > until; });
+  if (given.has("endtime")) std::erase_if(jobs, [&](const ListedJob& job) { return job.record().submitted > until; });
   if (given.has("array")) jobs = each_task(std::move(jobs));
   return show(accounts_text(jobs, columns, given));
 }

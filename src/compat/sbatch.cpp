@@ -3,9 +3,9 @@
 #include "compat/commands.h"
 #include "compat/jobs.h"
 #include "compat/submission.h"
-#include "formats/job_script.h"
 #include "formats/slurm/commands.h"
 #include "queue/streams.h"
+#include "requests/job_script.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/host.h"
@@ -40,7 +40,7 @@ Result<int> exit_as_job(queue::Client& client, JobNumber number) {
   client.be_patient();
   TRY(client.call<Tally>(queue::Await{.job = {.number = number}}));
   int highest = 0;
-  for (const Job& task : TRY(find_jobs(client, {.ids = {{.number = number}}, .ended_since = Time()}))) {
+  for (const ListedJob& task : TRY(find_jobs(client, {.ids = {{.number = number}}, .ended_since = Time()}))) {
     const Outcome& outcome = task.view.record.outcome;
     const int code = outcome.signal ? 0 : outcome.exit_code.value_or(0);
     highest = std::max({highest, code, outcome.state == JobState::kCompleted ? 0 : 1});
@@ -56,11 +56,11 @@ Result<int> sbatch(Strings words) {
   const std::string text = TRY(text_of_script(arguments));
   const std::string path = arguments.operands.empty() ? "" : arguments.operands[0];
   // A script that is not one is a failure, and a directive that is wrong is bad usage.
-  TRY(formats::read_job_script(std::string(cut(text, '\n').first) + "\n", path.empty() ? "the script" : path)
+  TRY(requests::read_job_script(std::string(cut(text, '\n').first) + "\n", path.empty() ? "the script" : path)
           .map_error([](Error error) { return Failure(std::move(error)).blame(Blame::kOperation).error(); }));
-  const formats::JobScript script = TRY(formats::read_job_script(text, path.empty() ? "the script" : path, table));
+  const requests::JobScript script = TRY(requests::read_job_script(text, path.empty() ? "the script" : path, table));
   std::vector<GivenOption> options;
-  for (const formats::Directive& directive : script.directives) {
+  for (const requests::Directive& directive : script.directives) {
     if (!arguments.has("wrap")) options.push_back(directive.option);
   }
   append(options, options_in_environment("SBATCH"));

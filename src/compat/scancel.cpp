@@ -37,12 +37,12 @@ Result<std::vector<JobId>> chosen_jobs(queue::Client& client, const Arguments& g
     if (filters(option) && option.name != "me" && listed(given, option.name).empty())
       return fail("--{} is empty", option.name);
   }
-  std::vector<Job> jobs = TRY(find_jobs(client, {.ids = std::move(ids)}));
+  std::vector<ListedJob> jobs = TRY(find_jobs(client, {.ids = std::move(ids)}));
   TRY(filter_jobs(given, jobs));
   // Only root cancels other users' jobs by a filter.
-  std::erase_if(jobs, [](const Job& job) { return !sys::is_root() && job.view.uid != ::geteuid(); });
+  std::erase_if(jobs, [](const ListedJob& job) { return !sys::is_root() && job.view.uid != ::geteuid(); });
   std::vector<JobId> chosen;
-  for (const Job& job : given.has("state") ? each_task(jobs) : jobs) chosen.push_back(job.view.id);
+  for (const ListedJob& job : given.has("state") ? each_task(jobs) : jobs) chosen.push_back(job.view.id);
   return chosen;
 }
 

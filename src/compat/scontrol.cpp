@@ -20,7 +20,8 @@ Result<int> show_jobs(queue::Client& client, const std::string& id, const Argume
   JobSearch search{.ended_since = id.empty() ? sys::now() - kMinJobAge : Time()};
   if (!id.empty()) search.ids = TRY(job_ids_in({id}));
   std::string text;
-  for (const Job& job : TRY(find_jobs(client, search))) text += block_of(job_lines(job, given.has("details")), given);
+  for (const ListedJob& job : TRY(find_jobs(client, search)))
+    text += block_of(job_lines(job, given.has("details")), given);
   if (text.empty() && !id.empty()) return unknown_job();
   return show(text.empty() ? "No jobs in the system\n" : text);
 }

@@ -8,7 +8,7 @@
 namespace berth::compat {
 namespace {
 
-std::string first_line(const Job& job) {
+std::string first_line(const ListedJob& job) {
   std::string line = "JobId=" + job.number();
   if (!job.task().empty()) line += fmt::format(" ArrayJobId={} ArrayTaskId={}", job.view.id.number, job.task());
   if (job.view.throttle > 0) line += fmt::format(" ArrayTaskThrottle={}", job.view.throttle);
@@ -16,7 +16,7 @@ std::string first_line(const Job& job) {
 }
 
 // Slurm forgets these when the job ends.
-Strings card_lines(const Job& job) {
+Strings card_lines(const ListedJob& job) {
   Indices indices;
   for (const Gpu& card : job.record().gpus) indices.insert(card.index.value_or(0));
   Strings runs;
@@ -39,7 +39,7 @@ std::string total_tres(const Node& node) {
 
 }  // namespace
 
-Strings job_lines(const Job& job, bool with_details) {
+Strings job_lines(const ListedJob& job, bool with_details) {
   const JobView& view = job.view;
   const Labels& labels = job.labels;
   const group* const own_group = ::getgrgid(view.gid);

@@ -6,7 +6,7 @@ namespace berth::compat {
 
 // What `scontrol show` prints, as lines without their indentation.
 
-Strings job_lines(const Job& job, bool with_details);
+Strings job_lines(const ListedJob& job, bool with_details);
 Strings node_lines(const Node& node, bool with_details);
 Strings partition_lines(const Node& node);
 std::string configuration_text(Seconds kill_wait);

@@ -14,19 +14,19 @@ namespace {
 std::string limit_text(std::optional<Seconds> limit) { return limit ? format_duration(*limit) : "UNLIMITED"; }
 std::string or_none(const std::string& text) { return text.empty() ? "N/A" : text; }
 
-std::string node_or_reason(const Job& job) {
+std::string node_or_reason(const ListedJob& job) {
   const bool shows_reason = job.state() == JobState::kPending || job.reason() != "None";
   return shows_reason ? fmt::format("({})", job.reason()) : job.node();
 }
 
-std::string gres_if(bool applies, const Job& job) {
+std::string gres_if(bool applies, const ListedJob& job) {
   return applies && !job.gres().empty() ? "gres:" + job.gres() : "N/A";
 }
 
-const std::vector<Field<Job>>& queue_fields() {
-  using J = const Job&;
+const std::vector<Field<ListedJob>>& queue_fields() {
+  using J = const ListedJob&;
   using S = std::string;
-  static const std::vector<Field<Job>> fields = {
+  static const std::vector<Field<ListedJob>> fields = {
       {{'i', "jobarrayid", "JOBID"}, [](J job) { return job.id(); }},
       {{'A', "jobid", "JOBID"}, [](J job) { return job.number(); }},
       {{'F', "arrayjobid", "ARRAY_JOB_ID"}, [](J job) { return std::to_string(job.view.id.number); }},
@@ -83,19 +83,19 @@ const std::vector<Field<Job>>& queue_fields() {
   return fields;
 }
 
-Result<> sort_jobs(const Strings& keys, std::vector<Job>& jobs) {
-  std::ranges::stable_sort(jobs, {},
-                           [](const Job& job) { return std::pair(job.state(), job.view.reason == "JobHeldUser"); });
+Result<> sort_jobs(const Strings& keys, std::vector<ListedJob>& jobs) {
+  std::ranges::stable_sort(
+      jobs, {}, [](const ListedJob& job) { return std::pair(job.state(), job.view.reason == "JobHeldUser"); });
   for (const std::string& key : std::views::reverse(keys)) {
     const auto field =
-        std::ranges::find(queue_fields(), key.back(), [](const Field<Job>& each) { return each.name.letter; });
+        std::ranges::find(queue_fields(), key.back(), [](const Field<ListedJob>& each) { return each.name.letter; });
     if (field == queue_fields().end()) return fail("the field {} to sort by is not supported", quote(key));
     // Of numbers, ids and durations, the longer is the greater.
-    const auto order = [&](const Job& job) {
+    const auto order = [&](const ListedJob& job) {
       const std::string text = field->value(job);
       return std::pair(is_digits(text.substr(0, 1)) ? cut(text, '_').first.size() : 0, text);
     };
-    std::ranges::stable_sort(jobs, [&](const Job& a, const Job& b) {
+    std::ranges::stable_sort(jobs, [&](const ListedJob& a, const ListedJob& b) {
       return key.starts_with('-') ? order(b) < order(a) : order(a) < order(b);
     });
   }
@@ -126,9 +126,9 @@ Result<int> squeue(Strings words) {
   search.ids = TRY(job_ids_in(listed(given, "jobs")));
   if (given.has("states") || search.ids.size() == 1) search.ended_since = sys::now() - kMinJobAge;
   queue::Client client(TRY(queue::Home::locate()));
-  std::vector<Job> jobs = TRY(find_jobs(client, search));
+  std::vector<ListedJob> jobs = TRY(find_jobs(client, search));
   if (jobs.empty() && search.ids.size() == 1) return unknown_job();
-  if (!given.has("states")) std::erase_if(jobs, [](const Job& job) { return has_ended(job.state()); });
+  if (!given.has("states")) std::erase_if(jobs, [](const ListedJob& job) { return has_ended(job.state()); });
   TRY(filter_jobs(given, jobs));
   if (given.has("array")) jobs = each_task(std::move(jobs));
   TRY(sort_jobs(listed(given, "sort"), jobs));

@@ -106,7 +106,7 @@ Result<int> run_as_step(const queue::Home& home, const queue::Allocation& alloca
   const bool overlaps = given.has("overlap") || given.has("interactive") || takes_job_as_it_is;
   const bool is_exact = !is_whole_job && !overlaps && (given.has("exact") || request.exclusive);
   const queue::StepManner manner{.overlaps = overlaps, .cpus = is_exact ? std::max(1U, request.resources.cpus) : 0};
-  Result<std::vector<queue::Grant>> grants =
+  Result<std::vector<queue::VisibleCard>> grants =
       queue::claim_step(home, allocation, is_whole_job ? Request() : request, manner, environment);
   if (!grants) return fail("Unable to create step for job {}: {}", own_id, grants.error().message);
   return run_tasks({.allocation = allocation,

@@ -7,8 +7,8 @@
 
 #include "compat/commands.h"
 #include "compat/labels.h"
-#include "formats/request_options.h"
 #include "formats/slurm/values.h"
+#include "requests/request_options.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/host.h"
@@ -56,10 +56,10 @@ std::vector<GivenOption> options_in_environment(std::string_view prefix) {
 }
 
 Result<Asked> read_options(Arguments arguments, std::string_view own) {
-  formats::RequestBuilder builder;
+  requests::RequestBuilder builder;
   for (const GivenOption& option : arguments.options) {
     if (is_among(option.name, own) || is_among(option.name, kHarmless)) continue;
-    if (std::ranges::count(formats::request_options(), option.name, &Option::name) == 0)
+    if (std::ranges::count(requests::request_options(), option.name, &Option::name) == 0)
       return unsupported(option.name);
     TRY(builder.apply(option));
   }

@@ -32,12 +32,12 @@ Result<Strings> environment_of_task(const Step& step, std::uint32_t number, std:
       value.empty() ? sys::unset_variable(environment, full) : sys::set_variable(environment, full, value);
     }
   };
-  std::vector<queue::Grant> own;
+  std::vector<queue::VisibleCard> own;
   for (const std::size_t position : TRY(cards_of_task(step.binding, rank, step.grants.size())))
     own.push_back(step.grants[position]);
   queue::show_cards(own, environment, step.allocation.company_of_step(own.size()));
   Strings indices;
-  for (const queue::Grant& grant : step.grants) indices.push_back(std::to_string(grant.gpu.index.value_or(0)));
+  for (const queue::VisibleCard& grant : step.grants) indices.push_back(std::to_string(grant.gpu.index.value_or(0)));
   Strings ranks;
   for (std::uint32_t each = 0; each < step.tasks; ++each) ranks.push_back(std::to_string(each));
   set("STEP_ID STEPID", std::to_string(number));

@@ -15,7 +15,7 @@ struct Step {
   Streams streams;
   std::string name;
   std::uint32_t tasks = 1;
-  std::vector<queue::Grant> grants;
+  std::vector<queue::VisibleCard> grants;
   std::string binding;  // As --gpu-bind has it.
   bool labels_lines = false;
   bool stops_at_failure = false;

@@ -22,7 +22,7 @@ namespace {
 
 constexpr std::string_view kList = "CUDA_VISIBLE_DEVICES";
 
-struct Grant {
+struct GivenCards {
   std::string job;
   std::optional<std::size_t> count;
   std::vector<Gpu> cards;  // Those of them that are known and can be opened.
@@ -42,13 +42,13 @@ std::size_t count_entries(std::string list) {
 }
 
 // The innermost engine speaks. Slurm's and Grid Engine's ids are ordinals only where nothing is hidden.
-Grant grant_of(const Strings& environment, const std::vector<Gpu>& openable) {
+GivenCards grant_of(const Strings& environment, const std::vector<Gpu>& openable) {
   const auto get = [&](std::string_view name) { return std::string(sys::find_variable(environment, name)); };
   if (!get("BERTH_ALLOCATION").empty() || (!get("BERTH_JOB_ID").empty() && get("SLURM_JOB_ID").empty()))
     return {.job = "job " + get("BERTH_JOB_ID"),
             .count = count_entries(get("BERTH_GPU_UUIDS")),
             .cards = cards_listed(get("BERTH_GPU_UUIDS"), openable)};
-  Grant grant{.job = "Grid Engine job " + get("JOB_ID")};
+  GivenCards grant{.job = "Grid Engine job " + get("JOB_ID")};
   std::string ids;
   if (!get("SLURM_JOB_ID").empty()) {
     ids = get(get("SLURM_STEP_GPUS").empty() ? "SLURM_JOB_GPUS" : "SLURM_STEP_GPUS");
@@ -80,7 +80,7 @@ std::string hidden_text(const std::vector<Gpu>& hidden, const std::vector<Gpu>& 
 }
 
 // `listed` is how many cards the variable names, which is more than are visible if CUDA leaves one out.
-void report_hidden_cards(const Grant& grant, const std::vector<Gpu>& openable, const gpu::Visibility& visible,
+void report_hidden_cards(const GivenCards& grant, const std::vector<Gpu>& openable, const gpu::Visibility& visible,
                          std::size_t listed, const std::string& setting, Findings& out) {
   const std::size_t granted = grant.count.value_or(0);
   std::vector<Gpu> hidden = grant.cards;
@@ -133,7 +133,7 @@ bool is_in_job(const Strings& environment) {
 std::string examine_job(const Machine& machine, const Strings& environment, Findings& out) {
   std::vector<Gpu> openable = machine.cards;
   std::erase_if(openable, [](const Gpu& card) { return !card.usable() && card.health != GpuHealth::kUnidentified; });
-  const Grant grant = grant_of(environment, openable);
+  const GivenCards grant = grant_of(environment, openable);
   const bool is_listed =
       std::ranges::any_of(environment, [](const std::string& each) { return cut(each, '=').first == kList; });
   const std::string_view list = sys::find_variable(environment, kList);

@@ -1,6 +1,6 @@
 #include "engines/setup.h"
 #include "engines/sge/options.h"
-#include "formats/report_json.h"
+#include "output/report_json.h"
 #include "sys/environment.h"
 #include "sys/spawn.h"
 
@@ -104,7 +104,7 @@ Result<Setup> cryosparc_setup(const std::string& folder, const LaneChoices& choi
       {"qstat_code_cmd_tpl", is_grid ? "" : prefix + "squeue -j {{ cluster_job_id }} --noheader --format=%T"},
       {"qdel_cmd_tpl", prefix + (is_grid ? "qdel" : "scancel") + " {{ cluster_job_id }}"},
       {"qinfo_cmd_tpl", prefix + (is_grid ? "qhost" : "sinfo")}};
-  setup.files.push_back({"cluster_info.json", formats::texts_to_json(lane) + "\n"});
+  setup.files.push_back({"cluster_info.json", output::texts_to_json(lane) + "\n"});
   setup.files.push_back(
       {"cluster_script.sh", (is_grid ? grid_lane(setup) : std::string(kSlurmLane)) + std::string(kLaneEnd)});
   if (choices.worker.empty())

@@ -15,7 +15,7 @@ namespace {
 Result<std::string> chosen_engine(std::string name, const queue::Home& home) {
   if (name.empty()) name = sys::variable("BERTH_ENGINE");
   if (name.empty()) {
-    const Result<formats::Settings> settings = home.settings();
+    const Result<config::Settings> settings = home.settings();
     // A queue that runs has read its settings already, and a slip in the file must not lock its users out.
     name = !settings && sys::exists(home.socket()) ? "local" : TRY(settings).engine;
   }

@@ -31,9 +31,9 @@ class Engine {
 
   [[nodiscard]] virtual std::string_view name() const = 0;
   // If not, this host's files say nothing of the job's.
-  [[nodiscard]] bool is_local() const { return name() == "local"; }
+  [[nodiscard]] bool runs_jobs_here() const { return name() == "local"; }
   // Then sbatch's options and a script's directives are passed on unread.
-  [[nodiscard]] bool is_slurm() const { return name() == "slurm"; }
+  [[nodiscard]] bool takes_sbatch_options() const { return name() == "slurm"; }
 
   // Returns the job's id.
   virtual Result<std::string> submit(Request request, Work work) = 0;
@@ -47,9 +47,9 @@ class Engine {
   virtual Result<QueueListing> queue(const std::string& user, std::optional<std::size_t> most_waiting) = 0;
   virtual Result<std::vector<GpuStatus>> gpus() = 0;
   // The cards that can be taken out of service from here.
-  virtual Result<std::vector<GpuStatus>> gpus_to_service() { return gpus(); }
+  virtual Result<std::vector<GpuStatus>> drainable_gpus() { return gpus(); }
   // Takes one of those cards out of service or, with no reason, puts it back.
-  virtual Result<> set_service(const Gpu& card, const std::optional<std::string>& reason) = 0;
+  virtual Result<> set_drained(const Gpu& card, const std::optional<std::string>& reason) = 0;
   virtual Result<Status> status() = 0;
   virtual Result<Explanation> explain_job(const std::string& id) = 0;
   virtual Result<Explanation> explain_request(const Request& request, const std::string& script) = 0;

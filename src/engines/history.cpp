@@ -27,7 +27,7 @@ Result<std::unique_ptr<history::Store>> history_to_read(const queue::Home& home)
     TRY(spool.forward_faults(*pending, false));
   }
   std::unique_ptr<history::Store> store = TRY(home.read_history());
-  const Result<formats::Settings> settings = home.settings();
+  const Result<config::Settings> settings = home.settings();
   if (!settings) sys::tell(Failure(settings.error()).in("only this host's own history is read").error());
   if (settings && !settings->database.empty())
     store = history::overlay(TRY(history::open_postgres_store(settings->database, false)), std::move(store));
@@ -36,7 +36,7 @@ Result<std::unique_ptr<history::Store>> history_to_read(const queue::Home& home)
 }
 
 Result<std::unique_ptr<history::Store>> history_to_change(const queue::Home& home) {
-  const formats::Settings settings = TRY(home.settings());
+  const config::Settings settings = TRY(home.settings());
   if (settings.database.empty()) return home.write_history(Seconds(30));
   return history::open_postgres_store(settings.database_writer.empty() ? settings.database : settings.database_writer,
                                       true);

@@ -1,5 +1,5 @@
+#include "config/settings.h"
 #include "engines/setup.h"
-#include "formats/settings.h"
 #include "history/postgres_store.h"
 #include "sys/spawn.h"
 
@@ -60,7 +60,7 @@ std::vector<SetupFile> sync_units(const std::string& program, const queue::Home&
 
 std::vector<SetupFile> history_files(const queue::Home& home, std::string_view engine, const Strings& variables) {
   const std::string_view usual = "#engine = \"local\"";
-  const std::string_view all = formats::commented_settings();
+  const std::string_view all = config::commented_settings();
   const std::size_t at = all.find(usual);
   std::vector<SetupFile> files = sync_units(sys::own_program_path(), home, variables);
   files.push_back(

@@ -94,8 +94,8 @@ class LocalEngine final : public Engine {
     return std::move(list.gpus);
   }
 
-  Result<> set_service(const Gpu& card, const std::optional<std::string>& reason) override {
-    TRY(client_.call<queue::Done>(queue::SetService{.uuid = card.uuid, .reason = reason}));
+  Result<> set_drained(const Gpu& card, const std::optional<std::string>& reason) override {
+    TRY(client_.call<queue::Done>(queue::SetDrained{.uuid = card.uuid, .reason = reason}));
     return {};
   }
 
@@ -147,7 +147,7 @@ class LocalEngine final : public Engine {
   }
 
   [[nodiscard]] Result<queue::GpuList> look_at_cards() const {
-    const formats::Settings settings = TRY(home().settings());
+    const config::Settings settings = TRY(home().settings());
     const gpu::Inventory inventory = TRY(queue::discover_cards(home(), settings, queue::simulation_setting()));
     queue::GpuList list{.warning = inventory.warning};
     const health::Drains drains = health::read_drains(home().health_folder());

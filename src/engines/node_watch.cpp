@@ -26,12 +26,12 @@ Result<std::vector<Gpu>> NodeWatch::look(const gpu::NvmlReport& nvml) {
 Result<std::vector<Gpu>> look_at_node(const queue::Home& home) {
   if (gpu::kernel_cards().empty() && !sys::exists(fmt::format("{}/{}.seen", home.health_folder(), sys::host_name())))
     return std::vector<Gpu>();
-  const formats::Settings settings = TRY(home.settings());
+  const config::Settings settings = TRY(home.settings());
   return NodeWatch(home, settings).look(gpu::ask_nvml(settings.probe_timeout));
 }
 
 Result<std::vector<GpuStatus>> cards_of_node(const queue::Home& home) {
-  const formats::Settings settings = TRY(home.settings());
+  const config::Settings settings = TRY(home.settings());
   const gpu::NvmlReport nvml = gpu::ask_nvml(settings.probe_timeout);
   const std::vector<Record> running = history::Spool(home.spool_folder()).running_here();
   const health::Drains drains = health::read_drains(home.health_folder());

@@ -11,7 +11,7 @@ namespace berth::engines {
 // What berth does for the health of a cluster's node. None of it is part of a job's start.
 class NodeWatch {
  public:
-  NodeWatch(queue::Home home, const formats::Settings& settings)
+  NodeWatch(queue::Home home, const config::Settings& settings)
       : home_(std::move(home)), monitor_(home_.monitor(settings, false)) {}
 
   // Records the cards' faults, and meters the running jobs. Returns the cards.

@@ -53,7 +53,7 @@ std::vector<SetupFile> packaged_files() {
   std::vector<SetupFile> files = service_units("berth", queue::Home::system());
   append(files, sync_units("berth", queue::Home::system(), {}));
   for (SetupFile& file : files) file.name.insert(0, "systemd/system/");
-  files.push_back({"berth.toml", std::string(formats::commented_settings())});
+  files.push_back({"berth.toml", std::string(config::commented_settings())});
   return files;
 }
 
@@ -63,7 +63,7 @@ Result<Setup> service_setup(const std::string& folder) {
   TRY(home.check_socket_length());
 
   Setup setup{.files = service_units(program, home)};
-  setup.files.push_back({"berth.toml", std::string(formats::commented_settings())});
+  setup.files.push_back({"berth.toml", std::string(config::commented_settings())});
   setup.next_steps = fmt::format(R"(Wrote berth.service, berth.socket and berth.toml. To start the queue for every user:
 
   cd {}

@@ -94,7 +94,7 @@ Result<> complete_from_grid_engine(history::Store& store, const history::Query& 
 
 Result<SyncReport> sync_history(const queue::Home& home, const SyncOptions& options) {
   constexpr std::size_t kBatch = 5000;
-  const formats::Settings settings = TRY(home.settings());
+  const config::Settings settings = TRY(home.settings());
   SyncReport report;
   // First, since it needs no server.
   if (const Result<std::vector<Gpu>> looked = options.looks_at_cards ? look_at_node(home) : std::vector<Gpu>(); !looked)

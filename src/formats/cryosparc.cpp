@@ -1,6 +1,6 @@
 #include "formats/cryosparc.h"
 
-#include "formats/json_values.h"
+#include "formats/json.h"
 
 namespace berth::formats {
 namespace {

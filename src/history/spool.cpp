@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "formats/record_json.h"
+#include "output/record_json.h"
 #include "sys/files.h"
 #include "sys/host.h"
 #include "sys/terminal.h"
@@ -40,7 +40,7 @@ Result<> Spool::put(const Record& record) const {
   const std::string path = fmt::format("{}/{}{}.{}{}", folder, stem_for(record.own_number(), record.host),
                                        record.moment().time_since_epoch().count(), record.attempt, kEnding);
   return sys::replace_file(
-      path, fmt::format("{} {}\n{}\n", sys::host_name(), sys::boot_id(), formats::record_to_json(record)), 0644);
+      path, fmt::format("{} {}\n{}\n", sys::host_name(), sys::boot_id(), output::record_to_json(record)), 0644);
 }
 
 std::vector<Spooled> Spool::open_records(std::string_view job, std::string_view host) const {
@@ -71,7 +71,7 @@ std::vector<Record> Spool::running_here() const {
 Result<> Spool::put(std::span<const Fault> faults) const {
   if (faults.empty()) return {};
   std::string lines;
-  for (const Fault& fault : faults) lines += formats::fault_to_json(fault) + "\n";
+  for (const Fault& fault : faults) lines += output::fault_to_json(fault) + "\n";
   TRY(sys::make_folders(folder_ + "/faults", 0755));
   return sys::replace_file(fmt::format("{}/faults/{:016x}{}", folder_, stable_hash(lines), kEnding), lines, 0644);
 }
@@ -87,7 +87,7 @@ Result<std::uint64_t> Spool::forward_faults(Store& store, bool moving) const {
     if (!text) continue;
     bool is_whole = true;
     for (const std::string_view line : split(trim(*text), '\n')) {
-      Result<std::variant<Record, Fault>> entry = formats::entry_from_json(line);
+      Result<std::variant<Record, Fault>> entry = output::entry_from_json(line);
       Fault* const fault = entry ? std::get_if<Fault>(&*entry) : nullptr;
       if (fault != nullptr) faults.push_back(std::move(*fault));
       is_whole = is_whole && fault != nullptr;
@@ -108,7 +108,7 @@ Result<Spooled> Spool::read(const std::string& path) {
   const std::string text = TRY(sys::read_file(path, kMiB));
   const auto [origin, line] = cut(text, '\n');
   const auto [machine, boot] = cut(origin, ' ');
-  Record record = TRY(in_context(path, formats::record_from_json(line)));
+  Record record = TRY(in_context(path, output::record_from_json(line)));
   if (record.outcome.state == JobState::kRunning && machine == sys::host_name() && boot != sys::boot_id())
     record.outcome = {.state = JobState::kLost, .reason = "its node went down while it ran"};
   return Spooled{.path = path, .record = std::move(record), .is_from_here = machine == sys::host_name()};

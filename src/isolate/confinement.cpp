@@ -12,8 +12,8 @@
 namespace berth::isolate {
 namespace {
 
-Result<> try_out(const Cell& top, const Limits& limits) {
-  const Cell trial = top.child("trial");
+Result<> try_out(const Cgroup& top, const Limits& limits) {
+  const Cgroup trial = top.child("trial");
   Result<> made = trial.create(limits);
   trial.remove();
   top.remove_if_unused();
@@ -27,10 +27,10 @@ struct Place {
   bool is_in_scope = false;
 };
 
-Cell top_cell(Mechanism mechanism, const Mounts& mounts, const Place& place) {
+Cgroup top_cgroup(Mechanism mechanism, const Mounts& mounts, const Place& place) {
   if (mechanism == Mechanism::kCgroup2)
     return {.mechanism = mechanism, .path = sys::resolve_path(mounts.unified, place.path)};
-  Cell top{.mechanism = mechanism, .path = sys::resolve_path(mounts.devices, place.path)};
+  Cgroup top{.mechanism = mechanism, .path = sys::resolve_path(mounts.devices, place.path)};
   if (!mounts.freezer.empty()) top.freezer = sys::resolve_path(mounts.freezer, place.outside_scope);
   if (place.is_in_scope)
     top.tracking = sys::resolve_path(mounts.unified.empty() ? mounts.systemd : mounts.unified, place.path);
@@ -48,7 +48,7 @@ Result<> move_holder_aside(const Mounts& mounts, const SystemdScope& scope) {
 Result<Confinement> try_mechanism(Mechanism mechanism, const Mounts& mounts, const Place& place) {
   const bool unified = mechanism == Mechanism::kCgroup2;
   if ((unified ? mounts.unified : mounts.devices).empty()) return fail("it is not mounted");
-  Confinement found{.top = top_cell(mechanism, mounts, place)};
+  Confinement found{.top = top_cgroup(mechanism, mounts, place)};
   TRY(try_out(found.top, {.denied = {makedev(0, 0)}}));
   if (unified) {
     // This cannot be done in a cgroup that has processes, as in some containers.
@@ -123,10 +123,10 @@ Result<Confinement> find_confinement(const ConfinementSettings& settings, std::s
   return found;
 }
 
-Result<> leave_cells(const Cell& top) {
+Result<> leave_job_cgroups(const Cgroup& top) {
   // The job may be an earlier daemon's, in another scope.
   if (!top.confines() || !contains(sys::read_value("/proc/self/cgroup"), "/" + sys::name_of(top.path) + "/")) return {};
-  const Cell own = top.child("queue");
+  const Cgroup own = top.child("queue");
   if (!sys::exists(own.path)) TRY(own.create({}));
   return own.enter();
 }

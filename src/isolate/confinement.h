@@ -5,14 +5,14 @@
 #include <string_view>
 
 #include "base/result.h"
-#include "isolate/cell.h"
+#include "isolate/cgroup.h"
 #include "isolate/user_manager.h"
 #include "sys/fd.h"
 
 namespace berth::isolate {
 
 struct Confinement {
-  Cell top;  // Jobs' cells are its children.
+  Cgroup top;  // Jobs' cgroups are its children.
   bool limits_memory = false;
   std::string why_none;
   UserManager user_manager = UserManager::kIrrelevant;
@@ -34,13 +34,13 @@ struct ConfinementSettings {
   bool hide_user_manager = true;
 };
 
-// Tries cgroup v2 with BPF, then v1, by making and removing a trial cell under a cgroup called `name`. It fails only if
-// the settings name a mechanism that does not work, or if systemd refuses a scope.
+// Tries cgroup v2 with BPF, then v1, by making and removing a trial cgroup under a cgroup called `name`. It fails only
+// if the settings name a mechanism that does not work, or if systemd refuses a scope.
 Result<Confinement> find_confinement(const ConfinementSettings& settings, std::string_view name);
 
-// If this process is in a job's cell under any cgroup with the name of `top`, takes it out, so that it does not end
+// If this process is in a job's cgroup under any cgroup with the name of `top`, takes it out, so that it does not end
 // with that job.
-Result<> leave_cells(const Cell& top);
+Result<> leave_job_cgroups(const Cgroup& top);
 
 struct Mounts {
   std::string unified;

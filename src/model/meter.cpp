@@ -26,14 +26,14 @@ void Meter::add(const std::string& uuid, const GpuUse& use, Millis clock) {
   auto card = std::ranges::find(cards_, uuid, &Card::uuid);
   if (card == cards_.end()) card = cards_.insert(card, {.uuid = uuid, .last_look = clock.count()});
   const std::int64_t gap = std::max<std::int64_t>(0, clock.count() - std::exchange(card->last_look, clock.count()));
-  const std::int64_t weight = std::clamp<std::int64_t>(gap, 1, kLongestGap);
+  const std::int64_t interval = std::clamp<std::int64_t>(gap, 1, kLongestGap);
 
   if (use.utilisation) {
-    card->busy += weight * *use.utilisation;
-    card->loaded_for += weight;
+    card->busy += interval * *use.utilisation;
+    card->loaded_for += interval;
   }
   const bool is_idle = use.utilisation == 0U;
-  card->idle_for = std::exchange(card->was_idle, is_idle) && is_idle ? card->idle_for + weight : 0;
+  card->idle_for = std::exchange(card->was_idle, is_idle) && is_idle ? card->idle_for + interval : 0;
   card->peak_memory = std::max(card->peak_memory, memory_held(use));
 
   // The counter starts again when the driver is reloaded.
@@ -42,8 +42,8 @@ void Meter::add(const std::string& uuid, const GpuUse& use, Millis clock) {
     card->millijoules += *use.millijoules - *before;
     card->powered_for += gap;
   } else if (gap > 0 && use.milliwatts) {
-    card->millijoules += *use.milliwatts * static_cast<std::uint64_t>(weight) / 1000;
-    card->powered_for += weight;
+    card->millijoules += *use.milliwatts * static_cast<std::uint64_t>(interval) / 1000;
+    card->powered_for += interval;
   }
 }
 

@@ -44,7 +44,7 @@ Result<std::vector<Gpu>> cards_that_open(Millis patience) {
 Observation look_around(std::size_t cards_asked_for, const std::string& engine) {
   const Seconds patience = queue::Home::locate()
                                .and_then([](const queue::Home& home) { return home.settings(); })
-                               .value_or(formats::Settings())
+                               .value_or(config::Settings())
                                .cuda_timeout();
   Observation seen{.host = sys::host_name(), .system = describe_system()};
   const std::string granted = sys::variable("BERTH_GPU_UUIDS");

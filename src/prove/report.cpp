@@ -10,7 +10,7 @@
 namespace berth::prove {
 namespace {
 
-Table::Cell verdict_cell(const Proof& proof, const Trial& trial) {
+Table::Field verdict_cell(const Proof& proof, const Trial& trial) {
   const std::vector<Finding> findings = judge_trial(proof, trial);
   const auto has = [&](Severity severity) { return std::ranges::count(findings, severity, &Finding::severity) > 0; };
   if (has(Severity::kError)) return {"FAILED", Colour::kRed};

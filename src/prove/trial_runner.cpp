@@ -122,8 +122,8 @@ class TrialRunner {
   // Jobs with one card keep it until all of them have one. They also let go when no more are starting, as under a limit
   // on a user's cards.
   Result<> await_jobs() {
-    const Seconds start_within(engine_.is_local() ? 3 : 30);
-    const Millis longest_pause(engine_.is_local() ? 250 : 5000);
+    const Seconds start_within(engine_.runs_jobs_here() ? 3 : 30);
+    const Millis longest_pause(engine_.runs_jobs_here() ? 250 : 5000);
     Progress last;
     sys::Instant stalled_at = sys::deadline_in(start_within);
     for (Millis delay{50};; delay = std::min(delay * 5 / 4, longest_pause)) {
@@ -228,14 +228,14 @@ Result<std::vector<GpuStatus>> cards_on(engines::Engine& engine, const Strings& 
 Result<Proof> run_proof(engines::Engine& engine, const Submit& submit, const Strings& hosts) {
   Proof proof{.status = {.engine = std::string(engine.name())}};
   proof.cards_before = TRY(cards_on(engine, hosts));
-  proof.trials = plan_trials(proof.cards_before, !engine.is_local());
+  proof.trials = plan_trials(proof.cards_before, !engine.runs_jobs_here());
   if (proof.trials.empty()) return proof;
   proof.status = TRY(engine.status());
 
   std::vector<int> interrupts = {SIGINT, SIGTERM, SIGHUP};
   std::erase_if(interrupts, sys::is_ignored);
   const sys::Fd signals = TRY(sys::catch_signals(interrupts));
-  const std::string folder = TRY(make_proof_folder(engine.is_local()));
+  const std::string folder = TRY(make_proof_folder(engine.runs_jobs_here()));
   TrialRunner(engine, submit, proof.trials, folder, signals).run();
   remove_proof_folder(folder);
   proof.cards_after = cards_on(engine, hosts).value_or(proof.cards_before);

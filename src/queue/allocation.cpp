@@ -5,10 +5,10 @@
 
 namespace berth::queue {
 
-std::vector<Gpu> cards_of(const std::vector<Grant>& grants) {
+std::vector<Gpu> cards_of(const std::vector<VisibleCard>& grants) {
   std::vector<Gpu> cards;
   cards.reserve(grants.size());
-  for (const Grant& grant : grants) cards.push_back(grant.gpu);
+  for (const VisibleCard& grant : grants) cards.push_back(grant.gpu);
   return cards;
 }
 
@@ -20,11 +20,11 @@ void hide_inherited_amd_cards(Strings& environment) {
   sys::unset_variable(environment, "HIP_VISIBLE_DEVICES");
 }
 
-void show_cards(const std::vector<Grant>& grants, Strings& environment, Company company) {
+void show_cards(const std::vector<VisibleCard>& grants, Strings& environment, Company company) {
   Strings names;
   Strings uuids;
   Strings ordinals;
-  for (const Grant& grant : grants) {
+  for (const VisibleCard& grant : grants) {
     ordinals.push_back(std::to_string(names.size()));
     names.push_back(grant.cuda_name);
     uuids.push_back(grant.gpu.uuid);

@@ -14,7 +14,7 @@ constexpr const char* kAllocationVariable = "BERTH_ALLOCATION";
 // How many steps with cards of their own lie between a process and its job.
 constexpr const char* kStepDepthVariable = "BERTH_STEP_DEPTH";
 
-struct Grant {
+struct VisibleCard {
   Gpu gpu;
   std::string cuda_name;  // Its entry in CUDA_VISIBLE_DEVICES.
   BERTH_FIELDS(gpu, cuda_name)
@@ -31,7 +31,7 @@ enum class Company : std::uint8_t {
 struct Allocation {
   JobId job;
   Resources resources;
-  std::vector<Grant> grants;
+  std::vector<VisibleCard> grants;
   Seconds kill_wait{};
   Company company = Company::kNoAmd;
   JobNumber own_number = 0;  // Of a task that has one.
@@ -46,12 +46,12 @@ struct Allocation {
 // It is the start of the file, to which steps append.
 std::optional<Allocation> read_allocation(const std::string& path);
 
-std::vector<Gpu> cards_of(const std::vector<Grant>& grants);
+std::vector<Gpu> cards_of(const std::vector<VisibleCard>& grants);
 
 // For a job on NVIDIA's cards. If it has inherited a list of AMD cards, this leaves it one that names none.
 void hide_inherited_amd_cards(Strings& environment);
 
 // Sets the variables that say which cards to use.
-void show_cards(const std::vector<Grant>& grants, Strings& environment, Company company = Company::kNoAmd);
+void show_cards(const std::vector<VisibleCard>& grants, Strings& environment, Company company = Company::kNoAmd);
 
 }  // namespace berth::queue

@@ -26,7 +26,7 @@ bool can_hold_state(const std::string& path) {
 }
 
 bool is_set_up_for_cluster() {
-  const formats::Settings settings = Home::system().settings().value_or(formats::Settings());
+  const config::Settings settings = Home::system().settings().value_or(config::Settings());
   return is_among(settings.engine, "slurm sge") || sys::exists(Home::system().spool_folder() + "/open");
 }
 
@@ -97,14 +97,14 @@ std::string Home::job_file(std::string_view subfolder, const JobId& id, std::str
   return fmt::format("{}/{}/{}.{}", folder_, subfolder, to_string(id), kind);
 }
 
-Result<formats::Settings> Home::settings() const {
+Result<config::Settings> Home::settings() const {
   const std::string path = settings_file();
-  if (!sys::exists(path)) return formats::Settings();
+  if (!sys::exists(path)) return config::Settings();
   const std::string text = TRY(as_input(sys::read_file(path, kMiB)));
-  return formats::parse_settings(text, path);
+  return config::parse_settings(text, path);
 }
 
-health::Monitor Home::monitor(const formats::Settings& settings, bool simulated) const {
+health::Monitor Home::monitor(const config::Settings& settings, bool simulated) const {
   return {health_folder(), history::Spool(spool_folder()), settings.kernel_log.value_or(simulated ? "" : "/dev/kmsg")};
 }
 

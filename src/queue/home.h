@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/result.h"
-#include "formats/settings.h"
+#include "config/settings.h"
 #include "health/monitor.h"
 #include "history/store.h"
 #include "model/job.h"
@@ -43,9 +43,9 @@ class Home {
   [[nodiscard]] std::string script_file(const JobId& id) const { return job_file("run", id, "script"); }
   [[nodiscard]] std::string log_file(const JobId& id) const { return job_file("logs", id, "out"); }
 
-  [[nodiscard]] Result<formats::Settings> settings() const;
+  [[nodiscard]] Result<config::Settings> settings() const;
   // The machine's own log says nothing of simulated cards.
-  [[nodiscard]] health::Monitor monitor(const formats::Settings& settings, bool simulated) const;
+  [[nodiscard]] health::Monitor monitor(const config::Settings& settings, bool simulated) const;
   [[nodiscard]] Result<std::unique_ptr<history::Store>> read_history() const;
   [[nodiscard]] Result<std::unique_ptr<history::Store>> write_history(Millis patience) const;
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "isolate/cell.h"
+#include "isolate/cgroup.h"
 #include "queue/allocation.h"
 #include "queue/protocol.h"
 #include "sys/users.h"
@@ -49,9 +49,9 @@ struct Launch {
 // that the supervisor only holds for as long as the job lasts: card locks, and the lease on its cgroup's parent.
 struct Order {
   JobId job;
-  isolate::Cell cell;
+  isolate::Cgroup cgroup;
   std::optional<Launch> launch;  // Nothing: the job's supervisor died, so end what is left of the job.
-  BERTH_FIELDS(job, cell, launch)
+  BERTH_FIELDS(job, cgroup, launch)
 };
 
 // The supervisor is done with its order, and can take another.

@@ -100,7 +100,7 @@ struct Describe {
 };
 
 // Takes a card out of service or, with no reason, puts it back.
-struct SetService {
+struct SetDrained {
   std::string uuid;
   std::optional<std::string> reason;
   BERTH_FIELDS(uuid, reason)
@@ -108,7 +108,7 @@ struct SetService {
 
 struct Call {
   std::variant<Submit, Change, Await, CheckJobs, Locate, ListQueue, ListOutstanding, ListGpus, GetStatus, Publish,
-               Forget, Explain, Describe, SetService>
+               Forget, Explain, Describe, SetDrained>
       body;
   std::string simulate;  // The caller's BERTH_SIMULATE.
   BERTH_FIELDS(body, simulate)

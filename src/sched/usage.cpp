@@ -20,9 +20,9 @@ double Usage::decay(Seconds span) const {
 
 double Usage::worth(Seconds span) const { return half_life_ / std::numbers::ln2 * (1 - decay(span)); }
 
-void Usage::charge(UserId user, double weight, Time from, Time to) {
+void Usage::charge(UserId user, double rate, Time from, Time to) {
   const Time latest = std::max(to, accounts_[user].at);
-  accounts_[user] = {.amount = of(user, latest) + (weight * worth(to - from) * decay(latest - to)), .at = latest};
+  accounts_[user] = {.amount = of(user, latest) + (rate * worth(to - from) * decay(latest - to)), .at = latest};
 }
 
 double Usage::of(UserId user, Time now) const {

@@ -18,7 +18,7 @@ class Usage {
  public:
   explicit Usage(Seconds half_life) : half_life_(static_cast<double>(std::max(half_life, Seconds(1)).count())) {}
 
-  void charge(UserId user, double weight, Time from, Time to);
+  void charge(UserId user, double rate, Time from, Time to);
   // In card-seconds.
   [[nodiscard]] double of(UserId user, Time now) const;
   // What a span of that length counts for at its end.

@@ -16,7 +16,7 @@ std::string number(std::optional<T> value) {
 
 std::string model_of(const Gpu& card) { return card.simulated ? card.model + " (simulated)" : card.model; }
 
-Table::Cell state_cell(JobState state) {
+Table::Field state_cell(JobState state) {
   Colour colour = is_failure(state) ? Colour::kRed : Colour::kPlain;
   if (state == JobState::kRunning) colour = Colour::kGreen;
   if (state == JobState::kPending || state == JobState::kCancelled) colour = Colour::kYellow;
@@ -77,7 +77,7 @@ std::string place_of(const Gpu& card, bool with_host) {
   return with_host ? card.host + ":" + (card.index ? number(card.index) : "?") : number(card.index);
 }
 
-Table::Cell card_state_cell(const GpuStatus& status) {
+Table::Field card_state_cell(const GpuStatus& status) {
   Colour colour = status.state() == "free" ? Colour::kGreen : Colour::kYellow;
   if (!status.gpu.usable() && status.gpu.health != GpuHealth::kSplit) colour = Colour::kRed;
   return {.text = std::string(status.state()), .colour = colour};
@@ -99,14 +99,14 @@ Table gpu_table(const std::vector<GpuStatus>& cards) {
   Table table(headings);
   for (const GpuStatus& status : cards) {
     const Gpu& card = status.gpu;
-    std::vector<Table::Cell> row = {{place_of(card, of_cluster)},
-                                    {card.uuid},
-                                    {number(card.minor)},
-                                    {card.pci},
-                                    {model_of(card)},
-                                    {card.memory ? format_size(*card.memory) : ""},
-                                    card_state_cell(status),
-                                    {holder_cell(status)}};
+    std::vector<Table::Field> row = {{place_of(card, of_cluster)},
+                                     {card.uuid},
+                                     {number(card.minor)},
+                                     {card.pci},
+                                     {model_of(card)},
+                                     {card.memory ? format_size(*card.memory) : ""},
+                                     card_state_cell(status),
+                                     {holder_cell(status)}};
     if (of_slurm) row.insert(row.begin() + 1, {number(card.slurm_index)});
     table.add(std::move(row));
   }

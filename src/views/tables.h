@@ -11,7 +11,7 @@
 namespace berth::views {
 
 std::string place_of(const Gpu& card, bool with_host);
-Table::Cell card_state_cell(const GpuStatus& status);
+Table::Field card_state_cell(const GpuStatus& status);
 std::string holder_cell(const GpuStatus& status);
 Table gpu_table(const std::vector<GpuStatus>& cards);
 Table queue_table(const std::vector<QueueEntry>& entries, Time now);

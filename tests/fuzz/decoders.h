@@ -5,12 +5,12 @@
 #include <array>
 #include <string_view>
 
+#include "config/settings.h"
 #include "formats/kernel_log.h"
-#include "formats/record_csv.h"
-#include "formats/record_json.h"
-#include "formats/settings.h"
 #include "formats/slurm/slurmd_log.h"
 #include "health/suspects.h"
+#include "output/record_csv.h"
+#include "output/record_json.h"
 #include "queue/attempt_file.h"
 #include "queue/daemon/store.h"
 #include "queue/protocol.h"
@@ -49,7 +49,7 @@ inline bool import_survives(std::string_view bytes) {
     slurmd.read(line);
     static_cast<void>(formats::is_kernel_log_line(line));
     if (auto logged = kernel.read(line)) faults.push_back(logged->fault);
-    const Result<std::variant<Record, Fault>> entry = formats::entry_from_json(line);
+    const Result<std::variant<Record, Fault>> entry = output::entry_from_json(line);
     if (entry && entry->index() == 0) records.push_back(std::get<Record>(*entry));
     if (entry && entry->index() == 1) faults.push_back(std::get<Fault>(*entry));
   }
@@ -61,9 +61,9 @@ inline bool import_survives(std::string_view bytes) {
   for (Record& record : records) {
     append(record.faults, index.of(record));
     trials.add(record, true);
-    shown += views::record_details(record, false) + formats::record_to_csv(record);
+    shown += views::record_details(record, false) + output::record_to_csv(record);
     // A time outside the years 0 to 9999 can be read, with its offset, and not written.
-    const Result<Record> again = formats::record_from_json(formats::record_to_json(record));
+    const Result<Record> again = output::record_from_json(output::record_to_json(record));
     if (again ? again->outcome.state != record.outcome.state || again->gpus.size() != record.gpus.size()
               : !contains(again.error().message, "time"))
       return false;
@@ -76,7 +76,7 @@ inline bool import_survives(std::string_view bytes) {
 inline bool decoder_survives(std::string_view name, std::string_view bytes) {
   if (name == "wire") return wire_survives(bytes);
   if (name == "import") return import_survives(bytes);
-  const Result<formats::Settings> settings = formats::parse_settings(bytes, "berth.toml");
+  const Result<config::Settings> settings = config::parse_settings(bytes, "berth.toml");
   return settings || contains(settings.error().message, "berth.toml:");
 }
 

@@ -8,7 +8,7 @@
 
 #include "check/check.h"
 #include "check/why.h"
-#include "formats/report_json.h"
+#include "output/report_json.h"
 #include "views/findings.h"
 
 namespace berth {
@@ -43,7 +43,7 @@ inline bool survives(const FuzzedReader& reader, std::string_view bytes) {
     static_cast<void>(check::explain_at_site({.each = {.gpus = 3}, .nodes = 2}, site));
   const std::vector<Finding> findings = check::check_sites(*sites);
   const auto is_whole = [](const Finding& each) {
-    return each.place.line > 0 && !each.help.empty() && !formats::finding_to_json(each).empty();
+    return each.place.line > 0 && !each.help.empty() && !output::finding_to_json(each).empty();
   };
   return std::ranges::all_of(findings, is_whole) && !contains(views::findings_text(findings, false), "\x1b");
 }

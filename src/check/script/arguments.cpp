@@ -44,7 +44,7 @@ bool is_gpu_count(const Argument& argument) {
                   "gpus devices num-gpus n-gpus ngpus ngpu n-gpu num-gpu tensor-parallel-size tp-size tp");
 }
 
-Span sign_of_gpu_work(const Job& job, const Run& run) {
+Span sign_of_gpu_work(const ScriptJob& job, const Run& run) {
   if (run.program == "nvidia-smi" && !run.context.captured) return run.span;
   if (run.is_chore()) return {};
   for (const Launcher* const launcher : run.launchers) {

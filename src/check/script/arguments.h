@@ -17,6 +17,6 @@ struct Argument {
 std::vector<Argument> arguments_of(const Run& run);
 bool is_gpu_count(const Argument& argument);
 // Where the command says that it will use a GPU. No place if it does not.
-Span sign_of_gpu_work(const Job& job, const Run& run);
+Span sign_of_gpu_work(const ScriptJob& job, const Run& run);
 
 }  // namespace berth::check

@@ -23,7 +23,7 @@ be told the host's cards. A cleaned environment likewise loses `CUDA_VISIBLE_DEV
 +docker run --gpus "\"device=$SLURM_JOB_GPUS\"" trainer
 )rules";
 
-void check_apptainer(const Job& job, const Surroundings& around, const Run& run, const Launcher& launcher,
+void check_apptainer(const ScriptJob& job, const Surroundings& around, const Run& run, const Launcher& launcher,
                      Findings& out) {
   const std::string text = lower(job.text.text());
   const auto passes = [](const Launcher& each) {
@@ -35,8 +35,8 @@ void check_apptainer(const Job& job, const Surroundings& around, const Run& run,
   } else if (passes(launcher)) {
     const Flag* const clean = launcher.flag("cleanenv containall");
     if (clean != nullptr && around.site.confines() != true && !contains(text, "cuda_visible_devices"))
-      out.add(warning_if(around.site.confines() == false || job.engine == Job::Engine::kSge), "container-escapes-job",
-              clean->span,
+      out.add(warning_if(around.site.confines() == false || job.engine == ScriptJob::Engine::kSge),
+              "container-escapes-job", clean->span,
               "this drops CUDA_VISIBLE_DEVICES; unless the site confines jobs, the container uses other jobs' cards")
           .help("add --env CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES");
   } else if (job.gpu_option() != nullptr && launcher.is_fully_known &&
@@ -55,16 +55,17 @@ void check_apptainer(const Job& job, const Surroundings& around, const Run& run,
 }
 
 // A container beside other work may be a mere helper, such as a database.
-bool needs_gpus(const Job& job, const Run& run) {
+bool needs_gpus(const ScriptJob& job, const Run& run) {
   const auto is_other_work = [&](const Run& each) {
     return &each != &run && !each.is_chore() && each.program != "docker";
   };
   return sign_of_gpu_work(job, run).source != nullptr || std::ranges::none_of(job.trace.runs, is_other_work);
 }
 
-void check_docker(const Job& job, const Site& site, const Run& run, const Launcher& launcher, Findings& out) {
-  const std::string fix = fmt::format(R"(name the job's cards as the host counts them: --gpus "\"device=${}\"")",
-                                      job.engine == Job::Engine::kSge ? "CUDA_VISIBLE_DEVICES" : "SLURM_JOB_GPUS");
+void check_docker(const ScriptJob& job, const Site& site, const Run& run, const Launcher& launcher, Findings& out) {
+  const std::string fix =
+      fmt::format(R"(name the job's cards as the host counts them: --gpus "\"device=${}\"")",
+                  job.engine == ScriptJob::Engine::kSge ? "CUDA_VISIBLE_DEVICES" : "SLURM_JOB_GPUS");
   const Flag* choice = launcher.flag("gpus");
   for (const Flag& flag : launcher.flags) {
     if (flag.name == "env" && flag.value.text().starts_with("NVIDIA_VISIBLE_DEVICES=")) choice = &flag;
@@ -83,7 +84,7 @@ void check_docker(const Job& job, const Site& site, const Run& run, const Launch
     out.warn("container-escapes-job", choice != nullptr ? choice->span : launcher.span,
              "the container runs outside the job, and this gives it other jobs' cards")
         .help(fix);
-  } else if (!is_alone && choice != nullptr && job.engine == Job::Engine::kSlurm && site.confines() != false &&
+  } else if (!is_alone && choice != nullptr && job.engine == ScriptJob::Engine::kSlurm && site.confines() != false &&
              job.trace.copy_among(choice->value, "CUDA_VISIBLE_DEVICES") != nullptr) {
     out.warn("container-escapes-job", choice->span,
              "in a confined job CUDA_VISIBLE_DEVICES counts from 0, and Docker takes it for the host's cards")
@@ -91,12 +92,12 @@ void check_docker(const Job& job, const Site& site, const Run& run, const Launch
   }
 }
 
-void check_containers(const Job& job, const Surroundings& around, Findings& out) {
+void check_containers(const ScriptJob& job, const Surroundings& around, Findings& out) {
   for (const Run& run : job.trace.runs) {
     if (const Launcher* const apptainer = find_launcher(run.launchers, Kind::kApptainer))
       check_apptainer(job, around, run, *apptainer, out);
     if (const Launcher* const docker = find_launcher(run.launchers, Kind::kDocker);
-        docker != nullptr && job.engine != Job::Engine::kNone)
+        docker != nullptr && job.engine != ScriptJob::Engine::kNone)
       check_docker(job, around.site, run, *docker, out);
   }
 }

@@ -45,9 +45,9 @@ A command that spans lines ends early, so its launcher or program never gets the
 berth follows some thousands of commands and reads 500 directives, so that no script takes long to check.
 )rules";
 
-void check_shebang(const Job& job, Findings& out) {
+void check_shebang(const ScriptJob& job, Findings& out) {
   const std::string_view text = job.text.text();
-  if (job.engine != Job::Engine::kSlurm || job.is_inner || job.is_template || text.starts_with("#!")) return;
+  if (job.engine != ScriptJob::Engine::kSlurm || job.is_inner || job.is_template || text.starts_with("#!")) return;
   const auto shebang =
       std::ranges::find_if(job.comments, [](const Excerpt& line) { return trim(line.text()).starts_with("#!/"); });
   const std::string_view first = cut(text, '\n').first;
@@ -58,7 +58,7 @@ void check_shebang(const Job& job, Findings& out) {
       .help("make #!/bin/bash the first line");
 }
 
-void check_late(const Job& job, Findings& out) {
+void check_late(const ScriptJob& job, Findings& out) {
   const auto is_shebang = [](const Excerpt& line) { return line.text().starts_with("#!/"); };
   // Several scripts in one file are a listing, not a job.
   if (job.late.empty() || std::ranges::count_if(job.comments, is_shebang) > 1) return;
@@ -72,7 +72,7 @@ void check_late(const Job& job, Findings& out) {
       .help("move every directive above it");
 }
 
-void check_lookalike(const Job& job, const Excerpt& line, Findings& out) {
+void check_lookalike(const ScriptJob& job, const Excerpt& line, Findings& out) {
   const std::string_view text = line.text();
   const std::string_view after = trim(text).substr(1);
   const std::string_view word = leading_name(trim(after));
@@ -80,14 +80,14 @@ void check_lookalike(const Job& job, const Excerpt& line, Findings& out) {
   const bool is_spaced = !after.empty() && is_space(after.front());
   const bool like_slurm = word.size() > 3 && word.size() < 9 &&
                           (edit_distance(lower(word), "sbatch") <= 1 || word == "SLURM") && rest.starts_with('-');
-  const bool like_sge = job.engine == Job::Engine::kSge && word.empty() && rest.starts_with("$ -");
-  const bool is_foreign = job.engine == Job::Engine::kSlurm && after.starts_with("$ -");
+  const bool like_sge = job.engine == ScriptJob::Engine::kSge && word.empty() && rest.starts_with("$ -");
+  const bool is_foreign = job.engine == ScriptJob::Engine::kSlurm && after.starts_with("$ -");
   if ((!like_slurm && !like_sge && !is_foreign) || (is_spaced && word == "sbatch")) return;
   const bool loses_gpus = contains(lower(rest), "gpu") && job.gpu_option() == nullptr;
   if ((is_spaced || is_foreign) && !loses_gpus) return;
   const bool wants_gpus =
       std::ranges::any_of(job.trace.runs, [&](const Run& run) { return sign_of_gpu_work(job, run).source != nullptr; });
-  out.add(warning_if(!is_spaced || wants_gpus || job.engine == Job::Engine::kNone), "misspelt-directive",
+  out.add(warning_if(!is_spaced || wants_gpus || job.engine == ScriptJob::Engine::kNone), "misspelt-directive",
           line.span(trim(text)), "this is a comment, not a directive{}", loses_gpus ? ", so the job gets no GPU" : "")
       .help("start the line with exactly {}, in the first column", like_sge ? "#$" : "#SBATCH");
 }
@@ -106,7 +106,7 @@ void report_typographic(const Excerpt& text, std::string_view sign, Findings& ou
       .help("type it again in a text editor; a long option starts with two hyphens");
 }
 
-void check_characters(const Job& job, Findings& out) {
+void check_characters(const ScriptJob& job, Findings& out) {
   for (const Flag& flag : job.options) {
     const std::string_view sign = typographic_in(flag.value.text());
     if (!sign.empty() && !is_among(flag.name, "job-name comment N")) report_typographic(flag.value, sign, out);
@@ -126,7 +126,7 @@ void check_characters(const Job& job, Findings& out) {
   }
 }
 
-void check_expansions(const Job& job, Findings& out) {
+void check_expansions(const ScriptJob& job, Findings& out) {
   constexpr std::string_view kPaths = "output error chdir input";
   for (const Flag& flag : job.options) {
     const std::string& value = flag.value.text();
@@ -143,7 +143,7 @@ void check_expansions(const Job& job, Findings& out) {
   }
 }
 
-void check_directives(const Job& job, const Surroundings& /*around*/, Findings& out) {
+void check_directives(const ScriptJob& job, const Surroundings& /*around*/, Findings& out) {
   if (job.trace.is_cut_short || job.has_too_many_lines)
     out.note("script-too-long", job.text.span(0, 1), "only the first part of this script was checked")
         .help("move data and long lists of commands to files of their own");
@@ -151,7 +151,7 @@ void check_directives(const Job& job, const Surroundings& /*around*/, Findings& 
   check_late(job, out);
   for (const Excerpt& line : job.comments) check_lookalike(job, line, out);
   for (const Run& run : job.trace.runs) {
-    if (run.program.starts_with("--") && run.launchers.empty() && job.engine != Job::Engine::kNone &&
+    if (run.program.starts_with("--") && run.launchers.empty() && job.engine != ScriptJob::Engine::kNone &&
         !job.is_template && run.span.source != nullptr) {
       // Without any backslash, it may be an option that a manual offers.
       const bool was_meant = contains(run.span.source->line(run.span.line() - 1), "\\");

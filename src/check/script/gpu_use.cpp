@@ -14,7 +14,7 @@ give every job whole nodes, so this is a note where the script hints at that.
  python train.py --device cuda
 )rules";
 
-bool hints_at_whole_nodes(const Job& job, const Surroundings& around) {
+bool hints_at_whole_nodes(const ScriptJob& job, const Surroundings& around) {
   // These launchers and options are those of machines that never share a node.
   const auto is_of_such = [](const Launcher& each) {
     return is_among(each.name, "ibrun aprun") || each.flag("environment uenv") != nullptr;
@@ -27,7 +27,7 @@ bool hints_at_whole_nodes(const Job& job, const Surroundings& around) {
 }
 
 // Such as --gres=gpu:$N, or an option that other rules have refused.
-bool may_ask_otherwise(const Job& job) {
+bool may_ask_otherwise(const ScriptJob& job) {
   const auto is_unclear = [](const Flag& flag) {
     return flag.flaw != Flag::Flaw::kNone ||
            (flag.name.starts_with("l:") &&
@@ -47,7 +47,7 @@ struct Evidence {
   Span span;
 };
 
-Evidence evidence_in(const Job& job, const Run& run) {
+Evidence evidence_in(const ScriptJob& job, const Run& run) {
   using Strength = Evidence::Strength;
   const auto loads_cuda = [](const Excerpt& word) { return lower(word.text()).starts_with("cud"); };
   const auto names_gpus = [](const Excerpt& word) { return contains_any(lower(word.text()), "gpu cuda"); };
@@ -60,10 +60,10 @@ Evidence evidence_in(const Job& job, const Run& run) {
   return !run.is_chore() && hints ? Evidence{Strength::kName, run.span} : Evidence();
 }
 
-void check_request_is_there(const Job& job, const Surroundings& around, Findings& out) {
+void check_request_is_there(const ScriptJob& job, const Surroundings& around, Findings& out) {
   using Strength = Evidence::Strength;
   const auto submits = [](const Run& run) { return is_among(run.program, "sbatch qsub"); };
-  if (job.engine == Job::Engine::kNone || job.gpu_option() != nullptr || may_ask_otherwise(job) ||
+  if (job.engine == ScriptJob::Engine::kNone || job.gpu_option() != nullptr || may_ask_otherwise(job) ||
       job.lane_gpus == 0U || std::ranges::any_of(job.trace.runs, submits))
     return;
   Evidence best;
@@ -91,8 +91,8 @@ void check_request_is_there(const Job& job, const Surroundings& around, Findings
       .related(chosen, "this chooses nodes, and grants no card")
       .related(best.span, "this needs one")
       .related(job.place_of("gres gpus gpus-per-node"), "this asks for none")
-      .help(job.engine == Job::Engine::kSge ? "add #$ -l gpu=1, or whatever the site calls it"
-                                            : "add #SBATCH --gres=gpu:1");
+      .help(job.engine == ScriptJob::Engine::kSge ? "add #$ -l gpu=1, or whatever the site calls it"
+                                                  : "add #SBATCH --gres=gpu:1");
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ bool hands_on_a_launcher(const Write& write) {
   return write.is_exported && std::ranges::any_of(words(value), is_launcher);
 }
 
-void check_launch_is_there(const Job& job, Findings& out) {
+void check_launch_is_there(const ScriptJob& job, Findings& out) {
   const auto work = std::ranges::find_if(job.trace.runs.rbegin(), job.trace.runs.rend(),
                                          [](const Run& run) { return !run.is_chore(); });
   if (job.gpu_option() == nullptr || !job.shape_is_known || work == job.trace.runs.rend() ||
@@ -102,7 +102,7 @@ bool takes_first_card(const Run& run) {
          !run.program.ends_with("sh") && std::ranges::none_of(arguments_of(run), may_choose);
 }
 
-void check_spread(const Job& job, Findings& out) {
+void check_spread(const ScriptJob& job, Findings& out) {
   const std::vector<Run>& runs = job.trace.runs;
   const auto first = std::ranges::find_if(runs, takes_first_card);
   if (first == runs.end() || job.gpus_on_node() <= 1U) return;
@@ -118,7 +118,7 @@ void check_spread(const Job& job, Findings& out) {
 }
 
 // Only for a job that runs one program.
-void check_stated_use(const Job& job, const Run& run, Findings& out) {
+void check_stated_use(const ScriptJob& job, const Run& run, Findings& out) {
   const Launcher* const outer = task_launcher(run.launchers);
   const Step step = step_of(job, outer);
   const std::uint32_t gpus = job.gpus_on_node().value_or(0);
@@ -158,7 +158,7 @@ void check_stated_use(const Job& job, const Run& run, Findings& out) {
   }
 }
 
-void check_one_node(const Job& job, const Run& run, Findings& out) {
+void check_one_node(const ScriptJob& job, const Run& run, Findings& out) {
   const bool is_local = task_launcher(run.launchers) == nullptr;
   if (!job.shape_is_known || job.shape.nodes || job.shape.node_count() || !is_local || job.gpu_option() == nullptr)
     return;
@@ -169,7 +169,7 @@ void check_one_node(const Job& job, const Run& run, Findings& out) {
       .help("add --nodes=1");
 }
 
-void check_idleness(const Job& job, const Surroundings& /*around*/, Findings& out) {
+void check_idleness(const ScriptJob& job, const Surroundings& /*around*/, Findings& out) {
   if (job.trace.is_cut_short) return;
   check_launch_is_there(job, out);
   check_spread(job, out);

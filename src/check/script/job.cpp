@@ -12,7 +12,7 @@ namespace {
 namespace shell = formats::shell;
 using formats::slurm::Shape;
 
-void sort_comments(Job& job, const shell::Script& script) {
+void sort_comments(ScriptJob& job, const shell::Script& script) {
   const std::string_view text = job.text.text();
   std::size_t first_command = text.size();
   for (const std::string_view line : split(text, '\n')) {
@@ -44,11 +44,11 @@ void sort_comments(Job& job, const shell::Script& script) {
   job.has_too_many_lines = job.lines.size() > kMostLines;
   job.lines.resize(std::min(job.lines.size(), kMostLines));
   job.comments.resize(std::min(job.comments.size(), kMostLines));
-  if (has_sbatch) job.engine = Job::Engine::kSlurm;
-  if (!has_sbatch && !job.lines.empty()) job.engine = Job::Engine::kSge;
+  if (has_sbatch) job.engine = ScriptJob::Engine::kSlurm;
+  if (!has_sbatch && !job.lines.empty()) job.engine = ScriptJob::Engine::kSge;
 }
 
-void read_slurm_options(Job& job) {
+void read_slurm_options(ScriptJob& job) {
   job.shape_is_known = true;
   for (const Excerpt& line : job.lines) {
     std::vector<Excerpt> found = formats::split_directive(line).words;
@@ -68,7 +68,7 @@ void read_slurm_options(Job& job) {
   }
 }
 
-void add_resources(Job& job, const Flag& flag, bool is_soft) {
+void add_resources(ScriptJob& job, const Flag& flag, bool is_soft) {
   for (const std::string_view item : split(flag.value.text(), ',')) {
     const auto [name, value] = cut(item, '=');
     const bool is_bare = name == item;
@@ -79,7 +79,7 @@ void add_resources(Job& job, const Flag& flag, bool is_soft) {
   }
 }
 
-void read_sge_options(Job& job) {
+void read_sge_options(ScriptJob& job) {
   bool is_soft = false;
   for (const Excerpt& line : job.lines) {
     for (Flag& flag :
@@ -96,7 +96,7 @@ void read_sge_options(Job& job) {
   }
 }
 
-std::optional<std::string> engine_variable(const Job& job, std::string_view name, const Launchers& launchers) {
+std::optional<std::string> engine_variable(const ScriptJob& job, std::string_view name, const Launchers& launchers) {
   const Launcher* const srun = task_launcher(launchers);
   if (!name.starts_with("SLURM_") || !job.shape_is_known || (srun != nullptr && srun->flag(kShapeOptions) != nullptr))
     return std::nullopt;
@@ -116,12 +116,12 @@ std::optional<std::string> engine_variable(const Job& job, std::string_view name
   return count ? std::optional(std::to_string(*count)) : std::nullopt;
 }
 
-Job read_job(Job job) {
+ScriptJob read_job(ScriptJob job) {
   const bool is_csh = job.text.text().starts_with("#!") && contains(cut(job.text.text(), '\n').first, "csh");
   const shell::Script script = shell::read_script(job.text, is_csh ? shell::Dialect::kCsh : shell::Dialect::kSh);
   sort_comments(job, script);
-  if (job.engine == Job::Engine::kSlurm) read_slurm_options(job);
-  if (job.engine == Job::Engine::kSge) read_sge_options(job);
+  if (job.engine == ScriptJob::Engine::kSlurm) read_slurm_options(job);
+  if (job.engine == ScriptJob::Engine::kSge) read_sge_options(job);
   constexpr std::size_t kMostOptions = 500;
   job.has_too_many_lines = job.has_too_many_lines || job.options.size() > kMostOptions;
   job.options.resize(std::min(job.options.size(), kMostOptions));
@@ -135,7 +135,7 @@ Job read_job(Job job) {
   return job;
 }
 
-void add_renderings(std::deque<Job>& jobs, const Excerpt& text, bool is_inner) {
+void add_renderings(std::deque<ScriptJob>& jobs, const Excerpt& text, bool is_inner) {
   constexpr std::size_t kMostChoices = 4;
   const bool is_lane = contains(text.text(), "{{") && contains_any(text.text(), "run_cmd worker_bin_path");
   for (const Count gpus : is_lane ? std::vector<Count>{4, 1, 0} : std::vector<Count>{std::nullopt}) {
@@ -171,7 +171,7 @@ bool asks_for_gpus(const Flag& flag) {
   return is_among(flag.name, "gpus gpus-per-node gpus-per-task gpus-per-socket");
 }
 
-const Flag* Job::gpu_option() const {
+const Flag* ScriptJob::gpu_option() const {
   for (const Flag& flag : std::views::reverse(options)) {
     const bool is_overridden = option("hetjob scope") == nullptr && option(flag.name) != &flag;
     if (flag.flaw == Flag::Flaw::kNone && asks_for_gpus(flag) && !is_overridden) return &flag;
@@ -179,26 +179,26 @@ const Flag* Job::gpu_option() const {
   return nullptr;
 }
 
-Count Job::count_in(const Flag* flag) const {
+Count ScriptJob::count_in(const Flag* flag) const {
   const Number number = trace.number_of(flag);
   return number > 0 ? Count(static_cast<std::uint32_t>(number.value_or(0))) : std::nullopt;
 }
 
-Count Job::gpus() const {
+Count ScriptJob::gpus() const {
   if (engine == Engine::kSge) return gpus_on_node();
   // An exclusive job has all of its nodes' GPUs.
   return shape_is_known && shape.gpu_count() > 0U && option("exclusive") == nullptr ? shape.gpu_count() : std::nullopt;
 }
 
-Count Job::gpus_on_node() const {
+Count ScriptJob::gpus_on_node() const {
   if (engine == Engine::kSge) return option("pe") == nullptr ? count_in(gpu_option()) : std::nullopt;
   return shape_is_known && shape.gpus_on_node() > 0U && option("exclusive") == nullptr ? shape.gpus_on_node()
                                                                                        : std::nullopt;
 }
 
-std::deque<Job> read_jobs(const Excerpt& text, bool is_inner) {
+std::deque<ScriptJob> read_jobs(const Excerpt& text, bool is_inner) {
   constexpr std::size_t kMostJobs = 32;
-  std::deque<Job> jobs;
+  std::deque<ScriptJob> jobs;
   add_renderings(jobs, text, is_inner);
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     for (const Excerpt& inner : jobs[i].trace.inner_scripts) {

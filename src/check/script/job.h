@@ -12,7 +12,7 @@ constexpr std::string_view kShapeOptions =
     "nodes gres gpus gpus-per-node gpus-per-task ntasks ntasks-per-node tasks-per-node ntasks-per-gpu";
 constexpr std::string_view kGpuOptions = "gres gpus gpus-per-node gpus-per-task";
 
-struct Job {
+struct ScriptJob {
   enum class Engine : std::uint8_t { kNone, kSlurm, kSge };
   Engine engine = Engine::kNone;
   Excerpt text;
@@ -47,7 +47,7 @@ struct Job {
 };
 
 // A template gives one for each of its branches, and a script one more for each that it writes.
-std::deque<Job> read_jobs(const Excerpt& text, bool is_inner);
+std::deque<ScriptJob> read_jobs(const Excerpt& text, bool is_inner);
 
 // Whether a value is neither a variable nor a placeholder.
 bool is_plain(const Excerpt& value);

@@ -17,7 +17,7 @@ struct Surroundings {
 
 struct JobRules {
   Chapter chapter;
-  void (*check)(const Job&, const Surroundings&, Findings&);
+  void (*check)(const ScriptJob&, const Surroundings&, Findings&);
 };
 
 JobRules directive_rules();
@@ -35,6 +35,6 @@ JobRules site_script_rules();
 JobRules lane_script_rules();
 
 // What the job asks of a cluster. Nothing if the script does not settle that.
-std::optional<Demand> demand_of(const Job& job, const Site& site);
+std::optional<Demand> demand_of(const ScriptJob& job, const Site& site);
 
 }  // namespace berth::check

@@ -43,7 +43,7 @@ NCCL does not work between MIG instances, and before driver 570 a process sees o
  torchrun --standalone --nproc-per-node=2 train.py
 )rules";
 
-Span tasks_span(const Job& job, const Launcher& outer) {
+Span tasks_span(const ScriptJob& job, const Launcher& outer) {
   constexpr std::string_view kNames = "ntasks ntasks-per-node tasks-per-node np n nodes";
   const Flag* flag = outer.flag(kNames);
   if (flag == nullptr) flag = job.option("ntasks ntasks-per-node tasks-per-node");
@@ -53,7 +53,7 @@ Span tasks_span(const Job& job, const Launcher& outer) {
 const Flag* workers_flag(const Launcher& launcher) { return launcher.flag("nproc-per-node num-processes num-gpus"); }
 
 // On each node, for one copy of the launcher.
-Number workers_of(const Job& job, const Launcher& launcher, const Step& step) {
+Number workers_of(const ScriptJob& job, const Launcher& launcher, const Step& step) {
   const Flag* const flag = workers_flag(launcher);
   const Count visible = step.gpus_in_view();
   if (flag == nullptr && launcher.kind == Kind::kTorchrun)
@@ -78,7 +78,7 @@ const Origin* cpu_count_in(const Flag* flag, const Trace& trace) {
   return trace.copy_among(flag->value, "SLURM_CPUS_ON_NODE SLURM_CPUS_PER_TASK");
 }
 
-void check_workers(const Job& job, const Run& run, const Launcher& launcher, const Step& step, Findings& out) {
+void check_workers(const ScriptJob& job, const Run& run, const Launcher& launcher, const Step& step, Findings& out) {
   const Number workers = workers_of(job, launcher, step);
   Count gpus = step.gpus_in_view();
   const Span span = workers_flag(launcher) != nullptr ? workers_flag(launcher)->span : launcher.span;
@@ -112,7 +112,7 @@ void check_workers(const Job& job, const Run& run, const Launcher& launcher, con
       .help(fix);
 }
 
-void check_node_count(const Job& job, const Launcher& launcher, const Launcher* outer, const Step& step,
+void check_node_count(const ScriptJob& job, const Launcher& launcher, const Launcher* outer, const Step& step,
                       Findings& out) {
   const Flag* const flag = launcher.flag("nnodes num-machines");
   const bool is_default = flag == nullptr && launcher.kind == Kind::kTorchrun && launcher.is_fully_known &&
@@ -133,7 +133,8 @@ void check_node_count(const Job& job, const Launcher& launcher, const Launcher* 
                                                  : "pass it $SLURM_NNODES");
 }
 
-void check_nesting(const Job& job, const Launcher& outer, const Launcher& inner, const Step& step, Findings& out) {
+void check_nesting(const ScriptJob& job, const Launcher& outer, const Launcher& inner, const Step& step,
+                   Findings& out) {
   const bool is_mpi =
       inner.kind == Kind::kMpi ||
       (inner.kind == Kind::kDeepspeed && inner.flag("hostfile") != nullptr && inner.flag("no-ssh") == nullptr);
@@ -151,7 +152,7 @@ void check_nesting(const Job& job, const Launcher& outer, const Launcher& inner,
                    : "ask for --ntasks-per-node=1, and give that task all the node's CPUs");
 }
 
-void check_own_counts(const Job& job, const Run& run, const Launcher& srun, Findings& out) {
+void check_own_counts(const ScriptJob& job, const Run& run, const Launcher& srun, Findings& out) {
   const Step step = step_of(job, &srun);
   const std::vector<Argument> arguments = arguments_of(run);
   const bool is_lightning = std::ranges::any_of(arguments, [](const Argument& each) {
@@ -194,7 +195,7 @@ void check_own_counts(const Job& job, const Run& run, const Launcher& srun, Find
   }
 }
 
-void check_mpi_size(const Job& job, const Launcher& mpi, Findings& out) {
+void check_mpi_size(const ScriptJob& job, const Launcher& mpi, Findings& out) {
   // It makes its own slots on this node, whatever Slurm's tasks are.
   if (mpi.name == "horovodrun") return;
   const Flag* const flag = mpi.flag("np n");
@@ -209,8 +210,8 @@ void check_mpi_size(const Job& job, const Launcher& mpi, Findings& out) {
       .help("ask for as many tasks as ranks, and leave -np out");
 }
 
-void check_launchers(const Job& job, const Surroundings& /*around*/, Findings& out) {
-  if (job.engine == Job::Engine::kNone) return;
+void check_launchers(const ScriptJob& job, const Surroundings& /*around*/, Findings& out) {
+  if (job.engine == ScriptJob::Engine::kNone) return;
   for (const Run& run : job.trace.runs) {
     const Launcher* const outer = task_launcher(run.launchers);
     const Step step = step_of(job, outer);

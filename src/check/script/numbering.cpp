@@ -92,7 +92,7 @@ Number largest_device(const Excerpt& value, const Trace& trace) {
   return largest;
 }
 
-bool report_if_beyond(const Job& job, Number device, const Launchers& launchers, Span span, Findings& out) {
+bool report_if_beyond(const ScriptJob& job, Number device, const Launchers& launchers, Span span, Findings& out) {
   const Step step = step_of(job, task_launcher(launchers));
   const Count gpus = step.gpus_on_node;
   if (!device || !gpus || std::cmp_less(*device, *gpus)) return false;
@@ -103,7 +103,8 @@ bool report_if_beyond(const Job& job, Number device, const Launchers& launchers,
   return true;
 }
 
-void check_local_rank(const Job& job, const Excerpt& value, const Launchers& launchers, Span span, Findings& out) {
+void check_local_rank(const ScriptJob& job, const Excerpt& value, const Launchers& launchers, Span span,
+                      Findings& out) {
   const Origin* const rank = job.trace.copy_among(value, kLocalRanks);
   if (rank == nullptr || !rank->in_task) return;
   const Step step = step_of(job, task_launcher(launchers));
@@ -117,7 +118,8 @@ void check_local_rank(const Job& job, const Excerpt& value, const Launchers& lau
   }
 }
 
-bool check_wrong_number(const Job& job, const Surroundings& around, const Excerpt& value, Span span, Findings& out) {
+bool check_wrong_number(const ScriptJob& job, const Surroundings& around, const Excerpt& value, Span span,
+                        Findings& out) {
   const Trace& trace = job.trace;
   const auto is_counted = [&](const Origin* origin) { return is_among(origin->name, "wc awk seq"); };
   if (const Origin* const ids = trace.origin_among(value, kHostIds);
@@ -141,7 +143,7 @@ bool check_wrong_number(const Job& job, const Surroundings& around, const Excerp
   return true;
 }
 
-bool check_chosen_by_smi(const Job& job, const Write& write, Findings& out) {
+bool check_chosen_by_smi(const ScriptJob& job, const Write& write, Findings& out) {
   const Origin* const smi = job.trace.origin_among(write.value, "nvidia-smi rocm-smi gpustat");
   if (smi == nullptr || job.trace.origin_among(write.value, kHostIds) != nullptr) return false;
   const auto asks_for_load = [](const Run& run) {
@@ -152,19 +154,19 @@ bool check_chosen_by_smi(const Job& job, const Write& write, Findings& out) {
   };
   // That is how the names of MIG instances are found.
   if (contains(job.text.text(), "MIG")) return true;
-  out.add(warning_if(job.engine != Job::Engine::kNone &&
+  out.add(warning_if(job.engine != ScriptJob::Engine::kNone &&
                      (std::ranges::any_of(job.trace.runs, asks_for_load) ||
                       (job.gpus_on_node() < 4U &&
-                       (job.engine == Job::Engine::kSlurm || !job.trace.writes_variable("CUDA_DEVICE_ORDER"))))),
+                       (job.engine == ScriptJob::Engine::kSlurm || !job.trace.writes_variable("CUDA_DEVICE_ORDER"))))),
           "cards-chosen-by-nvidia-smi", write.span,
           "the script chooses cards by what {} shows, and not those that the job was given", smi->name)
       .related(smi->span, "it looks here")
-      .help(job.engine == Job::Engine::kSge ? "use the cards that the site's hook or RSMAP assigns"
-                                            : std::string(kLeaveIt));
+      .help(job.engine == ScriptJob::Engine::kSge ? "use the cards that the site's hook or RSMAP assigns"
+                                                  : std::string(kLeaveIt));
   return true;
 }
 
-bool check_stacking(const Job& job, const Write& write, Findings& out) {
+bool check_stacking(const ScriptJob& job, const Write& write, Findings& out) {
   if (!is_among(write.name, "HIP_VISIBLE_DEVICES CUDA_VISIBLE_DEVICES")) return false;
   const Write* rocr = nullptr;
   for (const Write& each : job.trace.writes) {
@@ -193,7 +195,7 @@ bool ends_at_a_space(const Excerpt& list) {
   return !leading_digits(trim(after)).empty();
 }
 
-bool check_list(const Job& job, const Write& write, Findings& out) {
+bool check_list(const ScriptJob& job, const Write& write, Findings& out) {
   const Trace& trace = job.trace;
   const std::string text = trace.text_of(write.value).value_or("0");
   const bool is_ids = text.starts_with("GPU-") || text.starts_with("MIG-") || formats::is_placeholder(text);
@@ -222,7 +224,7 @@ bool check_list(const Job& job, const Write& write, Findings& out) {
   return true;
 }
 
-void check_fixed(const Job& job, const Surroundings& around, const Write& write, Findings& out) {
+void check_fixed(const ScriptJob& job, const Surroundings& around, const Write& write, Findings& out) {
   const Number largest = largest_device(write.value, job.trace);
   const Count gpus = job.gpus_on_node();
   if (job.gpu_option() == nullptr || (!largest && !write.unsets) ||
@@ -242,7 +244,7 @@ void check_fixed(const Job& job, const Surroundings& around, const Write& write,
   } else if (around.site.confines() != true && job.option("exclusive") == nullptr &&
              (!write.unsets || write.name == "CUDA_VISIBLE_DEVICES")) {
     out.add(warning_if(around.site.confines() == false || (gpus && *gpus < 4 && !write.unsets) ||
-                       job.engine == Job::Engine::kSge),
+                       job.engine == ScriptJob::Engine::kSge),
             "fixed-visible-devices", write.span,
             "this ignores which cards the job was given; unless the site confines jobs, it uses other jobs' cards")
         .related(job.gpu_place(), "its GPUs")
@@ -250,7 +252,7 @@ void check_fixed(const Job& job, const Surroundings& around, const Write& write,
   }
 }
 
-void check_argument(const Job& job, const Surroundings& around, const Run& run, const Argument& argument,
+void check_argument(const ScriptJob& job, const Surroundings& around, const Run& run, const Argument& argument,
                     Findings& out) {
   const std::string_view name = argument.last_name();
   const bool is_cuda = argument.value.text().starts_with("cuda:");
@@ -263,7 +265,7 @@ void check_argument(const Job& job, const Surroundings& around, const Run& run, 
     if ((is_cuda || names_ids || name == "gpu") && around.site.confines() != true &&
         job.trace.origin_among(argument.value, "CUDA_VISIBLE_DEVICES") != nullptr &&
         job.trace.origin_among(argument.value, "wc awk seq") == nullptr) {
-      out.add(warning_if(around.site.confines() == false || job.engine == Job::Engine::kSge || name != "gpu"),
+      out.add(warning_if(around.site.confines() == false || job.engine == ScriptJob::Engine::kSge || name != "gpu"),
               "host-id-as-ordinal", argument.span,
               "CUDA counts the visible cards from 0, whatever numbers CUDA_VISIBLE_DEVICES lists")
           .help("pass 0, 1 and so on");
@@ -293,14 +295,14 @@ void check_argument(const Job& job, const Surroundings& around, const Run& run, 
   }
 }
 
-void check_launcher_ids(const Job& job, const Launcher& launcher, Findings& out) {
+void check_launcher_ids(const ScriptJob& job, const Launcher& launcher, Findings& out) {
   const Flag* const flag = launcher.starts_workers() ? launcher.flag("include gpu-ids") : launcher.flag("gpu-bind");
   if (flag == nullptr || (!launcher.starts_workers() && !contains(flag->value.text(), "map_gpu:"))) return;
   report_if_beyond(job, largest_device(flag->value.slice(flag->value.text().rfind(':') + 1), job.trace), {}, flag->span,
                    out);
 }
 
-void check_lost_list(const Job& job, const Run& run, Findings& out) {
+void check_lost_list(const ScriptJob& job, const Run& run, Findings& out) {
   const Launcher* const srun = find_launcher(run.launchers, Launcher::Kind::kSrun);
   const Write* const list = run.variable("CUDA_VISIBLE_DEVICES");
   const Flag* const passed = srun == nullptr ? nullptr : srun->flag("export");
@@ -318,7 +320,7 @@ void check_lost_list(const Job& job, const Run& run, Findings& out) {
         .help("a program reads CUDA_VISIBLE_DEVICES");
 }
 
-void check_numbering(const Job& job, const Surroundings& around, Findings& out) {
+void check_numbering(const ScriptJob& job, const Surroundings& around, Findings& out) {
   for (const Write& write : job.trace.writes) {
     if (write.name == "LOCAL_RANK" && !check_wrong_number(job, around, write.value, write.span, out))
       check_local_rank(job, write.value, write.launchers, write.span, out);

@@ -33,7 +33,7 @@ with `--gpus-per-node`, also on an `srun` that inherits the second from its job.
 -#SBATCH --ntasks=1
 )rules";
 
-std::string_view dashes(const Job& job) { return job.engine == Job::Engine::kSge ? "-" : "--"; }
+std::string_view dashes(const ScriptJob& job) { return job.engine == ScriptJob::Engine::kSge ? "-" : "--"; }
 
 void report_unknown(const Flag& flag, const Options& table, Findings& out) {
   std::vector<std::string_view> names;
@@ -100,7 +100,7 @@ void check_slurm_flag(const Flag& flag, const Options& table, std::optional<std:
   }
 }
 
-void check_strays(const Job& job, Findings& out) {
+void check_strays(const ScriptJob& job, Findings& out) {
   std::size_t excused_line = 0;
   for (const Flag& flag : job.options) {
     const bool is_odd = !is_ascii(flag.written) || !is_plain(flag.value) || flag.flaw == Flag::Flaw::kUnknown ||
@@ -114,7 +114,7 @@ void check_strays(const Job& job, Findings& out) {
     out.add(error_if(!is_callout), "bad-option", flag.span, "{} is not an option, so the script is refused",
             quote(flag.written))
         .help("write {}NAME{}VALUE with no other spaces, and start a remark with #", dashes(job),
-              job.engine == Job::Engine::kSge ? " " : "=");
+              job.engine == ScriptJob::Engine::kSge ? " " : "=");
   }
 }
 
@@ -129,7 +129,7 @@ bool ask_for_different_gpus(const Flag& one, const Flag& other) {
 
 constexpr slurm::Release kGresExcludesGpusPerNodeSince = 2605;
 
-void check_overrides(const Job& job, const Site& site, Findings& out) {
+void check_overrides(const ScriptJob& job, const Site& site, Findings& out) {
   if (job.option("hetjob") != nullptr) return;
   std::map<std::pair<std::string, std::string_view>, const Flag*> latest;
   std::string scope = "global";  // Each of Open Cluster Scheduler's has requests of its own.
@@ -157,8 +157,8 @@ void check_overrides(const Job& job, const Site& site, Findings& out) {
   }
 }
 
-void refuse(const Job& job, std::string_view option, std::string_view other, std::string_view why, std::string_view fix,
-            Findings& out) {
+void refuse(const ScriptJob& job, std::string_view option, std::string_view other, std::string_view why,
+            std::string_view fix, Findings& out) {
   const Flag* const flag = job.option(option);
   if (flag == nullptr) return;
   out.error("conflicting-options", flag->span, "sbatch refuses this: {}", why)
@@ -166,7 +166,7 @@ void refuse(const Job& job, std::string_view option, std::string_view other, std
       .help(std::string(fix));
 }
 
-void check_exclusions(const Job& job, Findings& out) {
+void check_exclusions(const ScriptJob& job, Findings& out) {
   for (const std::string_view pair :
        words("mem-per-gpu/mem mem-per-gpu/mem-per-cpu mem-per-cpu/mem cpus-per-gpu/cpus-per-task "
              "ntasks-per-gpu/gpus-per-task ntasks-per-gpu/ntasks-per-node exclusive/oversubscribe")) {
@@ -184,7 +184,7 @@ void check_exclusions(const Job& job, Findings& out) {
     refuse(job, "gpus-per-task", "", "--gpus-per-task needs a number of tasks", "add --ntasks=N", out);
 }
 
-void check_gpu_sums(const Job& job, Findings& out) {
+void check_gpu_sums(const ScriptJob& job, Findings& out) {
   const slurm::Shape& shape = job.shape;
   const std::uint64_t gpus = shape.gpus.value_or(0);
   const std::uint64_t each = shape.gpus_per_node.value_or(0);
@@ -209,7 +209,7 @@ void check_gpu_sums(const Job& job, Findings& out) {
            "use --gpus-per-node", out);
 }
 
-void check_task_sums(const Job& job, Findings& out) {
+void check_task_sums(const ScriptJob& job, Findings& out) {
   const slurm::Shape& shape = job.shape;
   if (!shape.tasks) return;
   const std::uint64_t nodes = shape.nodes.value_or(1);
@@ -234,7 +234,7 @@ void check_task_sums(const Job& job, Findings& out) {
   }
 }
 
-void check_misplaced(const Job& job, Findings& out) {
+void check_misplaced(const ScriptJob& job, Findings& out) {
   for (const Run& run : job.trace.runs) {
     const bool is_submission = run.program == "sbatch";
     if (!is_submission && find_launcher(run.launchers, Launcher::Kind::kSrun) == nullptr) continue;
@@ -251,7 +251,7 @@ void check_misplaced(const Job& job, Findings& out) {
   }
 }
 
-void check_likely_slips(const Job& job, Findings& out) {
+void check_likely_slips(const ScriptJob& job, Findings& out) {
   if (const Flag* const memory = job.option("mem mem-per-gpu");
       memory != nullptr && to_number<int>(memory->value.text()) > 0 && to_number<int>(memory->value.text()) < 100)
     out.warn("bad-option", memory->span, "without a unit this is {} megabytes", memory->value.text())
@@ -286,7 +286,7 @@ void check_gres_by_release(const Flag* gres, const Flag* each, const Site& site,
       .help("use one of the two, for the job and for its steps");
 }
 
-void check_gres_options(const Job& job, const Site& site, Findings& out) {
+void check_gres_options(const ScriptJob& job, const Site& site, Findings& out) {
   const Flag* const of_job = job.option("hetjob") == nullptr ? job.option("gpus-per-node") : nullptr;
   check_gres_by_release(job.option("gres"), of_job, site, out);
   for (const Launcher& launcher : job.trace.launchers) {
@@ -296,15 +296,16 @@ void check_gres_options(const Job& job, const Site& site, Findings& out) {
   }
 }
 
-void check_options(const Job& job, const Surroundings& around, Findings& out) {
+void check_options(const ScriptJob& job, const Surroundings& around, Findings& out) {
   check_strays(job, out);
   check_overrides(job, around.site, out);
   check_gres_options(job, around.site, out);
   check_misplaced(job, out);
   check_likely_slips(job, out);
-  if (job.engine == Job::Engine::kSge) check_qsub_options(job, out);
+  if (job.engine == ScriptJob::Engine::kSge) check_qsub_options(job, out);
   for (const Flag& flag : job.options) {
-    if (job.engine == Job::Engine::kSlurm) check_slurm_flag(flag, slurm::sbatch_options(), flag.value.text(), out);
+    if (job.engine == ScriptJob::Engine::kSlurm)
+      check_slurm_flag(flag, slurm::sbatch_options(), flag.value.text(), out);
   }
   for (const Launcher& launcher : job.trace.launchers) {
     for (const Flag& flag : launcher.flags) {
@@ -312,7 +313,7 @@ void check_options(const Job& job, const Surroundings& around, Findings& out) {
         check_slurm_flag(flag, slurm::srun_options(), job.trace.text_of(flag.value), out);
     }
   }
-  if (job.engine != Job::Engine::kSlurm || job.option("hetjob") != nullptr) return;
+  if (job.engine != ScriptJob::Engine::kSlurm || job.option("hetjob") != nullptr) return;
   check_exclusions(job, out);
   if (job.shape_is_known) check_gpu_sums(job, out);
   if (job.shape_is_known) check_task_sums(job, out);

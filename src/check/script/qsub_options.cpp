@@ -27,7 +27,7 @@ void check_sge_flag(const Flag& flag, Findings& out) {
 }
 
 // Open Cluster Scheduler refuses a resource that is asked for globally and also in another scope.
-void check_scopes(const Job& job, Findings& out) {
+void check_scopes(const ScriptJob& job, Findings& out) {
   std::map<std::string_view, const Flag*> global;
   std::map<std::string_view, const Flag*> scoped;
   bool is_global = true;
@@ -45,7 +45,7 @@ void check_scopes(const Job& job, Findings& out) {
 
 }  // namespace
 
-void check_qsub_options(const Job& job, Findings& out) {
+void check_qsub_options(const ScriptJob& job, Findings& out) {
   for (const Flag& flag : job.options) check_sge_flag(flag, out);
   check_scopes(job, out);
 }

@@ -45,7 +45,7 @@ constexpr std::string_view kOfEachTask =
 constexpr std::string_view kFirstHost =
     "use the first node: $(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head -1)";
 
-void check_address(const Job& job, const Excerpt& value, Span span, Findings& out) {
+void check_address(const ScriptJob& job, const Excerpt& value, Span span, Findings& out) {
   const Trace& trace = job.trace;
   const std::string text = trace.text_of(value).value_or(value.text());
   const auto differs = [](const Origin* origin) {
@@ -91,7 +91,7 @@ bool hands_out_ranks(const Launcher& launcher) {
   return backend != nullptr && backend->value.text() != "static";
 }
 
-void check_agent(const Job& job, const Launcher& agent, Findings& out) {
+void check_agent(const ScriptJob& job, const Launcher& agent, Findings& out) {
   const Flag* const address =
       agent.flag("rdzv-endpoint") != nullptr ? agent.flag("rdzv-endpoint") : agent.flag("master-addr main-process-ip");
   const Flag* const rank = agent.flag("node-rank machine-rank");
@@ -124,7 +124,7 @@ void check_agent(const Job& job, const Launcher& agent, Findings& out) {
   }
 }
 
-void check_timing(const Job& job, const Launcher& outer, const Excerpt& value, bool matters, Findings& out) {
+void check_timing(const ScriptJob& job, const Launcher& outer, const Excerpt& value, bool matters, Findings& out) {
   for (const Origin* const origin : job.trace.origins_of(value)) {
     if (origin->in_task || !is_among(origin->name, kOfEachTask)) continue;
     out.add(warning_if(matters), "expanded-too-early", origin->span,
@@ -140,7 +140,7 @@ void check_literal(const Launcher& outer, const Excerpt& value, Findings& out) {
       .help("put the command in {} bash -c '...'", outer.name);
 }
 
-void check_expansion(const Job& job, const Run& run, const Launcher& outer, const Step& step, Findings& out) {
+void check_expansion(const ScriptJob& job, const Run& run, const Launcher& outer, const Step& step, Findings& out) {
   const bool has_agent = std::ranges::any_of(run.launchers, &Launcher::starts_workers);
   const bool may_be_shell = run.program.ends_with("sh") || formats::has_mark(run.program);
   for (const Launcher* const launcher : run.launchers) {
@@ -159,7 +159,7 @@ void check_expansion(const Job& job, const Run& run, const Launcher& outer, cons
   }
 }
 
-void check_across_nodes(const Job& job, const Run& run, const Step& step, Findings& out) {
+void check_across_nodes(const ScriptJob& job, const Run& run, const Step& step, Findings& out) {
   const auto agent = std::ranges::find_if(run.launchers, &Launcher::starts_workers);
   const bool has_agent = agent != run.launchers.end();
   if (const Write* const interface = run.variable("NCCL_SOCKET_IFNAME");
@@ -188,7 +188,7 @@ void check_across_nodes(const Job& job, const Run& run, const Step& step, Findin
   }
 }
 
-void check_ports(const Job& job, Findings& out) {
+void check_ports(const ScriptJob& job, Findings& out) {
   std::map<std::string, const Launcher*> listening;
   for (const Launcher& agent : job.trace.launchers) {
     const Flag* const flag = agent.flag("master-port main-process-port rdzv-endpoint");
@@ -210,7 +210,7 @@ void check_ports(const Job& job, Findings& out) {
   }
 }
 
-void check_rendezvous(const Job& job, const Surroundings& /*around*/, Findings& out) {
+void check_rendezvous(const ScriptJob& job, const Surroundings& /*around*/, Findings& out) {
   check_ports(job, out);
   for (const Run& run : job.trace.runs) {
     const Launcher* const outer = task_launcher(run.launchers);

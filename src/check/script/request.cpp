@@ -19,7 +19,7 @@ No partition or queue of the site has the nodes that the job asks for. `berth wh
 +#SBATCH --gres=gpu:t4:1
 )rules";
 
-std::string plain_value(const Job& job, std::string_view option) {
+std::string plain_value(const ScriptJob& job, std::string_view option) {
   const Flag* const flag = job.option(option);
   return flag != nullptr && is_plain(flag->value) ? flag->value.text() : "";
 }
@@ -30,7 +30,7 @@ bool has_least_nodes(const Site& site) {
          (site.slurm && std::ranges::any_of(site.slurm->partitions, has_it));
 }
 
-std::optional<Demand> demand_on_slurm(const Job& job, const Site& site) {
+std::optional<Demand> demand_on_slurm(const ScriptJob& job, const Site& site) {
   if (!job.shape_is_known) return std::nullopt;
   Demand demand = job.shape.demand();
   // Without --nodes, Slurm gives a job as many as its partition's MinNodes.
@@ -46,16 +46,16 @@ std::optional<Demand> demand_on_slurm(const Job& job, const Site& site) {
   return demand;
 }
 
-std::uint32_t slots_of(const Job& job) {
+std::uint32_t slots_of(const ScriptJob& job) {
   return to_number<std::uint16_t>(cut(plain_value(job, "slots"), '-').first).value_or(1);
 }
 
-bool is_for_each_slot(const Job& job, const sge::Cell& cell) {
+bool is_for_each_slot(const ScriptJob& job, const sge::Cell& cell) {
   const Entry* const complex = job.gpu_option() == nullptr ? nullptr : cell.complex(job.gpu_option()->name.substr(2));
   return complex != nullptr && is_among(lower(complex->value("consumable")), "yes y");
 }
 
-std::optional<Demand> demand_on_sge(const Job& job, const sge::Cell& cell) {
+std::optional<Demand> demand_on_sge(const ScriptJob& job, const sge::Cell& cell) {
   const Flag* const option = job.gpu_option();
   const std::optional<std::uint32_t> gpus = option == nullptr ? 0 : to_number<std::uint16_t>(option->value.text());
   // With scopes, the master host and the others need different things, which one Demand cannot say.
@@ -89,7 +89,7 @@ std::optional<Demand> demand_on_sge(const Job& job, const sge::Cell& cell) {
 }
 
 // The option that the obstacle most likely comes from.
-Span blamed_option(const Job& job, std::string_view obstacle) {
+Span blamed_option(const ScriptJob& job, std::string_view obstacle) {
   const auto rows = {std::pair("allows a time", "time l:h_rt"),
                      std::pair("there is no", "partition q"),
                      std::pair("parallel", "q"),
@@ -110,7 +110,7 @@ Span blamed_option(const Job& job, std::string_view obstacle) {
   return job.gpu_option() != nullptr ? job.gpu_place() : job.lines.front().span();
 }
 
-void check_leftovers(const Job& job, const Demand& demand, const sched::ClusterFit& fit, Findings& out) {
+void check_leftovers(const ScriptJob& job, const Demand& demand, const sched::ClusterFit& fit, Findings& out) {
   const Flag* const memory = job.option("mem mem-per-cpu mem-per-gpu");
   const auto leaves_gpus = [&](const NodeGroup* group) { return count_gres(group->gres, "gpu") > demand.each.gpus; };
   const auto takes_memory = [&](const NodeGroup* group) {
@@ -135,7 +135,7 @@ void check_leftovers(const Job& job, const Demand& demand, const sched::ClusterF
       .help("ask for {}/{} of the node's CPUs and memory, or for all its GPUs", demand.each.gpus, all);
 }
 
-void check_names_in_cell(const Job& job, const sge::Cell& cell, Findings& out) {
+void check_names_in_cell(const ScriptJob& job, const sge::Cell& cell, Findings& out) {
   const Entry* const complex = gpu_complex(cell);
   const Flag* const gpus = job.gpu_option();
   if (gpus != nullptr && complex != nullptr && cell.complex(gpus->name.substr(2)) == nullptr)
@@ -161,7 +161,7 @@ void check_names_in_cell(const Job& job, const sge::Cell& cell, Findings& out) {
   }
 }
 
-void check_select_plugin(const Job& job, const Site& site, Findings& out) {
+void check_select_plugin(const ScriptJob& job, const Site& site, Findings& out) {
   const Flag* const flag =
       job.option("gpus gpus-per-node gpus-per-task gpus-per-socket mem-per-gpu cpus-per-gpu ntasks-per-gpu");
   const std::string plugin = select_plugin(site);
@@ -176,7 +176,7 @@ void check_select_plugin(const Job& job, const Site& site, Findings& out) {
 }
 
 // Slurm 26.05 chooses a single node by a shorter way, which does not hold the node to a total of GPUs.
-bool is_accepted_with_too_few_gpus(const Job& job, const Site& site, Demand demand, const Cluster& cluster) {
+bool is_accepted_with_too_few_gpus(const ScriptJob& job, const Site& site, Demand demand, const Cluster& cluster) {
   const slurm::Shape& shape = job.shape;
   if (site.release != 2605U || shape.most_nodes != 1U || !shape.gpus || shape.gpus_per_node || shape.gpus_per_task)
     return false;
@@ -184,15 +184,15 @@ bool is_accepted_with_too_few_gpus(const Job& job, const Site& site, Demand dema
   return sched::fit_cluster(demand, cluster).kind == sched::ClusterFit::Kind::kFits;
 }
 
-void check_request(const Job& job, const Surroundings& around, Findings& out) {
-  if (job.engine == Job::Engine::kSge) check_names_in_cell(job, around.site.cell, out);
-  if (job.engine == Job::Engine::kSlurm) check_select_plugin(job, around.site, out);
-  const std::optional<Cluster>& cluster = job.engine == Job::Engine::kSge ? around.sge : around.slurm;
+void check_request(const ScriptJob& job, const Surroundings& around, Findings& out) {
+  if (job.engine == ScriptJob::Engine::kSge) check_names_in_cell(job, around.site.cell, out);
+  if (job.engine == ScriptJob::Engine::kSlurm) check_select_plugin(job, around.site, out);
+  const std::optional<Cluster>& cluster = job.engine == ScriptJob::Engine::kSge ? around.sge : around.slurm;
   const std::optional<Demand> demand = demand_of(job, around.site);
   if (!cluster || !demand || job.lines.empty() || job.option("clusters") != nullptr) return;
   const sched::ClusterFit fit = sched::fit_cluster(*demand, *cluster);
   if (fit.kind == sched::ClusterFit::Kind::kFits) {
-    if (job.engine == Job::Engine::kSlurm) check_leftovers(job, *demand, fit, out);
+    if (job.engine == ScriptJob::Engine::kSlurm) check_leftovers(job, *demand, fit, out);
     return;
   }
   if (fit.kind == sched::ClusterFit::Kind::kInDoubt) {
@@ -220,8 +220,8 @@ void check_request(const Job& job, const Surroundings& around, Findings& out) {
 
 }  // namespace
 
-std::optional<Demand> demand_of(const Job& job, const Site& site) {
-  return job.engine == Job::Engine::kSge ? demand_on_sge(job, site.cell) : demand_on_slurm(job, site);
+std::optional<Demand> demand_of(const ScriptJob& job, const Site& site) {
+  return job.engine == ScriptJob::Engine::kSge ? demand_on_sge(job, site.cell) : demand_on_slurm(job, site);
 }
 
 JobRules request_rules() { return {.chapter = kRequestChapter, .check = check_request}; }

@@ -66,7 +66,7 @@ void check_sensor_line(const Run& run, const sge::Cell& cell, Findings& out) {
   }
 }
 
-void check_sensor(const Job& job, const sge::Cell& cell, Findings& out) {
+void check_sensor(const ScriptJob& job, const sge::Cell& cell, Findings& out) {
   const std::vector<Run>& runs = job.trace.runs;
   const auto prints = [](std::string_view word) {
     return [word](const Run& run) {
@@ -76,7 +76,8 @@ void check_sensor(const Job& job, const sge::Cell& cell, Findings& out) {
     };
   };
   const auto begin = std::ranges::find_if(runs, prints("begin"));
-  if (begin == runs.end() || job.engine != Job::Engine::kNone || !contains_any(lower(job.text.text()), "gpu nvidia"))
+  if (begin == runs.end() || job.engine != ScriptJob::Engine::kNone ||
+      !contains_any(lower(job.text.text()), "gpu nvidia"))
     return;
   if (!job.trace.reads_in_loop || !begin->context.in_loop)
     out.warn("sensor-protocol", begin->span, "the sensor does not wait for execd to ask, each time")
@@ -98,12 +99,12 @@ void check_sensor(const Job& job, const sge::Cell& cell, Findings& out) {
   }
 }
 
-void check_gateway(const Job& job, Findings& out) {
+void check_gateway(const ScriptJob& job, Findings& out) {
   const Source* const source = job.text.span().source;
   const bool is_gateway = source != nullptr && (contains(source->path, "submit_attributes") ||
                                                 contains_any(job.text.text(), "GPUNumber GPUModel"));
   for (const Span span : job.trace.unquoted_tests) {
-    if (is_gateway || job.engine == Job::Engine::kNone || contains(lower(span.source->line(span.line())), "gpu"))
+    if (is_gateway || job.engine == ScriptJob::Engine::kNone || contains(lower(span.source->line(span.line())), "gpu"))
       out.add(warning_if(is_gateway || contains_any(job.text.text(), "'#$ \"#$ \"#SBATCH '#SBATCH")),
               "always-true-test", span, "without quotes, this test is true even when the variable is empty")
           .help("put double quotes round the variable");
@@ -128,12 +129,12 @@ void check_gateway(const Job& job, Findings& out) {
   }
 }
 
-void check_site_scripts(const Job& job, const Surroundings& around, Findings& out) {
+void check_site_scripts(const ScriptJob& job, const Surroundings& around, Findings& out) {
   check_sensor(job, around.site.cell, out);
   check_gateway(job, out);
   for (const Run& run : job.trace.runs) {
     if (run.program == "exit" && run.words.size() > 1 && is_among(run.words[1].text(), "1 2 255") &&
-        job.engine == Job::Engine::kNone && contains(job.text.text(), "SGE_JOB_SPOOL_DIR"))
+        job.engine == ScriptJob::Engine::kNone && contains(job.text.text(), "SGE_JOB_SPOOL_DIR"))
       out.warn("prolog-stops-queue", run.span, "this exit code puts the host's whole queue into the error state")
           .help("exit 99 to requeue the job, or 100 to hold it");
     const auto is_card = [](const Excerpt& word) { return word.text().starts_with("/dev/nvidia"); };

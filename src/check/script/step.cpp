@@ -8,7 +8,7 @@ namespace {
 using formats::slurm::Shape;
 
 // Nothing if an option of the step is not known.
-std::optional<Shape> shape_of_srun(const Job& job, const Launcher& srun) {
+std::optional<Shape> shape_of_srun(const ScriptJob& job, const Launcher& srun) {
   Shape own;
   for (const Flag& flag : srun.flags) {
     const std::optional<std::string> value = job.trace.text_of(flag.value);
@@ -30,7 +30,7 @@ std::optional<Shape> shape_of_srun(const Job& job, const Launcher& srun) {
   return shape;
 }
 
-Step step_of_mpi(const Job& job, const Launcher& mpi) {
+Step step_of_mpi(const ScriptJob& job, const Launcher& mpi) {
   Step step{.nodes = job.nodes(), .gpus_on_node = job.gpus_on_node()};
   const Flag* const total = mpi.flag("np n c");
   if (mpi.flag("H host hosts hostfile machinefile f map-by pernode rankfile") != nullptr)
@@ -52,7 +52,7 @@ Step step_of_mpi(const Job& job, const Launcher& mpi) {
 
 }  // namespace
 
-Step step_of(const Job& job, const Launcher* launcher) {
+Step step_of(const ScriptJob& job, const Launcher* launcher) {
   if (launcher == nullptr) return {.nodes = 1, .tasks = 1, .tasks_on_node = 1, .gpus_on_node = job.gpus_on_node()};
   if (launcher->kind == Launcher::Kind::kMpi) return step_of_mpi(job, *launcher);
   const std::optional<Shape> shape =

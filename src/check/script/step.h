@@ -16,6 +16,6 @@ struct Step {
   [[nodiscard]] Count gpus_in_view() const { return binding != nullptr ? gpus_of_task : gpus_on_node; }
 };
 // Of the script's own shell, if there is no launcher.
-Step step_of(const Job& job, const Launcher* launcher);
+Step step_of(const ScriptJob& job, const Launcher* launcher);
 
 }  // namespace berth::check

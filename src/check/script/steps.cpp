@@ -31,12 +31,12 @@ A step can use only what its job was given. `srun` fails, or the step gets no GP
 +srun --gres=gpu:2 python train.py
 )rules";
 
-bool overlaps(const Job& job, const Launcher& srun) {
+bool overlaps(const ScriptJob& job, const Launcher& srun) {
   return srun.flag("overlap") != nullptr || job.trace.writes_variable("SLURM_OVERLAP");
 }
 
 // What the step takes all of, and the option that would make it take less.
-std::optional<std::pair<const Flag*, std::string_view>> hoarded_by(const Job& job, const Launcher& srun,
+std::optional<std::pair<const Flag*, std::string_view>> hoarded_by(const ScriptJob& job, const Launcher& srun,
                                                                    const Site& site) {
   const Step step = step_of(job, &srun);
   const bool gpus_follow_tasks = job.option("gpus-per-task") != nullptr;
@@ -58,7 +58,8 @@ std::optional<std::pair<const Flag*, std::string_view>> hoarded_by(const Job& jo
   return std::nullopt;
 }
 
-void check_together(const Job& job, const Site& site, const Launcher& srun, const Launcher& other, Findings& out) {
+void check_together(const ScriptJob& job, const Site& site, const Launcher& srun, const Launcher& other,
+                    Findings& out) {
   const bool takes_every_node = job.nodes() == 1U || srun.flag("nodes ntasks nodelist relative het-group") == nullptr;
   const auto hoard = hoarded_by(job, srun, site);
   if (!hoard || !takes_every_node || overlaps(job, srun) || overlaps(job, other) || other.flag("het-group") != nullptr)
@@ -70,7 +71,7 @@ void check_together(const Job& job, const Site& site, const Launcher& srun, cons
       .help("give each step its share, as in srun --exact -n1 --gpus=1 --mem=16G, or let them share with --overlap");
 }
 
-void check_concurrency(const Job& job, const Site& site, Findings& out) {
+void check_concurrency(const ScriptJob& job, const Site& site, Findings& out) {
   const Launcher* running = nullptr;
   const Run* unawaited = nullptr;
   for (const Run& run : job.trace.runs) {
@@ -93,7 +94,7 @@ void check_concurrency(const Job& job, const Site& site, Findings& out) {
   }
 }
 
-void check_size(const Job& job, const Launcher& srun, Findings& out) {
+void check_size(const ScriptJob& job, const Launcher& srun, Findings& out) {
   const Step step = step_of(job, &srun);
   const auto refuse = [&](const Flag* flag, std::uint64_t wanted, std::uint32_t had, std::string_view noun,
                           const Flag* source) {
@@ -127,7 +128,7 @@ void check_size(const Job& job, const Launcher& srun, Findings& out) {
   }
 }
 
-void check_steps(const Job& job, const Surroundings& around, Findings& out) {
+void check_steps(const ScriptJob& job, const Surroundings& around, Findings& out) {
   for (const Run& run : job.trace.runs) {
     const Launcher* const outer = find_launcher(run.launchers, Kind::kSrun);
     const Launcher* const inner = find_launcher({run.launchers.rbegin(), run.launchers.rend()}, Kind::kSrun);
@@ -143,7 +144,7 @@ void check_steps(const Job& job, const Surroundings& around, Findings& out) {
         sign_of_gpu_work(job, {.program = run.program, .words = run.words, .span = run.span}).source != nullptr)
       out.warn("step-exceeds-job", gpus->span, "the step is given no GPU, and does GPU work")
           .help("remove this option");
-    if (job.engine == Job::Engine::kSlurm) check_size(job, *outer, out);
+    if (job.engine == ScriptJob::Engine::kSlurm) check_size(job, *outer, out);
   }
   if (job.gpu_option() != nullptr && !job.trace.is_cut_short) check_concurrency(job, around.site, out);
 }

@@ -67,7 +67,7 @@ void check_spelling(const Origin& origin, bool matters, Findings& out) {
       .help(is_close ? fmt::format("did you mean {}?", *near) : "`man sbatch` lists those that it sets");
 }
 
-void check_launcher_sets_it(const Job& job, const Origin& origin, const Launchers& launchers, bool matters,
+void check_launcher_sets_it(const ScriptJob& job, const Origin& origin, const Launchers& launchers, bool matters,
                             Findings& out) {
   const bool under_mpi = find_launcher(launchers, Launcher::Kind::kMpi) != nullptr;
   const bool is_other_launchers = under_mpi ? is_among(origin.name, "SLURM_LOCALID SLURM_PROCID")
@@ -80,9 +80,9 @@ void check_launcher_sets_it(const Job& job, const Origin& origin, const Launcher
         .help(under_mpi ? "use OMPI_COMM_WORLD_LOCAL_RANK, or start the ranks with srun" : "use SLURM_LOCALID");
 }
 
-void check_slurm_sets_it(const Job& job, const Site& site, const Origin& origin, const Launchers& launchers,
+void check_slurm_sets_it(const ScriptJob& job, const Site& site, const Origin& origin, const Launchers& launchers,
                          bool matters, Findings& out) {
-  if (job.engine != Job::Engine::kSlurm || !job.late.empty()) return;
+  if (job.engine != ScriptJob::Engine::kSlurm || !job.late.empty()) return;
   const std::string_view options = options_behind(origin);
   const Launcher* const srun = origin.in_task ? find_launcher(launchers, Launcher::Kind::kSrun) : nullptr;
   if (!options.empty() && job.option(options) == nullptr && (srun == nullptr || srun->flag(options) == nullptr)) {
@@ -102,8 +102,8 @@ void check_slurm_sets_it(const Job& job, const Site& site, const Origin& origin,
   }
 }
 
-void check_is_set(const Job& job, const Site& site, const Origin& origin, const Launchers& launchers, bool matters,
-                  Findings& out) {
+void check_is_set(const ScriptJob& job, const Site& site, const Origin& origin, const Launchers& launchers,
+                  bool matters, Findings& out) {
   check_launcher_sets_it(job, origin, launchers, matters, out);
   if (origin.has_default) return;
   if (origin.is_unexported) {
@@ -112,10 +112,10 @@ void check_is_set(const Job& job, const Site& site, const Origin& origin, const 
         .help("set it with `export {}=...`", origin.name);
   }
   if (origin.is_unexported || job.trace.writes_variable(origin.name)) return;
-  const bool is_foreign =
-      job.engine == Job::Engine::kSge
-          ? origin.name.starts_with("SLURM_")
-          : job.engine == Job::Engine::kSlurm && is_among(origin.name, "SGE_TASK_ID NSLOTS PBS_GPUFILE PBS_NODEFILE");
+  const bool is_foreign = job.engine == ScriptJob::Engine::kSge
+                              ? origin.name.starts_with("SLURM_")
+                              : job.engine == ScriptJob::Engine::kSlurm &&
+                                    is_among(origin.name, "SGE_TASK_ID NSLOTS PBS_GPUFILE PBS_NODEFILE");
   if (is_foreign) {
     out.add(warning_if(matters), "unset-variable", origin.span, "{} is another engine's variable, and is empty here",
             origin.name)
@@ -124,7 +124,7 @@ void check_is_set(const Job& job, const Site& site, const Origin& origin, const 
   }
   check_spelling(origin, matters, out);
   // torchrun sets these for its workers only.
-  if (job.engine != Job::Engine::kNone &&
+  if (job.engine != ScriptJob::Engine::kNone &&
       is_among(origin.name, "RANK LOCAL_RANK NODE_RANK WORLD_SIZE MASTER_ADDR MASTER_PORT") && !origin.in_worker) {
     out.add(warning_if(matters && !job.trace.reads_other_scripts), "unset-variable", origin.span,
             "neither the engine nor the script sets {}", origin.name)
@@ -139,7 +139,7 @@ void check_is_set(const Job& job, const Site& site, const Origin& origin, const 
   check_slurm_sets_it(job, site, origin, launchers, matters, out);
 }
 
-void check_is_number(const Job& job, const Excerpt& value, Findings& out) {
+void check_is_number(const ScriptJob& job, const Excerpt& value, Findings& out) {
   const Trace& trace = job.trace;
   const auto report = [&](const Origin& origin, std::string_view holds, std::string_view fix) {
     out.warn("not-a-number", origin.span, "{} holds {}, and is used as a count", origin.name, holds)
@@ -159,7 +159,7 @@ void check_is_number(const Job& job, const Excerpt& value, Findings& out) {
     report(*list, "a list of cards", "SLURM_GPUS_ON_NODE");
 }
 
-void check_written(const Job& job, const Write& write, Findings& out) {
+void check_written(const ScriptJob& job, const Write& write, Findings& out) {
   for (const std::string_view name : {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}) {
     if (write.name == name || write.is_read || write.name.size() > 30 ||
         edit_distance(lower(write.name), lower(name)) > 2)
@@ -189,7 +189,7 @@ void check_written(const Job& job, const Write& write, Findings& out) {
     return !run.is_chore() && std::ranges::none_of(run.launchers, &Launcher::starts_workers);
   };
   const bool is_for_programs = is_among(write.name, "MASTER_ADDR MASTER_PORT") || write.name.starts_with("NCCL_");
-  if (is_for_programs && job.engine != Job::Engine::kNone && !job.trace.reads_other_scripts &&
+  if (is_for_programs && job.engine != ScriptJob::Engine::kNone && !job.trace.reads_other_scripts &&
       std::ranges::none_of(job.trace.writes, passes_on)) {
     out.add(warning_if(std::ranges::any_of(job.trace.runs, is_work) && write.name == "MASTER_ADDR"),
             "variable-not-exported", write.span, "{} is not exported, so no program sees it", write.name)
@@ -197,7 +197,7 @@ void check_written(const Job& job, const Write& write, Findings& out) {
   }
 }
 
-void check_values_of(const Job& job, const Site& site, const Run& run, Findings& out) {
+void check_values_of(const ScriptJob& job, const Site& site, const Run& run, Findings& out) {
   constexpr std::string_view kCounts =
       "nproc-per-node num-processes num-gpus nnodes num-machines np n ntasks ntasks-per-node trainer.devices "
       "tensor-parallel-size world-size";
@@ -218,7 +218,7 @@ void check_values_of(const Job& job, const Site& site, const Run& run, Findings&
   }
 }
 
-void check_variables(const Job& job, const Surroundings& around, Findings& out) {
+void check_variables(const ScriptJob& job, const Surroundings& around, Findings& out) {
   for (const Run& run : job.trace.runs) {
     if (!run.is_chore()) check_values_of(job, around.site, run, out);
   }

@@ -85,8 +85,8 @@ Strings variables_for(const ActiveJob& job, const Assignment& assignment, const 
   const Claim& claim = assignment.claim;
   const Strings names = assignment.confinement.can_be_left()
                             ? gpu::lasting_names(claim.record.gpus)
-                            : gpu::cuda_names(claim.record.gpus, all, claim.cell.confines());
-  std::vector<queue::Grant> grants;
+                            : gpu::cuda_names(claim.record.gpus, all, claim.cgroup.confines());
+  std::vector<queue::VisibleCard> grants;
   grants.reserve(names.size());
   for (std::size_t i = 0; i < names.size(); ++i) grants.push_back({.gpu = claim.record.gpus[i], .cuda_name = names[i]});
   Strings variables = {"BERTH_JOB_ID=" + claim.record.job, fmt::format("JOB_ID={}", job.number),
@@ -102,7 +102,7 @@ Strings variables_for(const ActiveJob& job, const Assignment& assignment, const 
   return variables;
 }
 
-Result<isolate::Confinement> required_confinement(const formats::Settings& settings) {
+Result<isolate::Confinement> required_confinement(const config::Settings& settings) {
   isolate::Confinement found =
       TRY(isolate::find_confinement({settings.isolation, settings.cgroup, settings.hide_user_manager}, "berth-sge"));
   if (found.top.confines() || settings.isolation == "none") return found;
@@ -119,23 +119,23 @@ const Claim* sibling_of(const ActiveJob& job, const std::vector<Claim>& claims) 
   return job.parallel_task.empty() ? nullptr : latest;
 }
 
-Result<Assignment> try_to_assign(const queue::Home& home, const formats::Settings& settings, const ActiveJob& job,
+Result<Assignment> try_to_assign(const queue::Home& home, const config::Settings& settings, const ActiveJob& job,
                                  const Need& need, bool is_last_try, const gpu::NvmlReport& nvml,
                                  std::vector<Record>& swept) {
   Claims claims = TRY(Claims::lock(Seconds(60)));
   swept = claims.sweep();
   const std::vector<GpuStatus> cards = card_states(home, nvml, claims.all(), settings.idle_memory);
   Assignment assignment;
-  // Under the lock, because every job's wrapper tries out the same trial cell.
+  // Under the lock, because every job's wrapper tries out the same trial cgroup.
   assignment.confinement = TRY(required_confinement(settings));
-  const isolate::Cell& top = assignment.confinement.top;
+  const isolate::Cgroup& top = assignment.confinement.top;
   Claim& claim = assignment.claim;
   claim = {.name = fmt::format("job-{}-{}", job.record.job, ::getpid()),
            .job_folder = job.job_folder,
            .wrapper = sys::identify(::getpid()),
            .record = job.record,
            .is_task = !job.parallel_task.empty()};
-  claim.cell = top.child(claim.name);
+  claim.cgroup = top.child(claim.name);
   claim.has_master = !claim.is_task;
   if (const Claim* const sibling = sibling_of(job, claims.all())) {
     std::tie(claim.record, claim.has_master) = std::tie(sibling->record, sibling->has_master);
@@ -158,10 +158,10 @@ Result<Assignment> try_to_assign(const queue::Home& home, const formats::Setting
   }
   // The claim comes first, so that a sweep finds whatever is made after it.
   Result<> made = claims.add(claim, assignment.variables).and_then([&] {
-    return claim.cell.create({.denied = gpu::devices_outside(claim.record.gpus, all)});
+    return claim.cgroup.create({.denied = gpu::devices_outside(claim.record.gpus, all)});
   });
   if (made) return assignment;
-  claim.cell.remove();
+  claim.cgroup.remove();
   claims.drop(claim);
   return Failure(std::move(made.error()));
 }
@@ -171,7 +171,7 @@ Result<Assignment> try_to_assign(const queue::Home& home, const formats::Setting
 Result<Assignment> assign(const queue::Home& home, const std::string& folder, const ActiveJob& job) {
   // The engine frees a job's count a moment before its last processes have gone from the card.
   constexpr Seconds kPatience{3};
-  const formats::Settings settings = TRY(home.settings());
+  const config::Settings settings = TRY(home.settings());
   const Need need = TRY(need_of(folder, job));
   for (const sys::Instant deadline = sys::deadline_in(kPatience);; sys::sleep_for(Millis(250))) {
     gpu::NvmlReport nvml{.installed = false};

@@ -45,7 +45,7 @@ std::vector<Claim> Claims::peek() {
 std::vector<Record> Claims::sweep() {
   std::vector<Record> ended;
   for (Claim claim : std::vector(claims_)) {
-    if (sys::is_running(claim.wrapper) || !empty_out(claim.cell, Millis(200)) || !drop(claim)) continue;
+    if (sys::is_running(claim.wrapper) || !empty_out(claim.cgroup, Millis(200)) || !drop(claim)) continue;
     claim.record.ended = sys::now();
     claim.record.outcome = {.state = JobState::kLost,
                             .reason = "its wrapper was killed, so berth ended what was left of it"};
@@ -83,11 +83,11 @@ bool Claims::drop(const Claim& claim) {
   return !claim.is_task || (!claim.has_master && std::ranges::none_of(claims_, shares_record));
 }
 
-bool empty_out(const isolate::Cell& cell, Millis patience) {
+bool empty_out(const isolate::Cgroup& cgroup, Millis patience) {
   const sys::Instant deadline = sys::deadline_in(patience);
-  for (Millis delay{1}; !cell.remove(); delay = std::min<Millis>(2 * delay, Millis(100))) {
+  for (Millis delay{1}; !cgroup.remove(); delay = std::min<Millis>(2 * delay, Millis(100))) {
     if (sys::steady_now() > deadline) return false;
-    cell.kill();
+    cgroup.kill();
     sys::sleep_for(delay);
   }
   return true;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gpu/inventory.h"
-#include "isolate/cell.h"
+#include "isolate/cgroup.h"
 #include "model/record.h"
 #include "queue/home.h"
 #include "sys/fd.h"
@@ -18,11 +18,11 @@ struct Claim {
   std::string name;  // Of its file and of its cgroup.
   std::string job_folder;
   sys::ProcessId wrapper;
-  isolate::Cell cell;
+  isolate::Cgroup cgroup;
   Record record;
   bool is_task = false;     // Of a parallel job, and not the job's own script.
   bool has_master = false;  // The job's own script is on this host, and its wrapper writes the record.
-  BERTH_FIELDS(name, job_folder, wrapper, cell, record, is_task, has_master)
+  BERTH_FIELDS(name, job_folder, wrapper, cgroup, record, is_task, has_master)
 };
 
 // All of the host's claims, for as long as nobody else may change them.
@@ -53,7 +53,7 @@ class Claims {
 };
 
 // Kills its members, and removes it. False if some are still there after `patience`.
-bool empty_out(const isolate::Cell& cell, Millis patience);
+bool empty_out(const isolate::Cgroup& cgroup, Millis patience);
 
 // Each card with its holder: a job that has claimed it, a queue of berth's, or the user of a process that is on it.
 std::vector<GpuStatus> card_states(const queue::Home& home, const gpu::NvmlReport& nvml,

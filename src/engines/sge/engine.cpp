@@ -150,14 +150,14 @@ class SgeEngine final : public ClusterEngine {
   }
 
   // Hosts need not share a home, and each one's sensor and wrapper read their own. Nor need they be allowed `qhost`.
-  Result<std::vector<GpuStatus>> gpus_to_service() override {
+  Result<std::vector<GpuStatus>> drainable_gpus() override {
     std::vector<GpuStatus> here = TRY(cards_of_node(home()));
     if (here.empty() || !home().is_mine())
       return fail("on Grid Engine, a card is drained and resumed by root on its own host");
     return here;
   }
 
-  Result<> set_service(const Gpu& card, const std::optional<std::string>& reason) override {
+  Result<> set_drained(const Gpu& card, const std::optional<std::string>& reason) override {
     if (!reason) return health::remove_drain(home().health_folder(), card.uuid);
     return health::put_drain(home().health_folder(), card.uuid,
                              {.time = sys::now(), .user = own_name(), .reason = *reason});

@@ -4,7 +4,7 @@
 
 #include <sys/resource.h>
 
-#include "isolate/cell.h"
+#include "isolate/cgroup.h"
 #include "sys/host.h"
 
 namespace berth::engines::sge {
@@ -12,7 +12,7 @@ namespace berth::engines::sge {
 class EscapeWatch {
  public:
   // It must be made before the shepherd is started. It makes this process adopt the job's orphans.
-  EscapeWatch(isolate::Cell cell, bool moves_back);
+  EscapeWatch(isolate::Cgroup cgroup, bool moves_back);
 
   // Looks come often at first, while the job is being started. Nothing if the job is not confined at all.
   [[nodiscard]] std::optional<sys::Instant> next_look() const;
@@ -25,7 +25,7 @@ class EscapeWatch {
   [[nodiscard]] const std::string& finding() const { return finding_; }
 
  private:
-  isolate::Cell cell_;
+  isolate::Cgroup cgroup_;
   bool moves_back_;
   std::vector<pid_t> own_helpers_;
   sys::Instant last_look_ = sys::steady_now();

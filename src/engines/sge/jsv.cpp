@@ -173,9 +173,9 @@ Result<Answer> stamp(const Applied& applied, const Strings& job) {
   }
 
   const std::string amount = global.gpus.value_or(applied.usual == "NONE" ? "0" : applied.usual);
-  const formats::sge::Grant grant{.per = applied.per,
-                                  .thousandths = TRY(checked_amount(applied, amount, may_divide)),
-                                  .map = applied.is_map ? applied.resource : ""};
+  const formats::sge::GrantedCount grant{.per = applied.per,
+                                         .thousandths = TRY(checked_amount(applied, amount, may_divide)),
+                                         .map = applied.is_map ? applied.resource : ""};
   Answer answer = granting(formats::sge::variable_for(grant), job);
   global.others.push_back(fmt::format("{}={}", applied.resource, amount));
   if (grant.thousandths > 0) answer.changes.push_back("PARAM l_hard " + join(global.others, ","));

@@ -32,12 +32,12 @@ Need need_in_file(const formats::sge::JobFile& file, const Applied& applied, con
   return need;
 }
 
-Need need_in_grants(const std::vector<formats::sge::Grant>& grants, const ActiveJob& job) {
+Need need_in_grants(const std::vector<formats::sge::GrantedCount>& grants, const ActiveJob& job) {
   if (grants.empty()) return {};
-  const auto cards = [&](const formats::sge::Grant& grant) {
+  const auto cards = [&](const formats::sge::GrantedCount& grant) {
     return grant.cards_on_host(job.slots, is_master_host(job));
   };
-  const formats::sge::Grant& least = *std::ranges::min_element(grants, {}, cards);
+  const formats::sge::GrantedCount& least = *std::ranges::min_element(grants, {}, cards);
   Need need{.count = cards(least)};
   if (least.map.empty()) return need;
   for (const std::string_view id : words(sys::find_variable(job.environment, "SGE_HGR_" + least.map))) {
@@ -56,7 +56,7 @@ Result<Need> need_of(const std::string& folder, const ActiveJob& job) {
       [&](const std::string& bytes) { return formats::sge::read_job_file(bytes, applied.resource, job.record.host); });
   if (file) return need_in_file(*file, applied, job);
 
-  std::vector<formats::sge::Grant> grants;
+  std::vector<formats::sge::GrantedCount> grants;
   for (const std::string& variable : job.environment) {
     const std::string_view name = cut(variable, '=').first;
     if (name == formats::sge::kScopedGrant)

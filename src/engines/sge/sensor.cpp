@@ -63,7 +63,7 @@ std::string answer_poll(const std::string& folder, const std::vector<GpuStatus>&
 Result<> run_sensor(const std::string& folder) {
   sys::become_root_again();
   const queue::Home home = TRY(queue::Home::locate());
-  const formats::Settings settings = TRY(home.settings());
+  const config::Settings settings = TRY(home.settings());
   Watcher watcher(settings.probe_timeout);
   NodeWatch node(home, settings);
   std::string trouble;

@@ -88,7 +88,7 @@ Result<> set_job_variables(Strings environment, const Strings& variables) {
 
 // `apply` turns the engine's scopes off. This covers a cell where that has not been done, or has been undone.
 Result<> keep_out_of_systemd_scope(const formats::sge::ActiveJob& job, const Assignment& assignment) {
-  if (!job.moves_to_systemd_scope || !assignment.claim.cell.confines()) return {};
+  if (!job.moves_to_systemd_scope || !assignment.claim.cgroup.confines()) return {};
   log_hook_failure(fmt::format(
       "job {} was kept out of the engine's systemd scope, so the engine sees none of its use; run `apply` again",
       job.record.job));
@@ -100,9 +100,9 @@ struct ShepherdEnd {
   bool was_told_to_kill = false;
 };
 
-// Returns only if it cannot. `inside` says whether this process was born in the job's cell.
+// Returns only if it cannot. `inside` says whether this process was born in the job's cgroup.
 Result<> become_shepherd(const Strings& shepherd, const Assignment& assignment, bool inside) {
-  if (!inside) TRY(assignment.claim.cell.enter());
+  if (!inside) TRY(assignment.claim.cgroup.enter());
   for (const std::string& file : assignment.denied_files) {
     if (::access(file.c_str(), R_OK) == 0) return fail("its cgroup does not keep it from {}", file);
   }
@@ -128,9 +128,9 @@ void record_escape(const queue::Home& home, const EscapeWatch& watch, Claim& cla
 // The child keeps the signals blocked, as execd leaves them, until the shepherd is ready for them.
 Result<ShepherdEnd> escort(const queue::Home& home, const Strings& shepherd, Assignment& assignment,
                            const sys::Fd& signals) {
-  EscapeWatch watch(assignment.claim.cell, !assignment.confinement.can_be_left());
+  EscapeWatch watch(assignment.claim.cgroup, !assignment.confinement.can_be_left());
   bool inside = false;
-  const pid_t child = TRY(assignment.claim.cell.fork(inside));
+  const pid_t child = TRY(assignment.claim.cgroup.fork(inside));
   if (child == 0) ::_exit(refuse(kQueueError, "a job", become_shepherd(shepherd, assignment, inside).error()));
   ShepherdEnd end;
   rusage used{};
@@ -174,7 +174,7 @@ Outcome outcome_after(const ShepherdEnd& end) {
 void release(const queue::Home& home, Assignment assignment, const Outcome& outcome) {
   Claim& claim = assignment.claim;
   bool records = !claim.is_task;
-  if (empty_out(claim.cell, Seconds(10))) {
+  if (empty_out(claim.cgroup, Seconds(10))) {
     Result<Claims> claims = Claims::lock(Seconds(60));
     assignment.card_locks.clear();
     if (claims) {

@@ -113,7 +113,7 @@ class SlurmEngine final : public ClusterEngine {
     return all_done;
   }
 
-  Result<> set_service(const Gpu& card, const std::optional<std::string>& reason) override {
+  Result<> set_drained(const Gpu& card, const std::optional<std::string>& reason) override {
     return set_node_service(card, reason);
   }
 

@@ -1,6 +1,6 @@
 #include "formats/sge/accounting.h"
 
-#include "formats/json_values.h"
+#include "formats/json.h"
 #include "formats/sge/cell.h"
 #include "formats/sge/engine_time.h"
 

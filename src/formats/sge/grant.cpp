@@ -9,7 +9,7 @@ constexpr std::string_view kUnits = "SLOT JOB HOST";
 
 }  // namespace
 
-std::uint32_t Grant::cards_on_host(std::uint32_t slots, bool is_master_host) const {
+std::uint32_t GrantedCount::cards_on_host(std::uint32_t slots, bool is_master_host) const {
   if (per == Per::kJob && !is_master_host) return 0;
   const std::uint64_t times = per == Per::kSlot ? slots : 1;
   // Three slots of 0.333 make one card. What was rounded off can never add up to a card of its own.
@@ -19,7 +19,7 @@ std::uint32_t Grant::cards_on_host(std::uint32_t slots, bool is_master_host) con
 
 std::uint32_t ScopedRequest::cards_on_host(std::uint32_t slots, bool is_master_host) const {
   const auto cards = [&](std::uint32_t thousandths, std::uint32_t times) {
-    return times == 0 ? 0 : Grant{.per = per, .thousandths = thousandths}.cards_on_host(times, is_master_host);
+    return times == 0 ? 0 : GrantedCount{.per = per, .thousandths = thousandths}.cards_on_host(times, is_master_host);
   };
   if (global > 0) return cards(global, slots);
   if (!is_master_host) return cards(slave, slots);
@@ -28,19 +28,19 @@ std::uint32_t ScopedRequest::cards_on_host(std::uint32_t slots, bool is_master_h
   return cards(master, 1) + cards(slave, slaves);
 }
 
-std::string variable_for(const Grant& grant) {
+std::string variable_for(const GrantedCount& grant) {
   return fmt::format("{}{}_{}{}{}", kGrantPrefix, words(kUnits).at(static_cast<std::size_t>(grant.per)),
                      grant.thousandths, grant.map.empty() ? "" : "_", grant.map);
 }
 
-std::optional<Grant> grant_in_name(std::string_view variable) {
+std::optional<GrantedCount> grant_in_name(std::string_view variable) {
   if (!variable.starts_with(kGrantPrefix)) return std::nullopt;
   const auto [unit, rest] = cut(variable.substr(kGrantPrefix.size()), '_');
   const std::vector<std::string_view> units = words(kUnits);
   const auto per = std::ranges::find(units, unit);
   const auto amount = to_number<std::uint32_t>(cut(rest, '_').first);
   if (per == units.end() || !amount) return std::nullopt;
-  return Grant{
+  return GrantedCount{
       .per = static_cast<Per>(per - units.begin()), .thousandths = *amount, .map = std::string(cut(rest, '_').second)};
 }
 

@@ -20,7 +20,7 @@ constexpr std::string_view kScopedGrant = "BERTH_GRANT_SCOPED";
 // As the `consumable` column of a complex has it.
 enum class Per : std::uint8_t { kSlot, kJob, kHost };
 
-struct Grant {
+struct GrantedCount {
   Per per = Per::kJob;
   std::uint32_t thousandths = 0;
   std::string map;  // The name of an RSMAP, whose ids the engine chooses.
@@ -43,8 +43,8 @@ struct ScopedRequest {
   [[nodiscard]] std::uint32_t cards_on_host(std::uint32_t slots, bool is_master_host) const;
 };
 
-std::string variable_for(const Grant& grant);
-std::optional<Grant> grant_in_name(std::string_view variable);
+std::string variable_for(const GrantedCount& grant);
+std::optional<GrantedCount> grant_in_name(std::string_view variable);
 // The amount in "2", "0.25" or "2(0&1)".
 std::optional<std::uint32_t> thousandths_in(std::string_view amount);
 

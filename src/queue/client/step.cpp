@@ -29,8 +29,8 @@ std::vector<std::size_t> cards_in_reach(const Allocation& allocation) {
   return positions;
 }
 
-std::vector<Grant> grants_at(const Allocation& allocation, const std::vector<std::size_t>& positions) {
-  std::vector<Grant> grants;
+std::vector<VisibleCard> grants_at(const Allocation& allocation, const std::vector<std::size_t>& positions) {
+  std::vector<VisibleCard> grants;
   grants.reserve(positions.size());
   for (const std::size_t position : positions) grants.push_back(allocation.grants.at(position));
   return grants;
@@ -60,8 +60,8 @@ std::optional<Allocation> enclosing_allocation(const Home& home) {
   return read_allocation(path);
 }
 
-Result<std::vector<Grant>> claim_step(const Home& home, const Allocation& allocation, const Request& request,
-                                      StepManner manner, Strings& environment) {
+Result<std::vector<VisibleCard>> claim_step(const Home& home, const Allocation& allocation, const Request& request,
+                                            StepManner manner, Strings& environment) {
   std::vector<std::size_t> cards = cards_in_reach(allocation);
   TRY(check_fit(allocation, cards, request));
   if (request.states_gpus) {
@@ -95,7 +95,7 @@ Result<std::vector<Grant>> claim_step(const Home& home, const Allocation& alloca
 
 Result<int> run_step(const Home& home, const Allocation& allocation, const Request& request, const Work& work) {
   Strings environment = work.environment;
-  const std::vector<Grant> grants = TRY(claim_step(home, allocation, request, {}, environment));
+  const std::vector<VisibleCard> grants = TRY(claim_step(home, allocation, request, {}, environment));
   show_cards(grants, environment, allocation.company_of_step(grants.size()));
   const std::string folder = sys::resolve_path(work.submit_folder, request.folder);
   if (!request.folder.empty()) {

@@ -22,8 +22,8 @@ struct StepManner {
   bool overlaps = false;
   std::uint32_t cpus = 0;
 };
-Result<std::vector<Grant>> claim_step(const Home& home, const Allocation& allocation, const Request& request,
-                                      StepManner manner, Strings& environment);
+Result<std::vector<VisibleCard>> claim_step(const Home& home, const Allocation& allocation, const Request& request,
+                                            StepManner manner, Strings& environment);
 
 // Returns only if the command could not be run.
 Result<int> run_step(const Home& home, const Allocation& allocation, const Request& request, const Work& work);

@@ -14,8 +14,7 @@ constexpr Millis kCourtesy{50};
 
 }  // namespace
 
-Result<gpu::Inventory> discover_cards(const Home& home, const formats::Settings& settings,
-                                      const std::string& simulate) {
+Result<gpu::Inventory> discover_cards(const Home& home, const config::Settings& settings, const std::string& simulate) {
   if (!simulate.empty()) return gpu::simulated_inventory(simulate, home.folder(), sys::host_name());
   return gpu::survey(gpu::ask_nvml(settings.probe_timeout), sys::host_name());
 }

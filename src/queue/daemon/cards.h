@@ -17,11 +17,11 @@ namespace berth::queue {
 using Uuids = std::set<std::string>;
 
 // Blocks for as long as the probe takes. `simulate` is a value of BERTH_SIMULATE, or empty.
-Result<gpu::Inventory> discover_cards(const Home& home, const formats::Settings& settings, const std::string& simulate);
+Result<gpu::Inventory> discover_cards(const Home& home, const config::Settings& settings, const std::string& simulate);
 
 class Cards {
  public:
-  Cards(sys::EventLoop& loop, const Home& home, const formats::Settings& settings)
+  Cards(sys::EventLoop& loop, const Home& home, const config::Settings& settings)
       : loop_(loop), home_(home), settings_(settings) {}
 
   Result<> discover(const std::string& simulate);
@@ -69,7 +69,7 @@ class Cards {
 
   sys::EventLoop& loop_;
   const Home& home_;
-  const formats::Settings& settings_;
+  const config::Settings& settings_;
   sched::Node node_;
   std::vector<Gpu> found_;
   health::Drains drains_;

@@ -179,8 +179,8 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
                                              .warning = request.warning});
   // The payload stays on disk. The rest is in memory, which is scarcer, and there a dependency takes several tree
   // nodes.
-  job.weight = payload.size() + (8 * encode(job).size()) + (kKiB * job.after.size());
-  if (state.ledger.weight_of(caller.uid()) + job.weight > state.settings.room_per_user) {
+  job.footprint = payload.size() + (8 * encode(job).size()) + (kKiB * job.after.size());
+  if (state.ledger.footprint_of(caller.uid()) + job.footprint > state.settings.room_per_user) {
     return fail("your jobs in the queue would take more than {}, which is room_per_user",
                 format_size(state.settings.room_per_user))
         .help("an array keeps its script and environment only once");
@@ -211,7 +211,7 @@ Result<> forget(State& state, const Caller& caller, const Forget& call) {
   return {};
 }
 
-Result<> set_service(State& state, const Caller& caller, const SetService& call) {
+Result<> set_drained(State& state, const Caller& caller, const SetDrained& call) {
   if (caller.uid() != ::geteuid())
     return fail("permission denied: only {} may drain and resume this queue's cards", state.name_of(::geteuid()));
   if (call.uuid.empty() || std::ranges::count(state.cards.node().cards, call.uuid, &Gpu::uuid) == 0)

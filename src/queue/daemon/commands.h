@@ -14,6 +14,6 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call);
 Changed change(State& state, const Caller& caller, const Change& call);
 Result<> forget(State& state, const Caller& caller, const Forget& call);
 
-Result<> set_service(State& state, const Caller& caller, const SetService& call);
+Result<> set_drained(State& state, const Caller& caller, const SetDrained& call);
 
 }  // namespace berth::queue

@@ -64,8 +64,8 @@ void Daemon::hear(const Caller& caller, Call call, std::vector<sys::Fd> descript
   } else if (const auto* const pruning = std::get_if<Forget>(&call.body)) {
     pending_.push_back(
         {.session = caller.session, .reply = as_reply(forget(state_, caller, *pruning).map([] { return Done(); }))});
-  } else if (const auto* const service = std::get_if<SetService>(&call.body)) {
-    server_.reply(caller.session, as_reply(set_service(state_, caller, *service).map([] { return Done(); })));
+  } else if (const auto* const service = std::get_if<SetDrained>(&call.body)) {
+    server_.reply(caller.session, as_reply(set_drained(state_, caller, *service).map([] { return Done(); })));
   } else {
     if (looks_at_cards(call)) state_.cards.refresh();
     questions_.push_back({.caller = caller, .call = std::move(call)});
@@ -202,7 +202,7 @@ void Daemon::launch(Placed placed) {
   if (const std::optional<Launch>& job = placed.order.launch) {
     if (job->payload.attachment != Attachment::kNone) client = attachments_.hand_over(placed.order.job.number);
     for (const sys::Fd& fd : client) descriptors.push_back(fd.get());
-    for (const Grant& grant : job->allocation.grants) descriptors.push_back(state_.cards.lock_of(grant.gpu));
+    for (const VisibleCard& grant : job->allocation.grants) descriptors.push_back(state_.cards.lock_of(grant.gpu));
     descriptors.push_back(state_.confinement.lease.get());
     std::erase(descriptors, -1);
   }
@@ -245,7 +245,7 @@ void Daemon::answer(Question question) {
     awaiting_.emplace(key, std::move(question));
   } else {
     const auto ask = [&]<class Body>(const Body& body) {
-      if constexpr (!kIsOneOf<Body, Submit, Change, Forget, SetService, Await>) {
+      if constexpr (!kIsOneOf<Body, Submit, Change, Forget, SetDrained, Await>) {
         server_.reply(session, as_reply(report(state_, question.caller, body)));
       }
     };

@@ -19,8 +19,8 @@ std::string why_it_should_be_over(const Task& task, const Attempt& attempt) {
 
 // Those that wait in the kernel come first.
 std::vector<sys::ProcessInfo> processes_of(const Task& task, const Attempt& attempt) {
-  std::vector<pid_t> pids = task.cell.members();
-  if (!task.cell.confines() && attempt.supervisor) {
+  std::vector<pid_t> pids = task.cgroup.members();
+  if (!task.cgroup.confines() && attempt.supervisor) {
     pids = sys::families(sys::all_processes(), {attempt.supervisor->pid}, [](pid_t pid) { return pid == ::getpid(); });
     std::erase(pids, attempt.supervisor->pid);
   }

@@ -35,7 +35,7 @@ Result<> Ledger::load() {
   deferred_.clear();
   gpu_jobs_ = 0;
   waiting_by_user_.clear();
-  weight_by_user_.clear();
+  footprint_by_user_.clear();
   dependents_.clear();
   to_review_.clear();
   set_aside_.clear();
@@ -74,7 +74,7 @@ LiveJob& Ledger::insert(Job job) {
   scheduler_.set_policy(live.job.uid, settings_.policy.of(live.job.user));
   if (live.job.begin > sys::now()) deferred_.emplace(live.job.begin.value_or(Time()), number);
   if (live.job.resources.gpus > 0) ++gpu_jobs_;
-  weight_by_user_[live.job.uid] += live.job.weight;
+  footprint_by_user_[live.job.uid] += live.job.footprint;
   for (const std::uint32_t index : live.held) live.waiting.erase(index);
   for (const Dependency& dependency : live.job.after) {
     dependents_[dependency.job.number].insert(number);
@@ -151,12 +151,12 @@ void Ledger::start(const JobId& id, Placement placement) {
   Task task = new_task(live.job, id.task.value_or(0));
   task.record.outcome.state = JobState::kRunning;
   task.record.started = sys::now();
-  task.record.isolation = isolate::to_string(placement.cell.mechanism);
+  task.record.isolation = isolate::to_string(placement.cgroup.mechanism);
   task.record.gpus = std::move(placement.cards);
   task.output = std::move(placement.output);
   task.errors = std::move(placement.errors);
   task.boot = std::move(placement.boot);
-  task.cell = std::move(placement.cell);
+  task.cgroup = std::move(placement.cgroup);
   task.cpus = std::move(placement.cpus);
   store_.put_task(task, false);
   running_[id] = std::move(task);
@@ -197,7 +197,7 @@ void Ledger::requeue(LiveJob& live, const Task& task) {
   changed(live);
 }
 
-void Ledger::finish(const JobId& id, const Ending& ending, double weight) {
+void Ledger::finish(const JobId& id, const Ending& ending, double rate) {
   LiveJob& live = jobs_.at(id.number);
   Task task = std::move(running_.at(id));
   running_.erase(id);
@@ -206,7 +206,7 @@ void Ledger::finish(const JobId& id, const Ending& ending, double weight) {
   task.record.ended = std::max(ending.time, task.record.moment());
   task.record.usage = std::exchange(task.meter, {}).total(task.record.gpus.size(), ending.time - task.record.moment());
   if (ending.time > task.record.moment()) {
-    scheduler_.usage().charge(task.uid, weight, task.record.moment(), ending.time);
+    scheduler_.usage().charge(task.uid, rate, task.record.moment(), ending.time);
     store_.set("usage", scheduler_.usage().to_text());
   }
   if (ending.outcome.state == JobState::kRequeued) return requeue(live, task);
@@ -264,7 +264,7 @@ void Ledger::changed(LiveJob& live) {
   }
   if (live.counted > 0 || live.running > 0) return;
   if (live.job.resources.gpus > 0) --gpu_jobs_;
-  weight_by_user_[live.job.uid] -= live.job.weight;
+  footprint_by_user_[live.job.uid] -= live.job.footprint;
   store_.drop_job(number);
   dependents_.erase(number);
   jobs_.erase(number);

@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "formats/settings.h"
+#include "config/settings.h"
 #include "queue/attempt_file.h"
 #include "queue/daemon/store.h"
 #include "sched/scheduler.h"
@@ -32,7 +32,7 @@ sched::Waiting as_waiting(const Job& job);
 
 class Ledger {
  public:
-  Ledger(Store& store, std::string host, const formats::Settings& settings)
+  Ledger(Store& store, std::string host, const config::Settings& settings)
       : store_(store), host_(std::move(host)), settings_(settings) {}
 
   Result<> load();
@@ -47,15 +47,15 @@ class Ledger {
 
   struct Placement {
     std::vector<Gpu> cards;
-    isolate::Cell cell;
+    isolate::Cgroup cgroup;
     std::string output;
     std::string errors;
     std::string boot;
     std::string cpus;
   };
   void start(const JobId& id, Placement placement);
-  // Its owner is charged at that `weight`. After the state REQUEUED, the task waits again.
-  void finish(const JobId& id, const Ending& ending, double weight);
+  // Its owner is charged at that `rate`. After the state REQUEUED, the task waits again.
+  void finish(const JobId& id, const Ending& ending, double rate);
   // To a running task's record. False if it has that note already.
   bool add_note(const JobId& id, const std::string& note);
   // A look at one of a running task's cards. Only store_meters() and the task's end write it.
@@ -84,8 +84,8 @@ class Ledger {
   [[nodiscard]] const std::map<JobNumber, LiveJob>& jobs() const { return jobs_; }
   [[nodiscard]] const std::map<JobId, Task>& running() const { return running_; }
   [[nodiscard]] const std::map<uid_t, std::uint64_t>& waiting_by_user() const { return waiting_by_user_; }
-  [[nodiscard]] Bytes weight_of(uid_t user) const {
-    return weight_by_user_.contains(user) ? weight_by_user_.at(user) : 0;
+  [[nodiscard]] Bytes footprint_of(uid_t user) const {
+    return footprint_by_user_.contains(user) ? footprint_by_user_.at(user) : 0;
   }
   [[nodiscard]] const sched::Scheduler& scheduler() const { return scheduler_; }
   [[nodiscard]] const std::vector<JobNumber>& set_aside() const { return set_aside_; }
@@ -106,14 +106,14 @@ class Ledger {
 
   Store& store_;
   std::string host_;
-  const formats::Settings& settings_;
+  const config::Settings& settings_;
   std::map<JobNumber, LiveJob> jobs_;
   std::map<JobId, Task> running_;
   sched::Scheduler scheduler_{settings_.policy.half_life, settings_.policy.patience};
   std::set<std::pair<Time, JobNumber>> deferred_;
   std::size_t gpu_jobs_ = 0;
   std::map<uid_t, std::uint64_t> waiting_by_user_;
-  std::map<uid_t, Bytes> weight_by_user_;
+  std::map<uid_t, Bytes> footprint_by_user_;
   std::unordered_map<JobNumber, std::set<JobNumber>> dependents_;
   std::set<std::pair<JobNumber, JobNumber>> to_review_;  // A dependent, and a job that it depends on.
   std::set<JobNumber> unstored_holds_;

@@ -92,16 +92,16 @@ Result<bool> place(State& state, const sched::Start& start, std::vector<Placed>&
   const JobId id = live.job.task_id(*live.waiting.begin());
   Runner::Slot slot = TRY(state.runner.prepare(id));
   Launch launch = describe_launch(state, live.job, id, *std::move(payload), cards);
-  const isolate::Cell cell = state.confinement.top.child("job-" + to_string(id));
+  const isolate::Cgroup cgroup = state.confinement.top.child("job-" + to_string(id));
   std::string output = launch.payload.streams.output;
   if (output.empty() && launch.payload.attachment == Attachment::kNone) output = state.home.log_file(id);
   state.ledger.start(id, {.cards = std::move(cards),
-                          .cell = cell,
+                          .cgroup = cgroup,
                           .output = std::move(output),
                           .errors = launch.payload.streams.error,
                           .boot = state.boot,
                           .cpus = launch.cpus});
-  placed.push_back({.slot = std::move(slot), .order = {.job = id, .cell = cell, .launch = std::move(launch)}});
+  placed.push_back({.slot = std::move(slot), .order = {.job = id, .cgroup = cgroup, .launch = std::move(launch)}});
   return true;
 }
 

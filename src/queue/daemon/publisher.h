@@ -12,7 +12,7 @@ namespace berth::queue {
 
 class Publisher {
  public:
-  Publisher(sys::EventLoop& loop, const Home& home, const formats::Settings& settings, Store& store,
+  Publisher(sys::EventLoop& loop, const Home& home, const config::Settings& settings, Store& store,
             const Ledger& ledger)
       : loop_(loop), home_(home), settings_(settings), store_(store), ledger_(ledger) {}
 
@@ -31,7 +31,7 @@ class Publisher {
 
   sys::EventLoop& loop_;
   const Home& home_;
-  const formats::Settings& settings_;
+  const config::Settings& settings_;
   Store& store_;
   const Ledger& ledger_;
   std::unique_ptr<history::Store> history_;

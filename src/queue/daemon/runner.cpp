@@ -77,7 +77,7 @@ void Runner::abandon(Slot slot, const JobId& id) {
 
 void Runner::launch(Slot slot, const Order& order, const std::vector<int>& descriptors) {
   Supervisor& supervisor = supervisors_.at(slot.supervisor);
-  runs_[order.job].cell = order.cell;
+  runs_[order.job].cgroup = order.cgroup;
   std::vector<int> all{slot.attempt.fd()};
   all.insert(all.end(), descriptors.begin(), descriptors.end());
   if (slot.attempt.mark_supervisor(supervisor.process) &&
@@ -102,7 +102,7 @@ void Runner::hear(std::uint64_t key) {
 
 void Runner::adopt(const Task& task) {
   Run& run = runs_[task.id];
-  run.cell = task.cell;
+  run.cgroup = task.cgroup;
   run.from_this_boot = task.boot == sys::boot_id();
   examine(task.id);
 }
@@ -143,9 +143,9 @@ void Runner::examine(const JobId& id, const std::string& obstacle) {
   } else if (attempt.started) {
     const Result<std::uint64_t> sweeper = reserve_supervisor();
     if (!sweeper) return examine_later(id);
-    launch({.attempt = *std::move(file), .supervisor = *sweeper}, {.job = id, .cell = run.cell}, {});
+    launch({.attempt = *std::move(file), .supervisor = *sweeper}, {.job = id, .cgroup = run.cgroup}, {});
   } else {
-    run.cell.remove();
+    run.cgroup.remove();
     Over over{.obstacle = obstacle};
     if (attempt.cancelled_by) over.ending = {.time = sys::now(), .outcome = cancelled_by(*attempt.cancelled_by)};
     conclude(id, std::move(over));

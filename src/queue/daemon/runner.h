@@ -64,7 +64,7 @@ class Runner {
     sys::EventLoop::Watch watch;
   };
   struct Run {
-    isolate::Cell cell;
+    isolate::Cgroup cgroup;
     bool from_this_boot = true;
     std::optional<sys::ProcessHandle> adopted;  // Its supervisor, if an earlier daemon started that.
     sys::EventLoop::Watch watch;

@@ -89,7 +89,7 @@ Result<> serve(const Home& home, const std::function<void(const Status&)>& when_
   if (!listener) listener = TRY(listen_in(home));
 
   const std::unique_ptr<sys::EventLoop> loop = TRY(sys::EventLoop::create());
-  formats::Settings settings = TRY(home.settings());
+  config::Settings settings = TRY(home.settings());
   Store store = TRY(Store::open(home));
   State state(*loop, home, std::move(settings), std::move(store));
   TRY(state.recover());

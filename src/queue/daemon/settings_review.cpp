@@ -5,7 +5,7 @@
 
 namespace berth::queue {
 
-SettingsReview::SettingsReview(const Home& home, const formats::Settings& settings)
+SettingsReview::SettingsReview(const Home& home, const config::Settings& settings)
     : home_(home), text_(sys::read_value(home.settings_file())) {
   for (const auto& [name, policy] : settings.policy.users) {
     if (!is_digits(name) && !sys::has_account(name)) unknown_users_.push_back(quote(name));
@@ -20,7 +20,7 @@ Strings SettingsReview::remarks() const {
     if (unknown_users_.empty()) return {};
     return {fmt::format("{} names users that this host does not know: {}", file, join(unknown_users_, ", "))};
   }
-  if (const Result<formats::Settings> now = home_.settings(); !now)
+  if (const Result<config::Settings> now = home_.settings(); !now)
     return {"the daemon keeps its earlier settings, and could not start again: " + now.error().message};
   return {file + " has changed, which takes effect when the daemon is restarted"};
 }

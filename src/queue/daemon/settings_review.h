@@ -9,7 +9,7 @@ namespace berth::queue {
 // What `berth status` says of berth.toml, which the daemon reads only as it starts.
 class SettingsReview {
  public:
-  SettingsReview(const Home& home, const formats::Settings& settings);
+  SettingsReview(const Home& home, const config::Settings& settings);
 
   [[nodiscard]] bool is_stale() const;
   [[nodiscard]] Strings remarks() const;

@@ -23,10 +23,10 @@ Result<std::string> choose_simulation(Store& store, bool has_jobs) {
 
 Result<isolate::Confinement> choose_confinement(const State& state) {
   if (!state.simulate.empty()) return isolate::Confinement{.why_none = "the cards are simulated"};
-  const formats::Settings& settings = state.settings;
+  const config::Settings& settings = state.settings;
   isolate::Confinement confinement = TRY(isolate::find_confinement(
       {settings.isolation, settings.cgroup, settings.hide_user_manager}, "berth-" + state.store.queue_id()));
-  TRY(isolate::leave_cells(confinement.top));
+  TRY(isolate::leave_job_cgroups(confinement.top));
   return confinement;
 }
 
@@ -59,7 +59,7 @@ Result<> State::recover() {
   TRY(sys::make_folders(home.run_folder(), 0711));
   TRY(sys::make_folders(home.logs_folder(), 0755));
   simulate = TRY(choose_simulation(store, !ledger.jobs().empty()));
-  // First, because a daemon that a job started can open only that job's cards until it has left the job's cell.
+  // First, because a daemon that a job started can open only that job's cards until it has left the job's cgroup.
   confinement = TRY(choose_confinement(*this));
   TRY(cards.discover(simulate));
   TRY(check_deniable(*this));

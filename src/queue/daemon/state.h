@@ -25,7 +25,7 @@ struct Watch {
 
 // The parts of a daemon that know about jobs and cards.
 struct State {
-  State(sys::EventLoop& event_loop, Home place, formats::Settings chosen, Store opened)
+  State(sys::EventLoop& event_loop, Home place, config::Settings chosen, Store opened)
       : loop(event_loop), home(std::move(place)), settings(std::move(chosen)), store(std::move(opened)) {}
 
   // Loads the queue, finds the cards and the confinement, and takes over the jobs that are running.
@@ -41,7 +41,7 @@ struct State {
 
   sys::EventLoop& loop;
   Home home;
-  formats::Settings settings;
+  config::Settings settings;
   Store store;
   SettingsReview settings_review{home, settings};
   std::string host = sys::host_name();

@@ -47,9 +47,9 @@ struct Job {
   bool numbers_tasks = false;
   std::vector<Restart> restarts;
   std::string labels;
-  Bytes weight = 0;  // What it counts for against its owner's room in the queue.
+  Bytes footprint = 0;  // What it counts for against its owner's room in the queue.
   BERTH_FIELDS(number, token, uid, gid, user, name, resources, time_limit, array, after, held, submitted, client,
-               client_boot, begin, priority, requeue, numbers_tasks, restarts, labels, weight)
+               client_boot, begin, priority, requeue, numbers_tasks, restarts, labels, footprint)
 
   [[nodiscard]] std::uint32_t lowest_index() const;
   // 0 where tasks have none.
@@ -73,7 +73,7 @@ struct Task {
   Record record;
   std::string output;
   std::string boot;
-  isolate::Cell cell;
+  isolate::Cgroup cgroup;
   JobNumber own_number = 0;
   Resources resources;
   std::optional<Seconds> time_limit;
@@ -81,8 +81,8 @@ struct Task {
   std::string cpus;  // Those that it is kept to.
   Meter meter;
   std::string errors;  // Their file, unless they follow the output.
-  BERTH_FIELDS(id, token, uid, gid, record, output, boot, cell, own_number, resources, time_limit, labels, cpus, meter,
-               errors)
+  BERTH_FIELDS(id, token, uid, gid, record, output, boot, cgroup, own_number, resources, time_limit, labels, cpus,
+               meter, errors)
 };
 
 class Store {

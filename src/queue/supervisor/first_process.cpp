@@ -27,7 +27,7 @@ std::vector<std::pair<std::string, std::string>> slurm_variables(const Launch& l
   const std::string number = std::to_string(allocation.own_number > 0 ? allocation.own_number : allocation.job.number);
   const std::string cpus = std::to_string(std::max(1U, allocation.resources.cpus));
   Strings indices;
-  for (const Grant& grant : allocation.grants) indices.push_back(std::to_string(grant.gpu.index.value_or(0)));
+  for (const VisibleCard& grant : allocation.grants) indices.push_back(std::to_string(grant.gpu.index.value_or(0)));
   return {{"SLURM_JOB_ID", number},
           {"SLURM_JOBID", number},
           {"SLURM_CPUS_ON_NODE", cpus},
@@ -63,7 +63,7 @@ Result<> prepare(const FirstProcess& process) {
   const Payload& payload = process.launch.payload;
   ::setsid();
   const Result<> marked = process.attempt.mark_process(sys::identify(::getpid()));
-  const Result<> entered = process.cell_to_enter == nullptr ? Result<>() : process.cell_to_enter->enter();
+  const Result<> entered = process.cgroup_to_enter == nullptr ? Result<>() : process.cgroup_to_enter->enter();
   arrange_descriptors(process);
   TRY(marked);
   TRY(in_context("the job cannot be confined", entered));

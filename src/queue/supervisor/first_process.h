@@ -21,14 +21,14 @@ Command command_of(const Home& home, const Launch& launch);
 struct FirstProcess {
   const Launch& launch;
   const AttemptFile& attempt;
-  const isolate::Cell* cell_to_enter;
+  const isolate::Cgroup* cgroup_to_enter;
   const std::vector<sys::Fd>& streams;  // Of an attached command, or none.
   int log;                              // The queue's own output file for the job, or -1.
   int complaints;
   Command& command;
 };
 
-// Enters the cell, becomes the owner, and only then touches the owner's paths and runs the command. If any of that
+// Enters the cgroup, becomes the owner, and only then touches the owner's paths and runs the command. If any of that
 // fails, it writes why to `complaints` and exits.
 [[noreturn]] void become_job(const FirstProcess& process);
 

@@ -34,7 +34,7 @@ Result<> RunningJob::start(const std::vector<sys::Fd>& streams, AllocationFile& 
       log = sys::open_file(home_.log_file(id), O_WRONLY | O_APPEND | O_NOFOLLOW).value_or(sys::Fd());
     if (!log) log = TRY(create_owned(home_.log_file(id), "", 0600, payload.owner));
   }
-  TRY(in_context("the job cannot be confined", cell_.create(launch_.limits)));
+  TRY(in_context("the job cannot be confined", cgroup_.create(launch_.limits)));
   sys::Pipe complaints = TRY(sys::make_pipe(O_NONBLOCK));
 
   TRY(attempt_.mark_start());
@@ -49,7 +49,7 @@ Result<> RunningJob::start(const std::vector<sys::Fd>& streams, AllocationFile& 
   Command command = command_of(home_, launch_);
   TRY(begin({.launch = launch_,
              .attempt = attempt_,
-             .cell_to_enter = &cell_,
+             .cgroup_to_enter = &cgroup_,
              .streams = streams,
              .log = log.get(),
              .complaints = complaints.write.get(),
@@ -64,15 +64,15 @@ Result<> RunningJob::start(const std::vector<sys::Fd>& streams, AllocationFile& 
 bool RunningJob::can_lend_memory() const {
   constexpr std::size_t kMostArguments = 1000;
   const Payload& payload = launch_.payload;
-  return payload.owner.uid == ::geteuid() && !cell_.confines() && payload.attachment == Attachment::kNone &&
+  return payload.owner.uid == ::geteuid() && !cgroup_.confines() && payload.attachment == Attachment::kNone &&
          payload.work.argv.size() <= kMostArguments;
 }
 
 Result<> RunningJob::begin(FirstProcess process, sys::Pipe& complaints) {
   if (!can_lend_memory()) {
     bool inside = false;
-    leader_ = TRY(cell_.fork(inside));
-    if (inside) process.cell_to_enter = nullptr;
+    leader_ = TRY(cgroup_.fork(inside));
+    if (inside) process.cgroup_to_enter = nullptr;
     if (leader_ == 0) become_job(process);
     return {};
   }
@@ -91,7 +91,7 @@ Outcome RunningJob::see_through() {
   std::array<pollfd, 2> sources{};
   for (bool woken = false;;) {
     const bool has_children = reap();
-    if (status_ && ((!has_children && !cell_.confines()) || members().empty())) break;
+    if (status_ && ((!has_children && !cgroup_.confines()) || members().empty())) break;
     if (status_ && phase_ == Phase::kRunning) {
       phase_ = Phase::kSettling;
       deadline_ = sys::deadline_in(kSettlingTime);
@@ -118,8 +118,8 @@ bool RunningJob::reap() {
 }
 
 std::vector<pid_t> RunningJob::members() const {
-  std::vector<pid_t> pids = cell_.confines() ? cell_.members() : descendants(home_);
-  // Until it runs the command, the first process looks like a supervisor, and may not be in the cell.
+  std::vector<pid_t> pids = cgroup_.confines() ? cgroup_.members() : descendants(home_);
+  // Until it runs the command, the first process looks like a supervisor, and may not be in the cgroup.
   if (!status_ && std::ranges::count(pids, leader_) == 0) pids.push_back(leader_);
   return pids;
 }
@@ -180,7 +180,7 @@ void RunningJob::advance() {
     deadline_ = sys::deadline_in(launch_.allocation.kill_wait);
     return;
   }
-  cell_.kill();
+  cgroup_.kill();
   for (const pid_t pid : members()) ::kill(pid, SIGKILL);
   phase_ = Phase::kKilling;
   deadline_ = sys::deadline_in(kKillAgainAfter);
@@ -196,7 +196,7 @@ Outcome RunningJob::outcome() const {
   result.state = result.exit_code == 0 ? JobState::kCompleted : JobState::kFailed;
   if (result.exit_code == 0) return result;
   static_cast<void>(sys::read_some(complaints_.get(), result.reason, ""));
-  if (launch_.limits.memory > 0 && cell_.ran_out_of_memory()) {
+  if (launch_.limits.memory > 0 && cgroup_.ran_out_of_memory()) {
     result.state = JobState::kOutOfMemory;
     result.reason = fmt::format("it needed more than its {} of memory", format_size(launch_.limits.memory));
   } else if (interrupted_) {

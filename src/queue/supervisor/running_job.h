@@ -17,9 +17,9 @@ namespace berth::queue {
 class RunningJob {
  public:
   // `client` is the attached command, or has no socket.
-  RunningJob(const Home& home, const isolate::Cell& cell, const Launch& launch, const AttemptFile& attempt,
+  RunningJob(const Home& home, const isolate::Cgroup& cgroup, const Launch& launch, const AttemptFile& attempt,
              Channel& client, const sys::Fd& signals)
-      : home_(home), cell_(cell), launch_(launch), attempt_(attempt), client_(client), signals_(signals) {}
+      : home_(home), cgroup_(cgroup), launch_(launch), attempt_(attempt), client_(client), signals_(signals) {}
 
   // `streams` are the attached command's. On failure, nothing of the user's has run.
   Result<> start(const std::vector<sys::Fd>& streams, AllocationFile& allocation);
@@ -48,7 +48,7 @@ class RunningJob {
   [[nodiscard]] Outcome outcome() const;
 
   const Home& home_;
-  const isolate::Cell& cell_;
+  const isolate::Cgroup& cgroup_;
   const Launch& launch_;
   const AttemptFile& attempt_;
   Channel& client_;

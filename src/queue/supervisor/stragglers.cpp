@@ -46,10 +46,10 @@ std::vector<pid_t> descendants(const Home& home) {
 void end_stragglers(const Home& home, const Order& order, const std::optional<sys::ProcessId>& first) {
   if (!first) return;
   for (;;) {
-    std::vector<pid_t> pids = order.cell.confines() ? order.cell.members() : orphans(home, order.job, *first);
-    if (pids.empty() && sys::is_running(*first)) pids.push_back(first->pid);  // It had not yet moved into the cell.
+    std::vector<pid_t> pids = order.cgroup.confines() ? order.cgroup.members() : orphans(home, order.job, *first);
+    if (pids.empty() && sys::is_running(*first)) pids.push_back(first->pid);  // It had not yet moved into the cgroup.
     if (pids.empty()) return;
-    order.cell.kill();
+    order.cgroup.kill();
     for (const pid_t pid : pids) ::kill(pid, SIGKILL);
     for (const pid_t pid : pids) {
       if (const Result<sys::ProcessHandle> process = sys::ProcessHandle::open(pid))

@@ -32,7 +32,7 @@ void clear_away(const Home& home, const Order& order, AllocationFile& allocation
   allocation.withdraw(home.allocation_file(order.job));
   if (!order.launch || !order.launch->payload.work.script.empty()) ::unlink(home.script_file(order.job).c_str());
   // The kernel can count a process as a member for a moment after it has left the list.
-  for (int tries = 0; !order.cell.remove() && tries < 500; ++tries) sys::sleep_for(Millis(2));
+  for (int tries = 0; !order.cgroup.remove() && tries < 500; ++tries) sys::sleep_for(Millis(2));
 }
 
 struct Handover {
@@ -63,7 +63,7 @@ Result<Outcome> carry_out(const Home& home, const Order& order, Handover& handov
     return Outcome{.state = JobState::kLost, .reason = "its supervisor was killed, so berth ended what was left of it"};
   }
   if (attempt.cancelled_by) return cancelled_by(*attempt.cancelled_by);
-  RunningJob job(home, order.cell, *order.launch, handover.attempt, handover.client, signals);
+  RunningJob job(home, order.cgroup, *order.launch, handover.attempt, handover.client, signals);
   Result<> started = job.start(handover.streams, allocation);
   handover.streams.clear();  // A reader of the job's output must see its end when the job closes it.
   if (started) return job.see_through();
@@ -95,7 +95,7 @@ Result<> supervise(const Home& home) {
       client = std::move(handover.client);
     }
     // An unconfined job's first process may have died while it was changing the memory that it had borrowed.
-    const bool may_be_damaged = outcome && outcome->signal && !order->cell.confines();
+    const bool may_be_damaged = outcome && outcome->signal && !order->cgroup.confines();
     // A child that is left is a daemon that the job started. It must not be mistaken for part of the next job.
     const bool can_go_on = ::waitpid(-1, nullptr, WNOHANG) < 0 && !may_be_damaged;
     // The daemon hears first, so that a command run straight after `berth run` finds the job ended.
@@ -104,7 +104,7 @@ Result<> supervise(const Home& home) {
     if (outcome && client.socket())
       static_cast<void>(client.send(Reply(Ended{.outcome = *outcome}), {}, sys::steady_now()));
     if (!daemon_heard) {
-      order->cell.parent().remove_if_unused();
+      order->cgroup.parent().remove_if_unused();
       break;
     }
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/report_json.h"
+#include "output/report_json.h"
 #include "views/embedded.h"
 #include "views/health.h"
 
@@ -11,7 +11,7 @@ namespace {
 
 // Inside a script element, "<" could start "</script" or a comment.
 std::string script_text(std::string_view text) {
-  const std::string json = formats::text_to_json(printable(text));
+  const std::string json = output::text_to_json(printable(text));
   const std::vector<std::string_view> parts = split(json, '<');
   return join({parts.begin(), parts.end()}, "\\u003c");
 }

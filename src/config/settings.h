@@ -1,0 +1,44 @@
+// berth.toml. Every setting is optional, and so is the file.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/size.h"
+#include "base/time.h"
+#include "model/policy.h"
+
+namespace berth::config {
+
+struct Settings {
+  std::string engine;
+  std::optional<std::uint32_t> cpus;
+  std::optional<Bytes> memory;
+  Seconds kill_wait{10};
+  Seconds probe_timeout{10};
+  Bytes idle_memory = kGiB;
+  Bytes room_per_user = 4 * kGiB;
+  Seconds idle_after{900};
+  std::optional<std::string> kernel_log;
+  std::string isolation = "auto";
+  std::string cgroup;
+  bool hide_user_manager = true;
+  std::string database;
+  std::string database_writer;
+  bool admin_comment = false;
+  Policy policy;
+
+  // Unlike NVML, CUDA wakes all its cards in one call, and it then has a kernel to compile.
+  [[nodiscard]] Seconds cuda_timeout() const { return 6 * probe_timeout; }
+};
+
+// `file` is for messages.
+Result<Settings> parse_settings(std::string_view text, std::string_view file);
+
+// A berth.toml that explains every setting and changes none.
+std::string_view commented_settings();
+
+}  // namespace berth::config

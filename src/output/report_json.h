@@ -1,0 +1,32 @@
+// What --json prints for cards, the queue, the status, findings, explanations and suspects. Each is one line, without
+// its newline.
+#pragma once
+
+#include <string>
+
+#include "base/text.h"
+#include "model/explanation.h"
+#include "model/finding.h"
+#include "model/gpu.h"
+#include "model/job.h"
+#include "model/status.h"
+#include "model/suspect.h"
+
+namespace berth::output {
+
+std::string gpu_status_to_json(const GpuStatus& status);
+// One object for each task.
+Strings queue_entry_to_json(const QueueEntry& entry);
+std::string status_to_json(const Status& status);
+std::string finding_to_json(const Finding& finding);
+std::string explanation_to_json(const Explanation& explanation);
+std::string suspicion_to_json(const Suspicion& suspicion);
+std::string text_to_json(std::string_view text);
+
+// An object for people to edit, without the members that are empty.
+std::string texts_to_json(const std::vector<std::pair<std::string, std::string>>& members);
+
+// An array with one item on each line.
+std::string json_array(const Strings& items);
+
+}  // namespace berth::output

@@ -1,0 +1,195 @@
+#include <bit>
+#include <random>
+
+#include "../../replay.h"
+#include "support.h"
+
+namespace berth::sched {
+namespace {
+
+constexpr Seconds kWeek = std::chrono::days(7);
+
+class Dice {
+ public:
+  explicit Dice(std::uint32_t seed) : engine_(seed) {}
+  std::uint32_t below(std::size_t limit) { return static_cast<std::uint32_t>(engine_() % limit); }
+
+ private:
+  std::mt19937 engine_;
+};
+
+Node random_node(Dice& dice) {
+  Node node{.cpus = 8, .memory = 16 * kGiB};
+  Wirings wirings;
+  const std::uint32_t count = 2 + dice.below(7);
+  for (std::uint32_t i = 0; i < count; ++i) {
+    node.cards.push_back(dice.below(4) == 0 ? card(i, "T4", 16 * kGiB) : card(i));
+    Wiring& wiring =
+        wirings[node.cards[i].pci] = {.numa_node = dice.below(2), .bridges = {"root", std::to_string(dice.below(3))}};
+    for (std::uint32_t links = dice.below(3); links > 0; --links) wiring.links.push_back(card(dice.below(count)).pci);
+  }
+  node.closeness = closeness_of(node.cards, wirings);
+  return node;
+}
+
+std::vector<replay::Job> random_jobs(Dice& dice, const Node& node) {
+  std::vector<replay::Job> jobs;
+  const std::uint32_t with_limits = dice.below(4);
+  for (Time now; jobs.size() < 60; now += Seconds(dice.below(30))) {
+    Resources wanted{.gpus = dice.below(3) == 0 ? dice.below(node.cards.size() + 1) : 1,
+                     .gpu_type = dice.below(5) == 0 ? "t4" : "",
+                     .cpus = dice.below(3) == 0 ? dice.below(9) : 0,
+                     .memory = dice.below(4) == 0 ? dice.below(17) * kGiB : 0};
+    if (wanted.gpus == 1 && dice.below(4) == 0) wanted.gpu_share = (1 + dice.below(20)) * kGiB;
+    const Seconds runs(1 + dice.below(200));
+    if (!fits(wanted, node, "")) continue;
+    jobs.push_back({.waiting = {.job = std::ssize(jobs) + 1,
+                                .user = dice.below(3),
+                                .resources = wanted,
+                                .span = dice.below(3) < with_limits ? std::optional(runs + Seconds(dice.below(100)))
+                                                                    : std::nullopt,
+                                .priority = static_cast<std::int32_t>(dice.below(2))},
+                    .arrives = now,
+                    .runs = runs});
+  }
+  return jobs;
+}
+
+// Counted afresh, and not with the scheduler's own Room.
+void expect_no_double_booking(const std::vector<Running>& running, const Node& node) {
+  std::vector<Bytes> booked(node.cards.size());
+  Resources total;
+  std::uint32_t limited_gpus = 0;
+  for (const Running& job : running) {
+    EXPECT_EQ(job.cards.size(), job.resources.gpus);
+    for (const std::size_t at : job.cards) {
+      const Bytes size = node.cards[at].memory.value_or(0);
+      booked[at] += job.resources.gpu_share > 0 ? job.resources.gpu_share : size;
+      EXPECT_TRUE(booked[at] <= size && suits(node.cards[at], job.resources));
+    }
+    total.cpus += job.resources.counted_cpus();
+    total.memory += job.resources.memory;
+    if (job.user == 2) limited_gpus += job.resources.gpus;
+  }
+  EXPECT_TRUE(total.cpus <= node.cpus && total.memory <= node.memory && limited_gpus <= node.cards.size());
+}
+
+TEST(SchedulerProperty, NothingIsBookedTwiceEveryJobRunsAndNoReservationIsDelayed) {
+  std::size_t promises_made = 0;
+  for (std::uint32_t seed = 0; seed < 60 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const Node node = random_node(dice);
+    std::vector<replay::Job> jobs = random_jobs(dice, node);
+    Scheduler scheduler(kWeek, Seconds(1 + dice.below(2000)));
+    scheduler.set_policy(1, {.priority = 1});
+    scheduler.set_policy(2, {.max_gpus = node.cards.size(), .max_jobs = 3});
+    std::map<JobNumber, Time> promises;
+    replay::Planner planner = replay::planner_of(scheduler);
+    planner.pass = [&](const Situation& situation) {
+      std::vector<Start> starts = scheduler.pass(situation);
+      std::vector<Running> all = situation.running;
+      for (const Start& start : starts) all.push_back(running_from(start, situation.now));
+      expect_no_double_booking(all, node);
+      EXPECT_LE(std::ranges::count(all, 2U, &Running::user), 3);
+      const std::optional<Reservation>& kept = scheduler.reservation();
+      if (kept && kept->is_firm && kept->start) promises.try_emplace(kept->job.job, *kept->start);
+      return starts;
+    };
+    replay::run(jobs, node, planner, scheduler.usage());
+    for (const replay::Job& job : jobs) EXPECT_TRUE(job.started) << "job " << job.waiting.job;
+    for (const auto& [job, time] : promises)
+      EXPECT_LE(jobs.at(static_cast<std::size_t>(job - 1)).started, time) << "job " << job;
+    promises_made += promises.size();
+  }
+  EXPECT_GT(promises_made, 200U);
+}
+
+// However long the stream of other work is, the wide job's wait has one bound.
+TEST(SchedulerProperty, AWideJobOfTheLeastFavouredUserDoesNotStarve) {
+  for (std::uint32_t seed = 0; seed < 12; ++seed) {
+    Dice dice(seed);
+    const Node node = random_node(dice);
+    const Resources all{.gpus = static_cast<std::uint32_t>(node.cards.size()), .cpus = node.cpus};
+    std::vector<replay::Job> jobs;
+    for (JobNumber number = 1; number <= 600; ++number) {
+      const Seconds runs(50 + dice.below(50));
+      const Resources small{.gpus = dice.below(2), .cpus = 1, .gpu_share = seed % 3 == 0 ? 5 * kGiB : 0};
+      jobs.push_back({.waiting = {.job = number,
+                                  .user = number == 30 ? 0 : 1 + dice.below(50),
+                                  .resources = number == 30 ? all : small,
+                                  .span = seed % 2 == 0 ? std::optional(runs) : std::nullopt},
+                      .arrives = Time(Seconds(number * 3)),
+                      .runs = runs});
+    }
+    Scheduler scheduler(kWeek, Seconds(300));
+    scheduler.set_policy(0, {.priority = -1});
+    replay::run(jobs, node, replay::planner_of(scheduler), scheduler.usage());
+    const auto earlier =
+        std::ranges::count_if(jobs, [&](const replay::Job& job) { return job.started <= jobs[29].started; });
+    EXPECT_LT(earlier, 120) << "seed " << seed;
+  }
+}
+
+// Sets are bits. More is better: the worst pair, all pairs, less memory, and fewer connections cut.
+std::array<std::int64_t, 4> merit_of(unsigned set, unsigned open, const Node& node) {
+  std::array<std::int64_t, 4> figures = {INT64_MAX, 0, 0, 0};
+  auto& [worst, sum, memory, cut] = figures;
+  for (std::size_t pair = 0; pair < node.cards.size() * node.cards.size(); ++pair) {
+    const std::size_t a = pair / node.cards.size();
+    const std::size_t b = pair % node.cards.size();
+    const std::int64_t near = node.closeness.empty() ? 0 : node.closeness[a][b];
+    if (((set >> a) & 1U) == 0) continue;
+    if (a == b) memory -= static_cast<std::int64_t>(node.cards[a].memory.value_or(0));
+    if (a != b && ((set >> b) & 1U) != 0) std::tie(worst, sum) = std::pair(std::min(worst, near), sum + near);
+    if ((((open & ~set) >> b) & 1U) != 0) cut -= near;
+  }
+  return figures;
+}
+
+TEST(SchedulerProperty, PlacementEqualsTheBestOfAllSets) {
+  for (std::uint32_t seed = 0; seed < 400; ++seed) {
+    Dice dice(seed);
+    const Node node = random_node(dice);
+    Room room = idle_room(node);
+    unsigned open = 0;
+    for (std::size_t i = 0; i < node.cards.size(); ++i)
+      dice.below(5) == 0 ? void(room.cards[i] = 0) : void(open |= 1U << i);
+    const Resources wanted{.gpus = 1 + dice.below(node.cards.size())};
+    const auto merit = [&](unsigned set) { return merit_of(set, open, node); };
+    std::optional<unsigned> best;
+    for (unsigned set = 0; set < 256; ++set) {
+      if ((set & ~open) == 0 && std::cmp_equal(std::popcount(set), wanted.gpus) && (!best || merit(set) > merit(*best)))
+        best = set;
+    }
+    unsigned chosen = 0;
+    for (const std::size_t at : place(wanted, candidates_for(wanted, node), room, node).value_or(Candidates()))
+      chosen |= 1U << at;
+    EXPECT_EQ(merit(chosen), merit(best.value_or(0))) << "seed " << seed;
+  }
+}
+
+TEST(SchedulerProperty, AmongTooManySetsToTryAWholeIslandIsStillFound) {
+  constexpr std::uint32_t kIslands = 4;
+  Node node{.cpus = 8};
+  Wirings wirings;
+  for (std::uint32_t i = 0; i < 32; ++i) {
+    node.cards.push_back(card(i));
+    for (std::uint32_t peer = i % kIslands; peer < 32; peer += kIslands) {
+      if (peer != i) wirings[card(i).pci].links.push_back(card(peer).pci);
+    }
+  }
+  node.closeness = closeness_of(node.cards, wirings);
+  const Resources wanted{.gpus = 8};
+  for (std::size_t whole = 0; whole < kIslands; ++whole) {
+    Room room = idle_room(node);
+    for (std::size_t i = 0; i < kIslands; ++i) room.cards[i] = i == whole ? Room::kWhole : 0;
+    const Candidates chosen = place(wanted, candidates_for(wanted, node), room, node).value_or(Candidates());
+    Candidates island;
+    for (std::size_t i = whole; i < 32; i += kIslands) island.push_back(i);
+    EXPECT_EQ(chosen, island);
+  }
+}
+
+}  // namespace
+}  // namespace berth::sched
