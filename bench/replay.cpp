@@ -81,7 +81,7 @@ Planner first_come_first_served(std::deque<sched::Waiting>& line) {
                   const auto cards =
                       sched::place(wanted, sched::candidates_for(wanted, situation.node), room, situation.node);
                   if (!cards) break;
-                  room.take(wanted, *cards, situation.node);
+                  room.take(sched::booking_for(wanted, *cards, situation.node), situation.node);
                   starts.push_back({.job = line.front(), .cards = *cards});
                 }
                 return starts;
@@ -148,7 +148,9 @@ void time_a_pass(std::uint32_t jobs, std::uint32_t requests) {
   const sched::Node node = server();
   sched::Scheduler scheduler(Policy().half_life, Policy().patience);
   const sched::Situation situation{
-      .node = node, .running = {{.resources = {.gpus = 4}, .cards = {0, 1, 2, 3}, .ends_by = Time(Seconds(60))}}};
+      .node = node,
+      .running = {
+          {.booking = sched::booking_for({.gpus = 4}, {0, 1, 2, 3}, node), .rate = 4, .ends_by = Time(Seconds(60))}}};
   for (std::uint32_t i = 1; i <= jobs; ++i)
     scheduler.set_ready({.job = i,
                          .user = i == 1 ? 0 : i % 100,

@@ -8,6 +8,7 @@ berth_layer(sys USES base LIBRARIES sqlite)
 berth_layer(model USES base)
 
 berth_layer(sched USES model)
+berth_layer(lifecycle USES model)
 berth_layer(formats USES model LIBRARIES nlohmann_json::nlohmann_json pugixml)
 berth_layer(config USES model LIBRARIES toml)
 berth_layer(requests USES formats)
@@ -19,7 +20,7 @@ berth_layer(history USES sys output)
 
 berth_layer(health USES history)
 
-berth_layer(queue USES sched config gpu isolate health)
+berth_layer(queue USES sched lifecycle config gpu isolate health)
 berth_layer(check USES sys sched formats)
 berth_layer(doctor USES check gpu isolate)
 berth_layer(engines USES queue check requests)

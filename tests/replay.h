@@ -25,7 +25,7 @@ struct Planner {
 
 inline Planner planner_of(sched::Scheduler& scheduler) {
   return {.add = [&](const sched::Waiting& job, Time now) { scheduler.set_ready(job, 1, now); },
-          .pass = [&](const sched::Situation& situation) { return scheduler.pass(situation); }};
+          .pass = [&](const sched::Situation& situation) { return sched::starts_among(scheduler.pass(situation)); }};
 }
 
 // The jobs are in the order of arrival, and get their starts. It ends when nothing is left to happen.
@@ -36,7 +36,7 @@ inline void run(std::vector<Job>& jobs, const sched::Node& node, const Planner& 
                               running.empty() ? Time::max() : running.begin()->first);
     for (; !running.empty() && running.begin()->first == now; running.erase(running.begin())) {
       const sched::Running& job = running.begin()->second;
-      usage.charge(job.user, sched::weight_of(job.resources, node), job.started, now);
+      usage.charge(job.user, job.rate, job.started, now);
     }
     for (; next != jobs.end() && next->arrives == now; ++next) planner.add(next->waiting, now);
     sched::Situation situation{.node = node, .now = now};
@@ -44,7 +44,7 @@ inline void run(std::vector<Job>& jobs, const sched::Node& node, const Planner& 
     for (const sched::Start& start : planner.pass(situation)) {
       Job& job = jobs.at(static_cast<std::size_t>(start.job.job - 1));
       job.started = now;
-      running.emplace(now + job.runs, sched::running_from(start, now));
+      running.emplace(now + job.runs, sched::running_from(start, situation));
     }
   }
 }

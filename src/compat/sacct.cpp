@@ -7,6 +7,7 @@
 #include "compat/jobs.h"
 #include "formats/flags.h"
 #include "formats/slurm/values.h"
+#include "lifecycle/ending.h"
 #include "sys/environment.h"
 #include "sys/host.h"
 #include "sys/users.h"
@@ -22,12 +23,11 @@ struct Account {
 };
 
 std::string accounted_state(const ListedJob& job) {
-  const std::string_view reason = job.record().outcome.reason;
-  const std::string_view by = "cancelled by ";
-  const passwd* const user = reason.starts_with(by) && !job.is_script_row
-                                 ? ::getpwnam(std::string(reason.substr(by.size())).c_str())
-                                 : nullptr;
-  return user == nullptr ? std::string(job.state_name()) : fmt::format("CANCELLED by {}", user->pw_uid);
+  const std::optional<std::string> canceller = lifecycle::canceller_in(job.record().outcome);
+  if (canceller && !job.is_script_row) {
+    if (const passwd* const user = ::getpwnam(canceller->c_str())) return fmt::format("CANCELLED by {}", user->pw_uid);
+  }
+  return std::string(job.state_name());
 }
 
 std::string accounted_tres(const ListedJob& job) {

@@ -5,6 +5,7 @@
 #include "compat/commands.h"
 #include "compat/jobs.h"
 #include "formats/flags.h"
+#include "model/wait_reason.h"
 #include "sys/environment.h"
 #include "sys/host.h"
 
@@ -84,8 +85,9 @@ const std::vector<Field<ListedJob>>& queue_fields() {
 }
 
 Result<> sort_jobs(const Strings& keys, std::vector<ListedJob>& jobs) {
-  std::ranges::stable_sort(
-      jobs, {}, [](const ListedJob& job) { return std::pair(job.state(), job.view.reason == "JobHeldUser"); });
+  std::ranges::stable_sort(jobs, {}, [](const ListedJob& job) {
+    return std::pair(job.state(), job.view.reason == to_string(WaitReason::kHeld));
+  });
   for (const std::string& key : std::views::reverse(keys)) {
     const auto field =
         std::ranges::find(queue_fields(), key.back(), [](const Field<ListedJob>& each) { return each.name.letter; });

@@ -44,8 +44,18 @@ std::vector<std::optional<std::size_t>> match(const std::vector<Gpu>& cards, con
 
 }  // namespace
 
+std::string_view to_string(Discovery discovery) {
+  switch (discovery) {
+    case Discovery::kNvml: return "nvml";
+    case Discovery::kProcfs: return "procfs";
+    case Discovery::kSysfs: return "sysfs";
+    case Discovery::kSimulated: return "simulated";
+  }
+  return "";
+}
+
 Inventory combine(std::vector<Gpu> kernel, const NvmlReport& nvml, const std::string& host) {
-  Inventory inventory{.cards = std::move(kernel), .source = nvml.count ? "nvml" : "procfs"};
+  Inventory inventory{.cards = std::move(kernel), .discovery = nvml.count ? Discovery::kNvml : Discovery::kProcfs};
   std::vector<Gpu>& cards = inventory.cards;
   const bool driver_lists_cards =
       std::ranges::any_of(cards, [](const Gpu& card) { return card.health != GpuHealth::kNoDriver; });

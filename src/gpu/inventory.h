@@ -11,9 +11,13 @@
 
 namespace berth::gpu {
 
+// How the cards were found.
+enum class Discovery : std::uint8_t { kNvml, kProcfs, kSysfs, kSimulated };
+std::string_view to_string(Discovery discovery);
+
 struct Inventory {
   std::vector<Gpu> cards;  // In PCI order.
-  std::string source;      // "nvml", "procfs", "sysfs" or "simulated".
+  Discovery discovery = Discovery::kProcfs;
   std::string warning;
   Wirings wirings;
   std::map<std::string, GpuUse> use;  // By UUID.

@@ -70,7 +70,7 @@ Inventory survey(const NvmlReport& nvml, const std::string& host, const std::str
     append(cards, std::move(instances));
   }
   AmdCards amd = amd_cards(host, root);
-  if (cards.empty() && !amd.cards.empty()) inventory.source = "sysfs";
+  if (cards.empty() && !amd.cards.empty()) inventory.discovery = Discovery::kSysfs;
   for (Gpu& card : amd.cards) {
     card.host = host;
     card.index = card.is_partition() ? cards.back().index : std::optional(next_index++);

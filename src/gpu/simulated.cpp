@@ -164,7 +164,7 @@ Result<Inventory> simulated_inventory(const std::string& setting, std::string_vi
       return bad_input("BERTH_SIMULATE: two cards have the UUID {}", card.uuid);
   }
   mark_unusual(cards);
-  return Inventory{.cards = cards, .source = "simulated", .wirings = wirings_in(list, cards)};
+  return Inventory{.cards = cards, .discovery = Discovery::kSimulated, .wirings = wirings_in(list, cards)};
 }
 
 }  // namespace berth::gpu

@@ -55,16 +55,6 @@ Attempt parse_attempt(std::string_view text) {
   return attempt;
 }
 
-Outcome cancelled_by(std::string_view user) {
-  return {.state = JobState::kCancelled, .reason = fmt::format("cancelled by {}", user)};
-}
-
-Outcome requeued_by(std::string_view user) {
-  return {.state = JobState::kRequeued, .reason = fmt::format("requeued by {}", user)};
-}
-
-Outcome client_gone() { return {.state = JobState::kCancelled, .reason = "the command attached to it was stopped"}; }
-
 Result<AttemptFile> AttemptFile::create(const std::string& path, const JobId& id) {
   AttemptFile file(TRY(sys::open_file(path, O_RDWR | O_APPEND | O_CREAT)));
   if (!file.try_lock()) return fail("{} is still in use", path);

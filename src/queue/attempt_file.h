@@ -30,16 +30,14 @@
 #include <string_view>
 
 #include "base/result.h"
+#include "lifecycle/ending.h"
 #include "model/job.h"
 #include "sys/fd.h"
 #include "sys/process.h"
 
 namespace berth::queue {
 
-struct Ending {
-  Time time;
-  Outcome outcome;
-};
+using lifecycle::Ending;
 
 struct Attempt {
   bool recognised = false;  // It has a first line of this version.
@@ -52,12 +50,6 @@ struct Attempt {
   std::optional<Ending> ending;
 };
 Attempt parse_attempt(std::string_view text);
-
-// The outcome of a task that `user` cancelled.
-Outcome cancelled_by(std::string_view user);
-Outcome requeued_by(std::string_view user);
-// The outcome of an attached job whose command has gone.
-Outcome client_gone();
 
 class AttemptFile {
  public:

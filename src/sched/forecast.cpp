@@ -21,11 +21,11 @@ std::map<JobNumber, Time> Scheduler::forecast(Situation situation) const {
     const auto next = std::ranges::min_element(running, {}, end_of);
     if (!next->ends_by) break;
     situation.now = std::max(situation.now, end_of(*next));
-    trial.usage_.charge(next->user, weight_of(next->resources, situation.node), next->started, situation.now);
+    trial.usage_.charge(next->user, next->rate, next->started, situation.now);
     running.erase(next);
-    for (const Start& start : trial.pass(situation)) {
+    for (const Start& start : starts_among(trial.pass(situation))) {
       starts.try_emplace(start.job.job, situation.now);
-      running.push_back(running_from(start, situation.now));
+      running.push_back(running_from(start, situation));
     }
   }
   return starts;

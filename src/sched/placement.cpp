@@ -40,8 +40,10 @@ class Chooser {
     if (closeness_.empty() || count_ == 1) {
       std::ranges::stable_sort(open_, {}, [&](std::size_t card) { return own_[card]; });
       best_.assign(open_.begin(), open_.begin() + count_);
+    } else if (are_few_sets()) {
+      try_every_set();
     } else {
-      are_few_sets() ? try_every_set() : grow_sets();
+      grow_sets();
     }
     std::ranges::sort(best_);
     return best_;
@@ -125,15 +127,18 @@ class Chooser {
 
 }  // namespace
 
-void Room::take(const Resources& request, const std::vector<std::size_t>& chosen, const Node& node) {
-  for (const std::size_t card : chosen) {
-    const Bytes left =
-        cards[card] == kWhole && request.gpu_share > 0 ? nominal_memory(node.cards[card]).value_or(0) : cards[card];
-    cards[card] = request.gpu_share > 0 ? left - std::min(left, request.gpu_share) : 0;
-    if (node.cards[card].has_unified_memory) memory -= std::min(memory, unified_memory_per_card(request));
+void Room::take(const Booking& booking, const Node& node) {
+  for (const Booking::Card& card : booking.cards) {
+    Bytes& left = cards[card.position];
+    if (card.share == 0) {
+      left = 0;
+      continue;
+    }
+    if (left == kWhole) left = nominal_memory(node.cards[card.position]).value_or(0);
+    left -= std::min(left, card.share);
   }
-  cpus -= std::min(cpus, request.counted_cpus());
-  memory -= std::min(memory, request.memory);
+  cpus -= std::min(cpus, booking.cpus);
+  memory -= std::min(memory, booking.memory);
 }
 
 void Room::narrow_to(const Room& other) {

@@ -1,5 +1,11 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "sched/booking.h"
 #include "sched/fit.h"
 
 namespace berth::sched {
@@ -15,8 +21,8 @@ struct Room {
   std::uint32_t cpus = 0;
   Bytes memory = 0;
 
-  // As much of it as there is.
-  void take(const Resources& request, const std::vector<std::size_t>& chosen, const Node& node);
+  // Takes away as much of the booking as there is.
+  void take(const Booking& booking, const Node& node);
   void narrow_to(const Room& other);
   [[nodiscard]] bool has_card_for(std::size_t position, const Resources& request) const {
     return cards[position] >= (request.gpu_share > 0 ? request.gpu_share : kWhole);

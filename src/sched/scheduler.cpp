@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <queue>
 
+#include "sched/preemption.h"
+
 namespace berth::sched {
 namespace {
 
@@ -19,13 +21,14 @@ struct Holding {
   std::uint32_t gpus = 0;
   std::uint32_t jobs = 0;
 
-  void add(const Resources& resources) {
-    gpus += resources.gpus;
+  void add_job(std::uint32_t its_gpus) {
+    gpus += its_gpus;
     ++jobs;
   }
   [[nodiscard]] Limit limit_on(const Resources& more, const UserPolicy& policy) const {
     if (jobs >= policy.max_jobs.value_or(UINT32_MAX)) return Limit::kJobs;
-    return more.gpus > 0 && gpus + more.gpus > policy.max_gpus.value_or(UINT32_MAX) ? Limit::kGpus : Limit::kNone;
+    if (more.gpus > 0 && gpus + more.gpus > policy.max_gpus.value_or(UINT32_MAX)) return Limit::kGpus;
+    return Limit::kNone;
   }
 };
 
@@ -43,7 +46,7 @@ class Scheduler::Pass {
     for (const Running& job : situation.running) count(job);
   }
 
-  std::vector<Start> run() {
+  std::vector<Action> run() {
     const std::optional<Reservation> before = std::exchange(scheduler_.reservation_, std::nullopt);
     if (before && before->is_firm && scheduler_.lines_.line_of(before->job) != nullptr) consider(before->job, true);
     serve_overdue();
@@ -60,7 +63,7 @@ class Scheduler::Pass {
       }
       add_turn(user, turns);
     }
-    return std::move(starts_);
+    return std::move(actions_);
   }
 
  private:
@@ -83,9 +86,8 @@ class Scheduler::Pass {
   void count(const Running& job) {
     const auto user = users_.find(job.user);
     if (user == users_.end()) return;
-    user->second.holding.add(job.resources);
-    user->second.use +=
-        weight_of(job.resources, node_) * (scheduler_.usage_.worth(situation_.now - job.started) + kSecondsInHand);
+    user->second.holding.add_job(job.booking.gpus);
+    user->second.use += job.rate * (scheduler_.usage_.worth(situation_.now - job.started) + kSecondsInHand);
   }
 
   // A user who is at a limit keeps what is freed for the job that is overdue, or small ones would take it for ever.
@@ -127,6 +129,7 @@ class Scheduler::Pass {
     const Seconds window = reservation ? reservation->start.value_or(situation_.now) - situation_.now : Seconds(0);
     if (start(job, job.span && job.span <= window ? room_ : lasting_)) return true;
     if (!reservation) {
+      preempt_for(job);
       reserve(job, is_firm);
       return false;
     }
@@ -148,11 +151,14 @@ class Scheduler::Pass {
     std::optional<std::vector<std::size_t>> cards =
         place(request, candidates(request), within, node_, is_short ? &lasting_ : nullptr);
     if (!cards) return false;
-    room_.take(request, *cards, node_);
-    if (!is_short) lasting_.take(request, *cards, node_);
+    Start chosen{.job = job, .cards = *std::move(cards)};
+    Running running = running_from(chosen, situation_);
+    room_.take(running.booking, node_);
+    if (!is_short) lasting_.take(running.booking, node_);
     lasting_.narrow_to(room_);
-    starts_.push_back({.job = job, .cards = *std::move(cards)});
-    count(situation_.running.emplace_back(running_from(starts_.back(), situation_.now)));
+    count(running);
+    situation_.running.push_back(std::move(running));
+    actions_.emplace_back(std::move(chosen));
     scheduler_.lines_.set(job, scheduler_.lines_.line_of(job)->jobs.at(job.job).tasks - 1, situation_.now);
     return true;
   }
@@ -162,8 +168,18 @@ class Scheduler::Pass {
     std::vector<std::size_t> cards = candidates(request);
     std::ranges::stable_sort(cards, std::greater(), [&](std::size_t card) { return room_.cards[card]; });
     cards.resize(request.gpus);
-    room_.take(request, cards, node_);
-    lasting_.take(request, cards, node_);
+    const Booking booking = booking_for(request, cards, node_);
+    room_.take(booking, node_);
+    lasting_.take(booking, node_);
+  }
+
+  // The reservation then counts on those tasks to end at once.
+  void preempt_for(const Waiting& job) {
+    for (const std::size_t position : tasks_to_preempt(job.resources, situation_)) {
+      Running& task = situation_.running[position];
+      task.ends_by = situation_.now;
+      actions_.emplace_back(Stop{.task = task.id, .for_job = job.job});
+    }
   }
 
   void reserve(const Waiting& job, bool is_firm) {
@@ -182,11 +198,12 @@ class Scheduler::Pass {
     Reservation& reservation =
         scheduler_.reservation_.emplace(Reservation{.job = job, .is_firm = is_firm || keeps_idle});
     // Its owner's later jobs must not use up the owner's limit meanwhile.
-    users_[job.user].holding.add(request);
+    users_[job.user].holding.add_job(request.gpus);
     if (first == ends.end()) return set_aside(request);
     reservation.start = std::max(*first, situation_.now);
     Room then = situation_.room_at(*first);
-    then.take(request, place(request, cards, then, node_, &room_).value_or(std::vector<std::size_t>()), node_);
+    const auto reserved = place(request, cards, then, node_, &room_).value_or(std::vector<std::size_t>());
+    then.take(booking_for(request, reserved, node_), node_);
     lasting_.narrow_to(then);
   }
 
@@ -198,29 +215,39 @@ class Scheduler::Pass {
   Room idle_;
   std::map<UserId, User> users_;
   std::map<std::tuple<std::uint32_t, std::string, Bytes>, Candidates> candidates_;
-  std::vector<Start> starts_;
+  std::vector<Action> actions_;
   std::size_t blocked_ = 0;
 };
 
-Running running_from(const Start& start, Time now) {
+std::vector<Start> starts_among(std::vector<Action> actions) {
+  std::vector<Start> starts;
+  for (Action& action : actions) {
+    if (auto* const start = std::get_if<Start>(&action)) starts.push_back(std::move(*start));
+  }
+  return starts;
+}
+
+Running running_from(const Start& start, const Situation& situation) {
   const Waiting& job = start.job;
-  return {.user = job.user,
-          .resources = job.resources,
-          .cards = start.cards,
-          .started = now,
-          .ends_by = job.span ? std::optional(now + *job.span) : std::nullopt};
+  Running running{.id = {.number = job.job},
+                  .user = job.user,
+                  .booking = booking_for(job.resources, start.cards, situation.node),
+                  .rate = rate_of(job.resources, situation.node),
+                  .started = situation.now};
+  if (job.span) running.ends_by = situation.now + *job.span;
+  return running;
 }
 
 Room Situation::room_at(Time time) const {
   Room left = idle_room(node);
   for (const std::size_t card : away) left.cards[card] = 0;
   for (const Running& job : running) {
-    if (!job.ends_by || *job.ends_by > time) left.take(job.resources, job.cards, node);
+    if (!job.ends_by || *job.ends_by > time) left.take(job.booking, node);
   }
   return left;
 }
 
-std::vector<Start> Scheduler::pass(const Situation& situation) {
+std::vector<Action> Scheduler::pass(const Situation& situation) {
   if (lines_.job_count() > 0) return Pass(*this, situation).run();
   reservation_.reset();
   return {};
@@ -236,7 +263,7 @@ Limit Scheduler::limit_on(const Waiting& job, const std::vector<Running>& runnin
   if (!policy.max_gpus && !policy.max_jobs) return Limit::kNone;
   Holding holding;
   for (const Running& each : running) {
-    if (each.user == job.user) holding.add(each.resources);
+    if (each.user == job.user) holding.add_job(each.booking.gpus);
   }
   return holding.limit_on(job.resources, policy);
 }

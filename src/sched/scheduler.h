@@ -1,6 +1,13 @@
 #pragma once
 
+#include <map>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "model/job.h"
 #include "model/policy.h"
+#include "sched/booking.h"
 #include "sched/lines.h"
 #include "sched/placement.h"
 
@@ -16,12 +23,15 @@ namespace berth::sched {
 // Nothing starves. A job that has had resources kept idle for it holds the reservation until it starts, and the head
 // of a line that has not moved for the policy's patience is next to get it.
 
+// A task that is running. The scheduler sees what it holds, and not what it asked for.
 struct Running {
+  JobId id;
   UserId user = 0;
-  Resources resources;
-  std::vector<std::size_t> cards;  // Positions in Node::cards.
+  Booking booking;
+  double rate = 0;  // See rate_of().
   Time started;
   std::optional<Time> ends_by;
+  bool is_preemptible = false;  // It may be stopped for the job that has the reservation.
 };
 
 struct Situation {
@@ -30,17 +40,27 @@ struct Situation {
   std::vector<std::size_t> away;  // Cards that others have, for nobody knows how long.
   Time now;
 
-  // As it will be then, if no job starts.
+  // What will be free at that time, if no job starts before it.
   [[nodiscard]] Room room_at(Time time) const;
   [[nodiscard]] Room room() const { return room_at(Time::min()); }
 };
 
+// Start the next task of a waiting job on the cards at these positions in Node::cards.
 struct Start {
   Waiting job;
   std::vector<std::size_t> cards;
 };
 
-Running running_from(const Start& start, Time now);
+// Stop a running task to make room. Its cards stay booked until it has ended, and each pass until then says so again.
+struct Stop {
+  JobId task;
+  JobNumber for_job = 0;
+};
+
+using Action = std::variant<Start, Stop>;
+
+std::vector<Start> starts_among(std::vector<Action> actions);
+Running running_from(const Start& start, const Situation& situation);
 
 struct Reservation {
   Waiting job;
@@ -60,7 +80,7 @@ class Scheduler {
 
   // Takes the tasks that start out of their lines. The cost grows with the users and the running jobs, and not with
   // the waiting ones.
-  std::vector<Start> pass(const Situation& situation);
+  std::vector<Action> pass(const Situation& situation);
 
   // When waiting jobs would start, if every job ran to its limit and no more came. Of a long queue, only the
   // reservation's is worked out.

@@ -5,7 +5,7 @@
 
 namespace berth::sched {
 
-double weight_of(const Resources& request, const Node& node) {
+double rate_of(const Resources& request, const Node& node) {
   if (request.gpus == 0) return static_cast<double>(request.counted_cpus()) / std::max(1U, node.cpus);
   Bytes largest = request.gpu_share;
   for (const Gpu& card : node.cards) largest = std::max(largest, card.memory.value_or(0));

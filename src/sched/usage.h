@@ -11,8 +11,9 @@ namespace berth::sched {
 
 using UserId = std::uint32_t;
 
-// In cards. A share of a card is a fraction of one, and for a job without any, all of the CPUs together are one.
-double weight_of(const Resources& request, const Node& node);
+// The rate at which a task with this request uses up its owner's fair share, in cards. A share of a card is a fraction
+// of one, and for a job without any, all of the CPUs together are one.
+double rate_of(const Resources& request, const Node& node);
 
 class Usage {
  public:

@@ -2,6 +2,7 @@
 
 #include <sys/epoll.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 
@@ -66,10 +67,10 @@ void EventLoop::remove(std::uint64_t id) {
   entries_.erase(found);
 }
 
-void EventLoop::run_once() {
+void EventLoop::run_once(std::optional<Instant> deadline) {
   std::array<epoll_event, 256> events{};
-  const auto next_timer = timers_.empty() ? std::nullopt : std::optional(timers_.begin()->first);
-  const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), timeout_until(next_timer));
+  if (!timers_.empty()) deadline = std::min(timers_.begin()->first, deadline.value_or(Instant::max()));
+  const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), timeout_until(deadline));
   for (const epoll_event& event : std::span(events).first(static_cast<std::size_t>(std::max(count, 0)))) {
     const std::uint64_t id = event.data.u64;
     const auto found = entries_.find(id);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <set>
 #include <unordered_map>
 #include <utility>
@@ -48,8 +49,8 @@ class EventLoop {
   // The callback must cancel the watch, and the handle must stay where it is until then.
   Watch when_ended(const ProcessHandle& process, Callback callback);
 
-  // Sleeps until something is ready, and runs the callbacks of all that is.
-  void run_once();
+  // Sleeps until something is ready or the deadline comes, and runs the callbacks of all that is ready.
+  void run_once(std::optional<Instant> deadline);
 
  private:
   struct Entry {

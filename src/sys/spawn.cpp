@@ -124,20 +124,13 @@ Result<std::string> find_program(std::string_view name, std::string_view path, s
 }
 
 Error execute(const Strings& argv, const Strings& environment) {
-  ExecLeftovers left;
-  return execute(argv, environment, left);
-}
-
-Error execute(const Strings& argv, const Strings& environment, ExecLeftovers& left) {
-  if (const Result<std::string> file = find_program(argv.at(0), find_variable(environment, "PATH"), "."); file) {
-    left = {.program = contains(argv[0], "/") ? argv[0] : *file,
-            .argv = c_strings(argv),
-            .environment = c_strings(environment)};
-  } else {
-    return file.error();
-  }
+  const Result<std::string> found = find_program(argv.at(0), find_variable(environment, "PATH"), ".");
+  if (!found) return found.error();
+  const std::string& program = contains(argv[0], "/") ? argv[0] : *found;
+  const auto arguments = c_strings(argv);
+  const auto variables = c_strings(environment);
   // Unlike execve, this hands a file without a "#!" line to sh.
-  ::execvpe(left.program.c_str(), left.argv.data(), left.environment.data());
+  ::execvpe(program.c_str(), arguments.data(), variables.data());
   const int code = errno;
   if (code != ENOENT) return os_error(code, "run", quote(argv[0])).error();
   return {.message = fmt::format("cannot run {}: its interpreter (the #! line) is missing", quote(argv[0])),

@@ -43,13 +43,6 @@ Result<std::string> find_program(std::string_view name, std::string_view path, s
 
 // Replaces this process as a shell would, looking argv[0] up in the PATH of `environment`. Returns only on failure.
 Error execute(const Strings& argv, const Strings& environment);
-// The same, and all that it has allocated when it succeeds is in `left`, for whoever shares this process's memory.
-struct ExecLeftovers {
-  std::string program;
-  std::vector<char*> argv;
-  std::vector<char*> environment;
-};
-Error execute(const Strings& argv, const Strings& environment, ExecLeftovers& left);
 // The shell's exit code for a program that could not be run: 127 if it is missing, else 126.
 int exit_code_for(const Error& failed_to_execute);
 

@@ -27,7 +27,8 @@ void Attachments::hung_up(SessionId session) {
 }
 
 void Attachments::cancel_abandoned() {
-  for (const JobNumber job : abandoned_) state_.ledger.end_waiting({.number = job}, client_gone(), true);
+  for (const JobNumber job : abandoned_)
+    state_.ledger.feed_waiting({.number = job}, lifecycle::event::Withdrawn{lifecycle::client_gone()});
 }
 
 std::vector<sys::Fd> Attachments::hand_over(JobNumber job) {
@@ -46,7 +47,7 @@ void Attachments::review(JobNumber job) {
     const auto found = connected_.find(job);
     if (found == connected_.end()) return;
     // There is no task if the job was never committed. Its command has been told why.
-    if (const std::optional<Task> task = state_.store.task({.number = job}).value_or(std::nullopt)) {
+    if (const std::optional<StoredTask> task = state_.store.task({.number = job}).value_or(std::nullopt)) {
       server_.reply(found->second.session, Ended{.outcome = task->record.outcome});
     }
     disconnect(job);

@@ -38,19 +38,19 @@ void Cards::adopt(gpu::Inventory inventory) {
   }
   found_ = std::move(inventory.cards);
   set_drains(drains_);
-  last_look_began_ = probe_began_;
+  last_poll_began_ = probe_began_;
   node_.closeness = closeness_of(node_.cards, inventory.wirings);
   wirings_ = std::move(inventory.wirings);
   use_ = std::move(inventory.use);
-  ++looks_;
-  looked_ = sys::steady_now();
-  source_ = std::move(inventory.source);
+  ++poll_count_;
+  last_poll_ended_ = sys::steady_now();
+  discovery_ = inventory.discovery;
   warning_ = std::move(inventory.warning);
   const Millis rest = std::chrono::ceil<Millis>(9 * (sys::steady_now() - probe_began_));
   next_probe_ = sys::deadline_in(rest);
   // It may only have been slow, and a job may be waiting for it with nobody there to ask again.
   if (std::ranges::count(node_.cards, GpuHealth::kUnresponsive, &Gpu::health) > 0) {
-    second_look_ = loop_.after(rest, [this] { refresh(); });
+    second_poll_ = loop_.after(rest, [this] { poll(); });
   }
 }
 
@@ -60,10 +60,10 @@ void Cards::set_drains(health::Drains drains) {
   for (Gpu& card : node_.cards) health::apply_drains(drains_, card);
 }
 
-void Cards::refresh() {
-  if (source_ == "simulated" || is_refreshing() || sys::steady_now() < next_probe_) return;
+void Cards::poll() {
+  if (are_simulated() || is_polling() || sys::steady_now() < next_probe_) return;
   if (probe_ && probe_->is_stuck()) {
-    second_look_ = loop_.after(settings_.probe_timeout, [this] { refresh(); });
+    second_poll_ = loop_.after(settings_.probe_timeout, [this] { poll(); });
     return;
   }
   probe_began_ = sys::steady_now();
@@ -114,7 +114,7 @@ void Cards::keep_off(const std::string& uuid) {
   if (!away_.contains(uuid)) away_[uuid].watch = loop_.after(kCourtesy, [this, uuid] { away_.erase(uuid); });
 }
 
-void Cards::share(const Uuids& in_use) {
+void Cards::yield_unused(const Uuids& in_use) {
   // A job of an earlier daemon has its card's lock. Jobs that share the card may outlast it.
   for (const Gpu& card : node_.cards) {
     if (!in_use.contains(card.uuid) || locks_.contains(card.uuid)) continue;

@@ -25,33 +25,34 @@ class Cards {
       : loop_(loop), home_(home), settings_(settings) {}
 
   Result<> discover(const std::string& simulate);
-  // Looks at real cards again, in the background. It does not if it has just done so, so that probing takes a tenth of
+  // Polls real cards in the background. It does nothing if a poll has only just ended, so that polling takes a tenth of
   // the time at most.
-  void refresh();
-  [[nodiscard]] bool is_refreshing() const { return probe_ && !probe_->done(); }
+  void poll();
+  [[nodiscard]] bool is_polling() const { return probe_ && !probe_->done(); }
 
   [[nodiscard]] const sched::Node& node() const { return node_; }
-  // Without regard to drains.
+  // The cards as the last poll found them, before drains were applied.
   [[nodiscard]] const std::vector<Gpu>& as_found() const { return found_; }
   void set_drains(health::Drains drains);
-  [[nodiscard]] sys::Instant last_look_began() const { return last_look_began_; }
-  // How many looks there have been, and how long ago the last one ended.
-  [[nodiscard]] std::uint64_t looks() const { return looks_; }
-  [[nodiscard]] Millis age() const { return std::chrono::floor<Millis>(sys::steady_now() - looked_); }
+  [[nodiscard]] sys::Instant last_poll_began() const { return last_poll_began_; }
+  // How many polls have ended, and how long ago the last one did.
+  [[nodiscard]] std::uint64_t poll_count() const { return poll_count_; }
+  [[nodiscard]] Millis age() const { return std::chrono::floor<Millis>(sys::steady_now() - last_poll_ended_); }
   [[nodiscard]] const std::map<std::string, GpuUse>& use() const { return use_; }
   [[nodiscard]] const Wirings& wirings() const { return wirings_; }
-  [[nodiscard]] const std::string& source() const { return source_; }
+  [[nodiscard]] gpu::Discovery discovery() const { return discovery_; }
+  [[nodiscard]] bool are_simulated() const { return discovery_ == gpu::Discovery::kSimulated; }
   [[nodiscard]] const std::string& warning() const { return warning_; }
 
-  // False if another queue has the card, which is then away until that queue lets go.
+  // Returns false if another queue has the card, which is then away until that queue lets go.
   bool lock(const Gpu& card);
-  // -1 while a job that an earlier daemon started holds it.
+  // The descriptor of the card's lock, or -1 while a job that an earlier daemon started holds it.
   [[nodiscard]] int lock_of(const Gpu& card) const {
     return locks_.contains(card.uuid) ? locks_.at(card.uuid).get() : -1;
   }
   [[nodiscard]] bool is_away(const Gpu& card) const { return away_.contains(card.uuid); }
   // Lets go of the cards that are not in use and that another queue waits for, and keeps off them for a moment.
-  void share(const Uuids& in_use);
+  void yield_unused(const Uuids& in_use);
   void unlock_all_but(const Uuids& in_use);
   // The user whose queue has a card that this one does not hold.
   std::optional<uid_t> other_holder(const Gpu& card);
@@ -73,12 +74,12 @@ class Cards {
   sched::Node node_;
   std::vector<Gpu> found_;
   health::Drains drains_;
-  sys::Instant last_look_began_;
+  sys::Instant last_poll_began_;
   std::map<std::string, GpuUse> use_;
   Wirings wirings_;
-  std::uint64_t looks_ = 0;
-  sys::Instant looked_;
-  std::string source_;
+  std::uint64_t poll_count_ = 0;
+  sys::Instant last_poll_ended_;
+  gpu::Discovery discovery_ = gpu::Discovery::kProcfs;
   std::string warning_;
   std::map<std::string, sys::Fd> locks_;
   std::map<std::string, Away> away_;
@@ -87,7 +88,7 @@ class Cards {
   sys::Instant next_probe_;
   sys::EventLoop::Watch probe_output_;
   sys::EventLoop::Watch probe_deadline_;
-  sys::EventLoop::Watch second_look_;
+  sys::EventLoop::Watch second_poll_;
 };
 
 }  // namespace berth::queue

@@ -28,11 +28,21 @@ Result<> check_fit(State& state, const Request& request) {
   if (fits || request.resources.gpus == 0) return fits;
   if (state.cards.node().cards.empty() && state.simulate.empty())
     fits.error().help = "to try berth on simulated cards, set BERTH_SIMULATE=4";
-  state.cards.refresh();  // So that a card which has only just appeared is there for the next attempt.
+  state.cards.poll();  // So that a card which has only just appeared is there for the next attempt.
   return fits;
 }
 
-Result<> check_limits(const UserPolicy& policy, const Request& request) {
+// What --exclusive stands for: all of the CPUs, and every card that suits the request.
+Resources whole_machine(Resources resources, const sched::Node& node) {
+  // The cards are counted for a request of several, which gets no MIG instance that it has not named.
+  const std::uint32_t asked = std::exchange(resources.gpus, 2);
+  resources.gpus = std::max(asked, static_cast<std::uint32_t>(sched::candidates_for(resources, node).size()));
+  resources.gpu_share = 0;
+  resources.cpus = node.cpus;
+  return resources;
+}
+
+Result<> check_limits(const UserPolicy& policy, const JobRequest& request) {
   if (policy.max_time && request.time_limit > policy.max_time)
     return fail("the request for {} can never run: your max_time is {}",
                 format_duration(request.time_limit.value_or(Seconds())), format_duration(*policy.max_time));
@@ -51,84 +61,82 @@ Result<std::vector<Dependency>> dependencies_of(State& state, const Caller& call
   }
   if (!request.singleton) return after;
   for (const auto& [number, live] : state.ledger.jobs()) {
-    if (live.job.uid == caller.uid() && live.job.name == request.name)
+    if (live.job.uid == caller.uid() && live.job.request.name == request.name)
       after.push_back({.kind = Dependency::Kind::kAny, .job = {.number = number}});
   }
   if (after.size() > kMostDependencies) return fail("more than {} earlier jobs have this name", kMostDependencies);
   return after;
 }
 
-Result<> cancel(State& state, const Caller& caller, const JobId& id, uid_t owner, Changed& changed) {
-  const std::string& user = state.name_of(caller.uid());
-  changed.tasks += state.ledger.end_waiting(id, cancelled_by(user), owner == caller.uid());
-  for (const JobId& task : state.ledger.running_under(id)) {
-    TRY(state.runner.cancel(task, user));
-    ++changed.tasks;
-  }
-  return {};
+Result<std::uint64_t> requeue(State& state, const Caller& caller, const JobId& id) {
+  if (!state.ledger.is_live(id)) return fail("job {} has ended, and its script is no longer kept", to_string(id));
+  const Job& job = state.ledger.job_of(id);
+  if (job.client) return fail("job {} cannot be requeued: it runs attached", to_string(id));
+  if (job.request.requeue == Requeue::kNever)
+    return fail("job {} cannot be requeued: it has --no-requeue", to_string(id));
+  return state.dispatcher.requeue(id, state.name_of(caller.uid()));
 }
 
-Result<> act_on_running(State& state, const Caller& caller, const Change& call, const JobId& id, Changed& changed) {
-  const bool requeues = call.action == JobAction::kRequeue;
-  if (!state.ledger.is_live(id))
-    return fail("job {} has ended{}", to_string(id), requeues ? ", and its script is no longer kept" : "");
-  const Job& job = state.ledger.jobs().at(id.number).job;
-  if (requeues && (job.client || job.requeue == Requeue::kNever))
-    return fail("job {} cannot be requeued: it {}", to_string(id), job.client ? "runs attached" : "has --no-requeue");
-  if (!requeues && (call.signal < 1 || call.signal > 64)) return bad_input("{} is not a signal", call.signal);
-  for (const JobId& task : state.ledger.running_under(id)) {
-    TRY(requeues ? state.runner.requeue(task, state.name_of(caller.uid()))
-                 : state.runner.signal(task, call.signal, call.scope));
-    ++changed.tasks;
-  }
-  return {};
+Result<std::uint64_t> send_signal(State& state, const Change& call, const JobId& id) {
+  if (!state.ledger.is_live(id)) return fail("job {} has ended", to_string(id));
+  if (call.signal < 1 || call.signal > 64) return bad_input("{} is not a signal", call.signal);
+  const std::vector<JobId> tasks = state.ledger.running_under(id);
+  for (const JobId& task : tasks) TRY(state.supervisors.signal(task, call.signal, call.scope));
+  return tasks.size();
 }
 
-Result<> change_one(State& state, const Caller& caller, const Change& call, const JobId& named, Changed& changed) {
+Result<std::uint64_t> hold(State& state, const JobId& id) {
+  if (state.ledger.is_waiting(id)) return state.ledger.feed_waiting(id, lifecycle::event::Held());
+  return fail("job {} cannot be held: it {}", to_string(id),
+              state.ledger.is_live(id) ? "is already running" : "has ended");
+}
+
+// Returns how many tasks it has changed.
+Result<std::uint64_t> change_one(State& state, const Caller& caller, const Change& call, const JobId& named,
+                                 Strings& notices) {
   const JobId id = TRY(resolve(state, named));
-  const JobAction action = call.action;
   const Owner owner = TRY(owner_of(state, id));
   TRY(may_touch(state, caller, id, owner));
-  if (action == JobAction::kRequeue || action == JobAction::kSignal)
-    return act_on_running(state, caller, call, id, changed);
-  const bool cancelling = action == JobAction::kCancel;
-  if (cancelling && state.ledger.is_live(id)) return cancel(state, caller, id, owner.uid, changed);
-  if (cancelling) {
-    changed.notices.push_back(fmt::format("job {} had already ended", to_string(id)));
-  } else if (state.ledger.is_waiting(id)) {
-    changed.tasks += state.ledger.set_held(id, action == JobAction::kHold);
-  } else if (action == JobAction::kHold) {
-    return fail("job {} cannot be held: it {}", to_string(id),
-                state.ledger.is_live(id) ? "is already running" : "has ended");
-  } else {
-    changed.notices.push_back(fmt::format("job {} was not held", to_string(id)));
+  switch (call.action) {
+    case JobAction::kRequeue: return requeue(state, caller, id);
+    case JobAction::kSignal: return send_signal(state, call, id);
+    case JobAction::kHold: return hold(state, id);
+    case JobAction::kCancel:
+      if (state.ledger.is_live(id)) return state.dispatcher.cancel(id, state.name_of(caller.uid()));
+      notices.push_back(fmt::format("job {} had already ended", to_string(id)));
+      return 0;
+    case JobAction::kRelease:
+      if (state.ledger.is_waiting(id)) return state.ledger.feed_waiting(id, lifecycle::event::Released());
+      notices.push_back(fmt::format("job {} was not held", to_string(id)));
+      return 0;
   }
-  return {};
+  return bad_input("this daemon does not know that action");
 }
 
 }  // namespace
 
-Result<> admit(State& state, const Caller& caller, Request& request) {
-  TRY(check_fit(state, request));
-  const sched::Node& node = state.cards.node();
-  Resources& resources = request.resources;
-  if (request.exclusive) {
-    const std::uint32_t asked = std::exchange(resources.gpus, 2);
-    resources.gpus = std::max(asked, static_cast<std::uint32_t>(sched::candidates_for(resources, node).size()));
-    resources.gpu_share = 0;
-    resources.cpus = node.cpus;
-  }
+Result<JobRequest> admit(State& state, const Caller& caller, const Request& asked) {
+  TRY(check_fit(state, asked));
+  JobRequest request{.name = asked.name,
+                     .resources = asked.resources,
+                     .time_limit = asked.time_limit,
+                     .array = asked.array,
+                     .begin = asked.begin,
+                     .priority = asked.priority,
+                     .requeue = asked.requeue,
+                     .labels = asked.labels};
+  if (asked.exclusive) request.resources = whole_machine(asked.resources, state.cards.node());
   const UserPolicy& policy = state.settings.policy.of(state.name_of(caller.uid()));
   if (!request.time_limit) request.time_limit = policy.default_time ? policy.default_time : policy.max_time;
   if (Result<> allowed = check_limits(policy, request); !allowed) {
     allowed.error().help =
         fmt::format("that {} set in {}", state.settings_review.is_stale() ? "was, when the daemon started," : "is",
                     state.home.settings_file());
-    return allowed;
+    return Failure(std::move(allowed.error()));
   }
-  if (request.warning && !request.time_limit && request.labels.empty())
+  if (asked.warning && !request.time_limit && request.labels.empty())
     return bad_input("--signal needs a time limit").help("add --time");
-  return {};
+  return request;
 }
 
 Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
@@ -141,7 +149,7 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
   if (attached && request.array) return bad_input("an array cannot run attached").help("use `berth submit --array`");
   if (attached && request.begin)
     return bad_input("a job that runs attached cannot wait for a time").help("use `berth submit --begin`");
-  TRY(admit(state, caller, request));
+  JobRequest admitted = TRY(admit(state, caller, request));
   const auto waiting = state.ledger.waiting_by_user().find(caller.uid());
   const std::uint64_t tasks = request.array ? count_indices(request.array->ranges) : 1;
   if (waiting != state.ledger.waiting_by_user().end() && waiting->second + tasks > kMostWaitingPerUser) {
@@ -152,18 +160,10 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
           .uid = caller.uid(),
           .gid = caller.peer.credentials.gid,
           .user = state.name_of(caller.uid()),
-          .name = request.name,
-          .resources = request.resources,
-          .time_limit = request.time_limit,
-          .array = request.array,
-          .submitted = sys::now(),
-          .begin = request.begin,
-          .priority = request.priority,
-          .requeue = request.requeue,
-          .numbers_tasks = request.array && call.work.slurm_variables,
-          .labels = std::move(request.labels)};
+          .submitted = state.clock.now(),
+          .request = std::move(admitted),
+          .numbers_tasks = request.array && call.work.slurm_variables};
   job.after = TRY(dependencies_of(state, caller, request));
-  if (request.hold) job.held = request.array ? request.array->ranges : std::vector{IndexRange()};
   if (attached) {
     job.client = sys::identify(caller.peer.pid);
     job.client_boot = state.boot;
@@ -185,11 +185,12 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
                 format_size(state.settings.room_per_user))
         .help("an array keeps its script and environment only once");
   }
-  return state.ledger.add(std::move(job), payload);
+  return state.ledger.add(std::move(job), payload, {.is_held = request.hold});
 }
 
 Changed change(State& state, const Caller& caller, const Change& call) {
   constexpr std::size_t kMostRemarks = 100;
+  state.dispatcher.take_reports();
   std::vector<JobId> ids = call.jobs;
   for (auto at = state.ledger.jobs().begin(); call.all_mine && at != state.ledger.jobs().end(); ++at) {
     const JobId id{.number = at->first};
@@ -198,7 +199,8 @@ Changed change(State& state, const Caller& caller, const Change& call) {
   }
   Changed changed;
   for (const JobId& id : ids) {
-    const Result<> result = change_one(state, caller, call, id, changed);
+    const Result<std::uint64_t> result = change_one(state, caller, call, id, changed.notices);
+    changed.tasks += result.value_or(0);
     if (!result && changed.refusals.size() < kMostRemarks) changed.refusals.push_back({result.error()});
     if (changed.notices.size() > kMostRemarks) changed.notices.pop_back();
   }
@@ -216,8 +218,9 @@ Result<> set_drained(State& state, const Caller& caller, const SetDrained& call)
     return fail("permission denied: only {} may drain and resume this queue's cards", state.name_of(::geteuid()));
   if (call.uuid.empty() || std::ranges::count(state.cards.node().cards, call.uuid, &Gpu::uuid) == 0)
     return fail("this queue knows no card by the UUID {}", quote(call.uuid));
-  if (!call.reason) return state.care.resume(call.uuid);
-  return state.care.drain(call.uuid, {.time = sys::now(), .user = state.name_of(caller.uid()), .reason = *call.reason});
+  if (!call.reason) return state.health.resume(call.uuid);
+  return state.health.drain(call.uuid,
+                            {.time = sys::now(), .user = state.name_of(caller.uid()), .reason = *call.reason});
 }
 
 }  // namespace berth::queue

@@ -6,8 +6,8 @@
 
 namespace berth::queue {
 
-// Makes the request what this user would be given on this machine, or says why it can never run.
-Result<> admit(State& state, const Caller& caller, Request& request);
+// Returns what the request comes to for this user on this machine, or says why it can never run.
+Result<JobRequest> admit(State& state, const Caller& caller, const Request& asked);
 
 // The job's number: a new one, or the one that an earlier copy of this call was given.
 Result<JobNumber> submit(State& state, const Caller& caller, Submit call);

@@ -1,6 +1,6 @@
 // The queue's event loop. Each turn goes:
 //
-//   1. hear: calls change the ledger, and supervisors report
+//   1. handle: calls change the ledger, and supervisors report
 //   2. decide: ended tasks give up their cards, and waiting ones are placed
 //   3. commit: one transaction and one sync for all of it
 //   4. act: replies are sent, tasks are launched, and the files of ended tasks are removed
@@ -10,11 +10,13 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "queue/daemon/attachments.h"
-#include "queue/daemon/placing.h"
 #include "queue/daemon/server.h"
 #include "queue/daemon/state.h"
 
@@ -24,44 +26,51 @@ class Daemon {
  public:
   Daemon(State& state, sys::Fd listener, std::uint64_t descriptor_limit);
 
-  // Steps 2 to 4. The last turn puts nothing off. It fails only if the store can no longer be read.
+  // Does steps 2 to 4. The last turn puts nothing off. It fails only if the store can no longer be read.
   Result<> finish_turn(bool is_last);
+  // When the next turn is due, even if nothing happens.
+  [[nodiscard]] std::optional<sys::Instant> next_deadline() const;
 
  private:
-  struct Pending {
+  // The reply to a change, which waits for the commit.
+  struct PendingReply {
     SessionId session = 0;
     Reply reply;
-    uid_t user = 0;   // Of a job that was accepted.
-    Resources asked;  // The same.
+    // For a job that was accepted, these are its owner and its request.
+    uid_t user = 0;
+    Resources asked;
   };
+  // A call that only asks, and is answered after the commit.
   struct Question {
     Caller caller;
     Call call;
   };
 
-  void hear(const Caller& caller, Call call, std::vector<sys::Fd> descriptors);
-  void hear_submit(const Caller& caller, Submit call, std::vector<sys::Fd> descriptors);
-  void hung_up(SessionId session);
-  std::vector<JobId> decide(std::vector<Placed>& placed);
+  void handle_call(const Caller& caller, Call call, std::vector<sys::Fd> descriptors);
+  void handle_submit(const Caller& caller, Submit call, std::vector<sys::Fd> descriptors);
+  void handle_hang_up(SessionId session);
+  bool should_decide(bool is_last);
   bool can_put_off_endings();
-  void pause(Millis delay, const std::string& obstacle);
-  void complete(Accepted& accepted, uid_t user, const Resources& asked);
-  void launch(Placed placed);
+  void decide();
+  Result<> commit();
+  void log_obstacle();
+  void send_pending_replies();
+  void add_reason_and_notices(Accepted& accepted, uid_t user, const Resources& asked);
   void answer(Question question);
-  void answer_all();
+  void answer_questions();
 
   State& state_;
   Server server_;
   Attachments attachments_{state_, server_};
-  std::vector<Pending> pending_;
+  std::vector<PendingReply> pending_;
   std::vector<Question> questions_;
-  std::map<std::pair<JobNumber, SessionId>, Question> awaiting_;
+  std::map<std::pair<JobNumber, SessionId>, Question> awaiting_;  // These are asked again when their job changes.
   std::set<std::pair<uid_t, std::string>> notices_given_;
-  sys::EventLoop::Watch pause_;  // While it runs, no job is placed.
-  sys::EventLoop::Watch next_begin_;
-  sys::EventLoop::Watch next_answer_;
-  std::optional<sys::EventLoop::Watch> endings_due_;
-  bool store_failing_ = false;
+  std::string logged_obstacle_;
+  bool store_is_failing_ = false;
+  sys::Instant turn_began_;
+  sys::Instant answer_again_at_;
+  std::optional<sys::Instant> endings_due_at_;
 };
 
 }  // namespace berth::queue

@@ -5,7 +5,7 @@
 namespace berth::queue {
 namespace {
 
-JobView view_of(const Task& task) {
+JobView view_of(const StoredTask& task) {
   return {.id = task.id,
           .own_number = task.own_number,
           .uid = task.uid,
@@ -13,7 +13,7 @@ JobView view_of(const Task& task) {
           .record = task.record,
           .resources = task.resources,
           .time_limit = task.time_limit,
-          .output = task.output,
+          .output = task.placement.output,
           .labels = task.labels};
 }
 
@@ -21,10 +21,10 @@ JobView view_of(const Task& task) {
 void add_waiting_views(const State& state, const Job& job, Indices indices, bool as_group,
                        std::vector<JobView>& views) {
   for (const Restart& restart : job.restarts) {
-    if (indices.erase(restart.task) > 0) views.push_back(view_of(state.ledger.new_task(job, restart.task)));
+    if (indices.erase(restart.task) > 0) views.push_back(view_of(state.ledger.row_for(job, restart.task)));
   }
   if (indices.empty()) return;
-  JobView& view = views.emplace_back(view_of(state.ledger.new_task(job, *indices.begin())));
+  JobView& view = views.emplace_back(view_of(state.ledger.row_for(job, *indices.begin())));
   if (as_group) std::tie(view.id.task, view.tasks) = std::pair(std::nullopt, compress(indices));
 }
 
@@ -36,25 +36,30 @@ std::size_t size_of(std::span<const JobView> views) {
   return size;
 }
 
-void add_live_views(const State& state, const JobId& id, const Outlook& outlook, std::vector<JobView>& views) {
+void add_live_views(const State& state, const JobId& id, const Forecast& forecast, std::vector<JobView>& views) {
   const LiveJob* const live = state.ledger.find(id.number);
   if (live == nullptr) return;
   const std::size_t first = views.size();
   for (const Indices* const all : {&live->waiting, &live->held}) {
-    if (id.task && (!live->job.array || !all->contains(*id.task))) continue;
+    if (id.task && (!live->job.request.array || !all->contains(*id.task))) continue;
     const std::size_t start = views.size();
-    add_waiting_views(state, live->job, id.task ? Indices{*id.task} : *all, live->job.array && !id.task, views);
+    add_waiting_views(state, live->job, id.task ? Indices{*id.task} : *all, live->job.request.array && !id.task, views);
     for (JobView& view : std::span(views).subspan(start)) {
       view.record.outcome.state = JobState::kPending;
-      view.reason = all == &live->held ? "JobHeldUser" : reason_for(state, *live, outlook);
-      if (all != &live->held) view.expected_start = outlook.start_of(live->job);
+      std::optional<WaitReason> reason = WaitReason::kHeld;
+      if (all != &live->held) {
+        reason = reason_for(state, *live, forecast);
+        view.expected_start = forecast.start_of(live->job);
+      }
+      if (reason) view.reason = to_string(*reason);
     }
   }
-  for (const JobId& task : state.ledger.running_under(id)) views.push_back(view_of(state.ledger.running().at(task)));
+  for (const JobId& task : state.ledger.running_under(id))
+    views.push_back(view_of(state.ledger.row_for(state.ledger.running().at(task))));
   for (JobView& view : std::span(views).subspan(first)) {
-    view.throttle = live->job.array.value_or(Array()).throttle;
+    view.throttle = live->job.request.array.value_or(Array()).throttle;
     view.after = live->job.after;
-    view.may_requeue = live->job.requeue != Requeue::kNever && !live->job.client;
+    view.may_requeue = live->job.request.requeue != Requeue::kNever && !live->job.client;
   }
 }
 
@@ -67,7 +72,7 @@ Result<JobId> resolve(State& state, const JobId& id) {
   if (const Job* const job = next == jobs.begin() ? nullptr : &std::prev(next)->second.job;
       job != nullptr && id.number <= job->last_number())
     return job->task_id(static_cast<std::uint32_t>(job->lowest_index() + id.number - job->number - 1));
-  const std::optional<Task> last = TRY(state.store.last_task_before(id.number));
+  const std::optional<StoredTask> last = TRY(state.store.last_task_before(id.number));
   if (!last || last->own_number < id.number || last->own_number - id.number > last->id.task) return id;
   return JobId{.number = last->id.number,
                .task = last->id.task.value_or(0) - static_cast<std::uint32_t>(last->own_number - id.number)};
@@ -76,22 +81,22 @@ Result<JobId> resolve(State& state, const JobId& id) {
 // A page is bounded in the work that it takes, and so may be empty.
 Result<ViewPage> report(State& state, const Caller& /*caller*/, const Describe& call) {
   constexpr std::size_t kMostViews = 150;  // Of 32 KiB each, at worst.
-  const Outlook outlook(state);
+  const Forecast forecast(state);
   ViewPage page;
   const JobId only = TRY(resolve(state, call.job.value_or(JobId())));
   if (call.of_ended) {
     const Store::Scan scan =
         TRY(state.store.ended_tasks(call.job ? std::optional(only) : std::nullopt, call.after, call.since, kMostViews));
-    for (const Task& task : scan.tasks) page.views.push_back(view_of(task));
+    for (const StoredTask& task : scan.tasks) page.views.push_back(view_of(task));
     page.next = scan.next;
   } else if (call.job) {
-    add_live_views(state, only, outlook, page.views);
+    add_live_views(state, only, forecast, page.views);
   } else {
     const std::map<JobNumber, LiveJob>& jobs = state.ledger.jobs();
     std::size_t size = 0;
     for (auto at = jobs.upper_bound(call.after.number); at != jobs.end() && !page.next; ++at) {
       const std::size_t first = page.views.size();
-      add_live_views(state, {.number = at->first}, outlook, page.views);
+      add_live_views(state, {.number = at->first}, forecast, page.views);
       size += size_of(std::span(page.views).subspan(first));
       if (size >= kMiB) page.next = {.number = at->first};
     }

@@ -2,7 +2,6 @@
 
 #include "queue/daemon/commands.h"
 #include "queue/daemon/explaining_running.h"
-#include "queue/daemon/placing.h"
 #include "queue/daemon/reports.h"
 
 namespace berth::queue {
@@ -99,10 +98,10 @@ Strings shortages(const Resources& wanted, std::size_t ready, const sched::Room&
 }
 
 Explanation explain_resources(State& state, const sched::Waiting& own, const std::string& subject,
-                              const Outlook& outlook) {
+                              const Forecast& forecast) {
   const Resources& wanted = own.resources;
   const sched::Node& node = state.cards.node();
-  const sched::Room free = outlook.situation().room();
+  const sched::Room free = forecast.situation().room();
   const Result<> fit = sched::fits(wanted, node, "this machine");
   Explanation answer = fit ? Explanation{.verdict = Verdict::kWaits} : refusal_of(wanted, node, fit.error());
   std::size_t ready = 0;
@@ -122,44 +121,44 @@ Explanation explain_resources(State& state, const sched::Waiting& own, const std
     lacks.push_back(fmt::format("the GPU's memory is the host's, of which {} is free", format_size(free.memory)));
   const std::string ahead = job_ahead(state, own);
   if (!ahead.empty()) lacks.push_back(ahead);
-  const sched::Limit limit = state.ledger.scheduler().limit_on(own, outlook.situation().running);
+  const sched::Limit limit = state.ledger.scheduler().limit_on(own, forecast.situation().running);
   if (limit != sched::Limit::kNone)
     lacks.push_back(fmt::format("{} is at the {} of berth.toml", state.name_of(own.user),
                                 limit == sched::Limit::kGpus ? "max_gpus" : "max_jobs"));
-  if (lacks.empty() && state.ledger.find(own.job) != nullptr && state.obstacle.empty())
+  if (lacks.empty() && state.ledger.find(own.job) != nullptr && state.dispatcher.obstacle().empty())
     lacks.emplace_back("what is free is set aside for jobs that go first");
-  if (!state.obstacle.empty()) lacks.push_back("no job can start: " + state.obstacle);
+  if (!state.dispatcher.obstacle().empty()) lacks.push_back("no job can start: " + state.dispatcher.obstacle());
   if (lacks.empty()) return {.verdict = Verdict::kCanRun, .summary = subject + " can start now", .rows = answer.rows};
   answer.summary = fmt::format("{} waits for {}: {}", subject, describe_resources(wanted), join(lacks, "; "));
   add_standing(state, own, answer);
-  if (ahead.empty() && limit == sched::Limit::kNone && state.obstacle.empty() && !lacks_unified_memory)
+  if (ahead.empty() && limit == sched::Limit::kNone && state.dispatcher.obstacle().empty() && !lacks_unified_memory)
     answer.nearest = cut_down(wanted, ready, free.cpus, free.memory);
   return answer;
 }
 
 Explanation explain_waiting(State& state, const LiveJob& live, const JobId& id) {
   const std::string name = "job " + to_string(id);
-  const Outlook outlook(state);
-  const std::string_view reason = reason_for(state, live, outlook);
+  const Forecast forecast(state);
+  const std::optional<WaitReason> reason = reason_for(state, live, forecast);
   const auto waits = [&](const std::string& why, std::string help) {
     return Explanation{.verdict = Verdict::kWaits, .summary = name + " " + why, .help = std::move(help)};
   };
-  if (reason.empty() || (id.task && live.held.contains(*id.task)))
+  if (!reason || (id.task && live.held.contains(*id.task)))
     return waits("is held", fmt::format("`berth release {}` lets it start", to_string(id)));
-  if (reason == "Dependency") {
+  if (reason == WaitReason::kDependency) {
     Strings others;
     for (const Dependency& each : live.job.after) others.push_back(to_string(each.job));
     return waits("waits for job " + shorten(join(others, ", "), 200),
                  fmt::format("`berth why {}` says how that stands", others.front()));
   }
-  if (reason == "JobArrayTaskLimit")
+  if (reason == WaitReason::kArrayThrottle)
     return waits(
         fmt::format("waits because {} of its tasks are running, the most that its --array allows", live.running), "");
-  if (reason == "Reconnecting")
+  if (reason == WaitReason::kReconnecting)
     return waits("waits for its `berth run` to connect again, after a restart of the daemon", "");
-  const std::optional<Time> start = outlook.start_of(live.job);
-  if (reason == "BeginTime") return waits("waits until " + format_local(start.value_or(Time())), "");
-  Explanation answer = explain_resources(state, as_waiting(live.job), name, outlook);
+  const std::optional<Time> start = forecast.start_of(live.job);
+  if (reason == WaitReason::kBeginTime) return waits("waits until " + format_local(start.value_or(Time())), "");
+  Explanation answer = explain_resources(state, as_waiting(live.job), name, forecast);
   if (start)
     answer.notes.push_back("if every job runs to its time limit and no more come, it starts at " +
                            format_local(*start));
@@ -170,19 +169,21 @@ Explanation explain_waiting(State& state, const LiveJob& live, const JobId& id) 
 
 Result<Explanation> report(State& state, const Caller& caller, const Explain& call) {
   if (!call.job) {
-    Request request{.resources = call.resources, .time_limit = call.time_limit, .exclusive = call.exclusive};
-    const Result<> admitted = admit(state, caller, request);
+    const Request request{.resources = call.resources, .time_limit = call.time_limit, .exclusive = call.exclusive};
+    const Result<JobRequest> admitted = admit(state, caller, request);
     if (!admitted && sched::fits(call.resources, state.cards.node(), ""))
       return Explanation{
           .verdict = Verdict::kCannotRun, .summary = admitted.error().message, .help = admitted.error().help};
-    return explain_resources(state, {.user = caller.uid(), .resources = request.resources, .span = request.time_limit},
-                             "the request", Outlook(state));
+    sched::Waiting own{.user = caller.uid(), .resources = call.resources, .span = call.time_limit};
+    if (admitted) std::tie(own.resources, own.span) = std::tie(admitted->resources, admitted->time_limit);
+    return explain_resources(state, own, "the request", Forecast(state));
   }
   const JobId id = TRY(resolve(state, *call.job));
   TRY(owner_of(state, id));
   if (state.ledger.is_waiting(id)) return explain_waiting(state, *state.ledger.find(id.number), id);
   if (const std::vector<JobId> running = state.ledger.running_under(id); !running.empty())
-    return explain_running(state.ledger.running().at(running.front()), state.runner.attempt_of(running.front()));
+    return explain_running(state.ledger.running().at(running.front()), state.ledger.job_of(id).request,
+                           state.supervisors.attempt_of(running.front()));
   const Tally tally = TRY(state.store.tally(id));
   if (tally.examples.empty())
     return Explanation{.verdict = Verdict::kCompleted, .summary = fmt::format("job {} completed", to_string(id))};

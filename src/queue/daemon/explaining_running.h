@@ -2,11 +2,11 @@
 
 #include "model/explanation.h"
 #include "queue/attempt_file.h"
-#include "queue/daemon/store.h"
+#include "queue/daemon/job.h"
 
 namespace berth::queue {
 
 // Where the task runs and, if it should be over, which processes keep it from ending.
-Explanation explain_running(const Task& task, const Attempt& attempt);
+Explanation explain_running(const RunningTask& task, const JobRequest& request, const Attempt& attempt);
 
 }  // namespace berth::queue

@@ -1,25 +1,51 @@
 #include "queue/daemon/ledger.h"
 
 #include <algorithm>
+#include <variant>
 
-#include "sys/host.h"
+#include "sched/booking.h"
 
 namespace berth::queue {
 namespace {
 
+using lifecycle::Phase;
+using lifecycle::effect::RecordAttempt;
+
 // Removes and returns the indices that the id covers.
 Indices take_covered(Indices& indices, const JobId& id) {
   if (!id.task) return std::exchange(indices, {});
-  return indices.erase(*id.task) > 0 ? Indices{*id.task} : Indices();
+  if (indices.erase(*id.task) == 0) return {};
+  return {*id.task};
+}
+
+Indices& tasks_in(LiveJob& live, Phase phase) { return phase == Phase::kHeld ? live.held : live.waiting; }
+
+// Null if the transition ends no attempt.
+const RecordAttempt* record_in(const lifecycle::Transition& transition) {
+  for (const lifecycle::Effect& effect : transition.effects) {
+    if (const auto* const record = std::get_if<RecordAttempt>(&effect)) return record;
+  }
+  return nullptr;
+}
+
+bool is_unseen_failure(const RecordAttempt& record) {
+  return record.ending.outcome.state != JobState::kCompleted && !record.owner_knows;
 }
 
 bool is_sound(const Job& job) {
-  return (!job.array || validate(*job.array)) && (job.held.empty() || validate(Array{.ranges = job.held}));
+  return (!job.request.array || validate(*job.request.array)) &&
+         (job.held.empty() || validate(Array{.ranges = job.held}));
 }
 
-std::string describe(const Dependency& dependency) {
-  return fmt::format("job {} {}", to_string(dependency.job),
-                     dependency.kind == Dependency::Kind::kOk ? "did not complete" : "did not fail");
+RunningTask running_task_in(StoredTask row) {
+  Record& record = row.record;
+  row.placement.host = record.host;
+  return {.id = row.id,
+          .state = {.phase = Phase::kRunning, .attempt = record.attempt},
+          .started = record.moment(),
+          .grant = sched::grant_for(row.resources, std::move(record.gpus)),
+          .placement = std::move(row.placement),
+          .observed = {.meter = std::move(row.meter), .usage = record.usage, .note = std::move(record.note)}};
 }
 
 }  // namespace
@@ -53,10 +79,11 @@ Result<> Ledger::load() {
     take_covered(jobs_[id.number].waiting, id);
     take_covered(jobs_[id.number].held, id);
   };
-  loader.running = [&](Task task) {
+  loader.running = [&](StoredTask task) {
     if (!jobs_.contains(task.id.number)) return;
     ++jobs_[task.id.number].running;
-    running_[task.id] = std::move(task);
+    const JobId id = task.id;
+    running_[id] = running_task_in(std::move(task));
   };
   last_number_ = std::max(last_number_, TRY(store_.load(loader)));
   for (auto& [number, live] : jobs_) {
@@ -69,11 +96,11 @@ Result<> Ledger::load() {
 LiveJob& Ledger::insert(Job job) {
   const JobNumber number = job.number;
   LiveJob& live = jobs_.emplace_hint(jobs_.end(), number, LiveJob{.job = std::move(job)})->second;
-  live.waiting = live.job.array ? expand(live.job.array->ranges) : Indices{0};
+  live.waiting = live.job.request.array ? expand(live.job.request.array->ranges) : Indices{0};
   live.held = expand(live.job.held);
   scheduler_.set_policy(live.job.uid, settings_.policy.of(live.job.user));
-  if (live.job.begin > sys::now()) deferred_.emplace(live.job.begin.value_or(Time()), number);
-  if (live.job.resources.gpus > 0) ++gpu_jobs_;
+  if (live.job.request.begin > clock_.now()) deferred_.emplace(live.job.request.begin.value_or(Time()), number);
+  if (live.job.request.resources.gpus > 0) ++gpu_jobs_;
   footprint_by_user_[live.job.uid] += live.job.footprint;
   for (const std::uint32_t index : live.held) live.waiting.erase(index);
   for (const Dependency& dependency : live.job.after) {
@@ -83,48 +110,54 @@ LiveJob& Ledger::insert(Job job) {
   return live;
 }
 
-JobNumber Ledger::add(Job job, std::string_view payload) {
+JobNumber Ledger::add(Job job, std::string_view payload, const lifecycle::event::Submitted& submitted) {
   job.number = ++last_number_;
   const JobNumber number = std::exchange(last_number_, job.last_number());
+  if (lifecycle::step({}, submitted, job.traits(), now()).state.phase == Phase::kHeld)
+    job.held = job.request.array ? job.request.array->ranges : std::vector{IndexRange()};
   store_.add_job(job, payload);
-  changed(insert(std::move(job)));
+  note_change(insert(std::move(job)));
   return number;
 }
 
 void Ledger::set_connected(JobNumber number, bool connected) {
-  connected ? void(connected_.insert(number)) : void(connected_.erase(number));
-  if (jobs_.contains(number)) recount(jobs_[number]);
+  if (connected) {
+    connected_.insert(number);
+  } else {
+    connected_.erase(number);
+  }
+  reconsider(number);
   changed_.insert(number);
 }
 
-std::uint64_t Ledger::set_held(const JobId& id, bool held) {
+std::uint64_t Ledger::feed_waiting(const JobId& id, const lifecycle::Event& event) {
   if (!is_waiting(id)) return 0;
   LiveJob& live = jobs_.at(id.number);
-  Indices moved = take_covered(held ? live.waiting : live.held, id);
-  const std::uint64_t count = moved.size();
-  (held ? live.held : live.waiting).merge(moved);
-  unstored_holds_.insert(id.number);
-  changed(live);
+  std::uint64_t count = 0;
+  // The tasks in one phase are alike, so one transition serves them all.
+  for (const Phase phase : {Phase::kWaiting, Phase::kHeld}) {
+    const lifecycle::Transition transition = lifecycle::step({.phase = phase}, event, live.job.traits(), now());
+    if (transition.state.phase == phase) continue;
+    Indices moved = take_covered(tasks_in(live, phase), id);
+    count += moved.size();
+    const RecordAttempt* const record = record_in(transition);
+    if (record == nullptr) {
+      tasks_in(live, transition.state.phase).merge(moved);
+      to_store_.insert(id.number);
+      continue;
+    }
+    for (const std::uint32_t index : moved) {
+      StoredTask row = row_for(live.job, index);
+      row.record.outcome = record->ending.outcome;
+      row.record.ended = record->ending.time;
+      store_.put_task(row, is_unseen_failure(*record));
+    }
+  }
+  note_change(live);
   return count;
 }
 
-std::uint64_t Ledger::end_waiting(const JobId& id, const Outcome& outcome, bool owner_knows) {
-  if (!is_waiting(id)) return 0;
-  LiveJob& live = jobs_.at(id.number);
-  Indices ending = take_covered(live.waiting, id);
-  ending.merge(take_covered(live.held, id));
-  const Time now = sys::now();
-  for (const std::uint32_t index : ending) {
-    Task task = new_task(live.job, index);
-    task.record.outcome = outcome;
-    task.record.ended = now;
-    store_.put_task(task, !owner_knows && !live.job.client);
-  }
-  changed(live);
-  return ending.size();
-}
-
-Task Ledger::new_task(const Job& job, std::uint32_t index) const {
+StoredTask Ledger::row_for(const Job& job, std::uint32_t index) const {
   const JobId id = job.task_id(index);
   return {.id = id,
           .token = job.token,
@@ -136,93 +169,115 @@ Task Ledger::new_task(const Job& job, std::uint32_t index) const {
                      .attempt = job.restarts_of(index),
                      .host = host_,
                      .user = job.user,
-                     .name = job.name,
+                     .name = job.request.name,
                      .submitted = job.submitted},
           .own_number = job.number_of(index),
-          .resources = job.resources,
-          .time_limit = job.time_limit,
-          .labels = job.labels};
+          .resources = job.request.resources,
+          .time_limit = job.request.time_limit,
+          .labels = job.request.labels};
 }
 
-void Ledger::start(const JobId& id, Placement placement) {
+StoredTask Ledger::row_for(const RunningTask& task) const {
+  StoredTask row = row_for(job_of(task.id), task.id.task.value_or(0));
+  row.placement = task.placement;
+  row.meter = task.observed.meter;
+  Record& record = row.record;
+  record.attempt = task.state.attempt;
+  record.host = task.placement.host;
+  record.outcome.state = JobState::kRunning;
+  record.started = task.started;
+  record.isolation = isolate::to_string(task.placement.cgroup.mechanism);
+  record.gpus = task.grant.gpus();
+  record.note = task.observed.note;
+  record.usage = task.observed.usage;
+  return row;
+}
+
+void Ledger::grant(const JobId& id, Grant grant, Placement placement) {
   LiveJob& live = jobs_.at(id.number);
   take_covered(live.waiting, id);
   ++live.running;
-  Task task = new_task(live.job, id.task.value_or(0));
-  task.record.outcome.state = JobState::kRunning;
-  task.record.started = sys::now();
-  task.record.isolation = isolate::to_string(placement.cgroup.mechanism);
-  task.record.gpus = std::move(placement.cards);
-  task.output = std::move(placement.output);
-  task.errors = std::move(placement.errors);
-  task.boot = std::move(placement.boot);
-  task.cgroup = std::move(placement.cgroup);
-  task.cpus = std::move(placement.cpus);
-  store_.put_task(task, false);
-  running_[id] = std::move(task);
-  changed(live);
+  RunningTask& task = running_[id];
+  task = {.id = id,
+          .state = {.phase = Phase::kWaiting, .attempt = live.job.restarts_of(id.task.value_or(0))},
+          .started = clock_.now(),
+          .grant = std::move(grant),
+          .placement = std::move(placement)};
+  store_.put_task(row_for(task), false);
+  note_change(live);
+}
+
+lifecycle::Transition Ledger::step(const RunningTask& task, const lifecycle::Event& event) const {
+  return lifecycle::step(task.state, event, job_of(task.id).traits(), now());
+}
+
+void Ledger::apply(const JobId& id, const lifecycle::Transition& transition, const sched::Node& node) {
+  const lifecycle::TaskState& next = transition.state;
+  if (lifecycle::holds_grant(next.phase)) {
+    running_.at(id).state = next;
+    return;
+  }
+  RunningTask task = std::move(running_.extract(id).mapped());
+  const JobId ended = task.id;
+  const std::uint32_t index = ended.task.value_or(0);
+  const bool runs_again = next.phase == Phase::kWaiting;
+  LiveJob& live = jobs_.at(ended.number);
+  --live.running;
+  if (const RecordAttempt* const record = record_in(transition))
+    record_attempt(std::move(task), *record, runs_again, node);
+  if (runs_again) {
+    live.waiting.insert(index);
+    store_.drop_task(ended);
+  }
+  if (next.attempt != live.job.restarts_of(index)) {
+    std::erase_if(live.job.restarts, [&](const Restart& each) { return each.task == index; });
+    live.job.restarts.push_back({.task = index, .count = next.attempt});
+    to_store_.insert(ended.number);
+  }
+  note_change(live);
+}
+
+void Ledger::record_attempt(RunningTask task, const RecordAttempt& record, bool runs_again, const sched::Node& node) {
+  const Job& job = job_of(task.id);
+  const Time end = record.ending.time;
+  task.observed.usage = std::exchange(task.observed.meter, {}).total(task.grant.cards.size(), end - task.started);
+  StoredTask row = row_for(task);
+  row.record.outcome = record.ending.outcome;
+  row.record.ended = std::max(end, task.started);  // The clock can be set back.
+  if (end > task.started) {
+    scheduler_.usage().charge(job.uid, sched::rate_of(job.request.resources, node), task.started, end);
+    store_.set("usage", scheduler_.usage().to_text());
+  }
+  if (runs_again) {
+    store_.put_earlier_attempt(row);
+  } else {
+    store_.put_task(row, is_unseen_failure(record));
+  }
 }
 
 bool Ledger::add_note(const JobId& id, const std::string& note) {
-  Task& task = running_.at(id);
-  if (contains(task.record.note, note)) return false;
-  task.record.note += (task.record.note.empty() ? "" : "; ") + note;
-  store_.put_task(task, false);
+  RunningTask& task = running_.at(id);
+  std::string& notes = task.observed.note;
+  if (contains(notes, note)) return false;
+  if (!notes.empty()) notes += "; ";
+  notes += note;
+  store_.put_task(row_for(task), false);
   changed_.insert(id.number);
   return true;
 }
 
-void Ledger::meter(const JobId& id, const std::string& uuid, const GpuUse& use) {
-  Task& task = running_.at(id);
-  task.meter.add(uuid, use, sys::wall_clock());
-  task.record.usage = task.meter.total(task.record.gpus.size(), sys::now() - task.record.moment());
+void Ledger::meter(const JobId& id, const std::string& uuid, const GpuUse& use, Millis polled_at) {
+  RunningTask& task = running_.at(id);
+  task.observed.meter.add(uuid, use, polled_at);
+  task.observed.usage = task.observed.meter.total(task.grant.cards.size(), clock_.now() - task.started);
 }
 
 void Ledger::store_meters() {
   for (const auto& [id, task] : running_) {
-    if (task.record.usage == GpuUsage()) continue;
-    store_.put_task(task, false);
+    if (task.observed.usage == GpuUsage()) continue;
+    store_.put_task(row_for(task), false);
     changed_.insert(id.number);
   }
-}
-
-void Ledger::requeue(LiveJob& live, const Task& task) {
-  const std::uint32_t index = task.id.task.value_or(0);
-  std::erase_if(live.job.restarts, [&](const Restart& each) { return each.task == index; });
-  live.job.restarts.push_back({.task = index, .count = task.record.attempt + 1});
-  live.waiting.insert(index);
-  unstored_holds_.insert(task.id.number);
-  store_.put_earlier_attempt(task);
-  store_.drop_task(task.id);
-  changed(live);
-}
-
-void Ledger::finish(const JobId& id, const Ending& ending, double rate) {
-  LiveJob& live = jobs_.at(id.number);
-  Task task = std::move(running_.at(id));
-  running_.erase(id);
-  --live.running;
-  task.record.outcome = ending.outcome;
-  task.record.ended = std::max(ending.time, task.record.moment());
-  task.record.usage = std::exchange(task.meter, {}).total(task.record.gpus.size(), ending.time - task.record.moment());
-  if (ending.time > task.record.moment()) {
-    scheduler_.usage().charge(task.uid, rate, task.record.moment(), ending.time);
-    store_.set("usage", scheduler_.usage().to_text());
-  }
-  if (ending.outcome.state == JobState::kRequeued) return requeue(live, task);
-  // Whoever ran it attached, or cancelled it, knows how it ended.
-  const bool owner_knows = live.job.client || ending.outcome.reason == cancelled_by(live.job.user).reason;
-  store_.put_task(task, ending.outcome.state != JobState::kCompleted && !owner_knows);
-  changed(live);
-}
-
-void Ledger::put_back(const JobId& id) {
-  LiveJob& live = jobs_.at(id.number);
-  running_.erase(id);
-  --live.running;
-  live.waiting.insert(id.task.value_or(0));
-  store_.drop_task(id);
-  changed(live);
 }
 
 void Ledger::recount(LiveJob& live) {
@@ -231,14 +286,17 @@ void Ledger::recount(LiveJob& live) {
   std::uint64_t& total = waiting_by_user_[job.uid];
   total = total - std::exchange(live.counted, count) + count;
 
+  const std::optional<Time>& begin = job.request.begin;
+  const std::optional<Array>& array = job.request.array;
+  const bool is_deferred = begin && deferred_.contains({*begin, job.number});
+  const bool lacks_its_client = job.client && !is_connected(job.number);
   auto ready = static_cast<std::uint32_t>(live.waiting.size());
-  if (!job.after.empty() || (job.begin && deferred_.contains({*job.begin, job.number})) || live.is_throttled() ||
-      (job.client && !is_connected(job.number))) {
+  if (!job.after.empty() || is_deferred || live.is_throttled() || lacks_its_client) {
     ready = 0;
-  } else if (job.array && job.array->throttle > 0) {
-    ready = std::min(ready, job.array->throttle - live.running);
+  } else if (array && array->throttle > 0) {
+    ready = std::min(ready, array->throttle - live.running);
   }
-  scheduler_.set_ready(as_waiting(job), ready, sys::now());
+  scheduler_.set_ready(as_waiting(job), ready, clock_.now());
 }
 
 void Ledger::reconsider(JobNumber number) {
@@ -247,15 +305,19 @@ void Ledger::reconsider(JobNumber number) {
 
 // Every limit is followed by the same wait between TERM and KILL, so that makes no job late for another.
 sched::Waiting as_waiting(const Job& job) {
-  return {
-      .job = job.number, .user = job.uid, .resources = job.resources, .span = job.time_limit, .priority = job.priority};
+  return {.job = job.number,
+          .user = job.uid,
+          .resources = job.request.resources,
+          .span = job.request.time_limit,
+          .priority = job.request.priority};
 }
 
 std::optional<Time> Ledger::next_begin() const {
-  return deferred_.empty() ? std::nullopt : std::optional(deferred_.begin()->first);
+  if (deferred_.empty()) return std::nullopt;
+  return deferred_.begin()->first;
 }
 
-void Ledger::changed(LiveJob& live) {
+void Ledger::note_change(LiveJob& live) {
   const JobNumber number = live.job.number;
   recount(live);
   changed_.insert(number);
@@ -263,7 +325,7 @@ void Ledger::changed(LiveJob& live) {
     for (const JobNumber dependent : found->second) to_review_.emplace(dependent, number);
   }
   if (live.counted > 0 || live.running > 0) return;
-  if (live.job.resources.gpus > 0) --gpu_jobs_;
+  if (live.job.request.resources.gpus > 0) --gpu_jobs_;
   footprint_by_user_[live.job.uid] -= live.job.footprint;
   store_.drop_job(number);
   dependents_.erase(number);
@@ -271,9 +333,9 @@ void Ledger::changed(LiveJob& live) {
 }
 
 void Ledger::settle() {
-  while (!deferred_.empty() && deferred_.begin()->first <= sys::now())
+  while (!deferred_.empty() && deferred_.begin()->first <= clock_.now())
     reconsider(deferred_.extract(deferred_.begin()).value().second);
-  for (const JobNumber number : std::exchange(unstored_holds_, {})) {
+  for (const JobNumber number : std::exchange(to_store_, {})) {
     if (!jobs_.contains(number)) continue;
     LiveJob& live = jobs_[number];
     live.job.held = compress(live.held);
@@ -281,44 +343,23 @@ void Ledger::settle() {
   }
   while (!to_review_.empty()) {
     const auto [dependent, target] = to_review_.extract(to_review_.begin()).value();
-    review(dependent, target);
+    review_dependencies(dependent, target);
     if (!jobs_.contains(target)) dependents_.erase(target);
   }
 }
 
-void Ledger::review(JobNumber dependent, JobNumber target) {
-  const auto found = jobs_.find(dependent);
-  if (found == jobs_.end()) return;
-  LiveJob& live = found->second;
-  std::optional<Dependency> broken;
-  const std::size_t met = std::erase_if(live.job.after, [&](const Dependency& dependency) {
-    const Verdict verdict = dependency.job.number == target ? judge(dependency) : Verdict::kOpen;
-    if (verdict == Verdict::kNever) broken = dependency;
-    return verdict == Verdict::kMet;
-  });
-  if (broken) {
-    // Slurm would leave it waiting for ever, and `wait` with it.
-    const Outcome outcome{.state = JobState::kCancelled,
-                          .reason = "its dependency can never be met: " + describe(*broken)};
-    end_waiting({.number = dependent}, outcome, false);
-  } else if (met > 0) {
-    changed(live);
+std::set<std::string> Ledger::cards_in_use() const {
+  std::set<std::string> uuids;
+  for (const auto& [id, task] : running_) {
+    for (const Grant::Card& card : task.grant.cards) uuids.insert(card.gpu.uuid);
   }
+  return uuids;
 }
 
-Ledger::Verdict Ledger::judge(const Dependency& dependency) {
-  using Kind = Dependency::Kind;
-  if (dependency.kind == Kind::kStarted) return is_waiting(dependency.job) ? Verdict::kOpen : Verdict::kMet;
-  if (is_live(dependency.job) || std::ranges::count(set_aside_, dependency.job.number) > 0) return Verdict::kOpen;
-  if (dependency.kind == Kind::kAny) return Verdict::kMet;
-  const Result<Tally> tally = store_.tally(dependency.job);
-  if (!tally) {
-    store_.spoil(tally.error());
-    return Verdict::kOpen;
-  }
-  // A job that has been forgotten was judged before, and would have ended this one then.
-  if (tally->completed + tally->not_completed == 0) return Verdict::kMet;
-  return (tally->not_completed == 0) == (dependency.kind == Kind::kOk) ? Verdict::kMet : Verdict::kNever;
+Bytes Ledger::footprint_of(uid_t user) const {
+  const auto found = footprint_by_user_.find(user);
+  if (found == footprint_by_user_.end()) return 0;
+  return found->second;
 }
 
 const LiveJob* Ledger::find(JobNumber number) const {
@@ -330,7 +371,7 @@ bool Ledger::is_waiting(const JobId& id) const {
   const LiveJob* const live = find(id.number);
   if (live == nullptr) return false;
   if (!id.task) return !live->waiting.empty() || !live->held.empty();
-  return live->job.array && (live->waiting.contains(*id.task) || live->held.contains(*id.task));
+  return live->job.request.array && (live->waiting.contains(*id.task) || live->held.contains(*id.task));
 }
 
 std::vector<JobId> Ledger::running_under(const JobId& id) const {

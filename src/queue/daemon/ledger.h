@@ -1,30 +1,37 @@
-// The state of every job that is not over, and the rules by which it changes. Each change is also written to the
-// store, at the latest by settle(), so after a commit the two agree; after a failed commit, load() makes them agree
-// again.
+// The state of every job that is not over. Each change is also written to the store, at the latest by settle(), so
+// after a commit the two agree. After a failed commit, load() makes them agree again.
+//
+// The ledger decides nothing about a task by itself: it records the transitions of lifecycle/task.h.
 #pragma once
 
 #include <map>
 #include <set>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "config/settings.h"
-#include "queue/attempt_file.h"
+#include "lifecycle/task.h"
+#include "queue/daemon/clock.h"
+#include "queue/daemon/job.h"
 #include "queue/daemon/store.h"
 #include "sched/scheduler.h"
 
 namespace berth::queue {
 
+// The tasks of a job that wait are only two sets of indices, so that a long array costs little.
 struct LiveJob {
-  Job job;  // Its `after` holds only what is not yet met.
+  Job job;
   Indices waiting;
   Indices held;
   std::uint32_t running = 0;
   std::uint32_t counted = 0;  // What it adds to its owner's count of waiting tasks.
 
+  // Whether as many of its tasks run as its --array allows.
   [[nodiscard]] bool is_throttled() const {
-    return job.array && job.array->throttle > 0 && running >= job.array->throttle;
+    const std::optional<Array>& array = job.request.array;
+    return array && array->throttle > 0 && running >= array->throttle;
   }
 };
 
@@ -32,91 +39,97 @@ sched::Waiting as_waiting(const Job& job);
 
 class Ledger {
  public:
-  Ledger(Store& store, std::string host, const config::Settings& settings)
-      : store_(store), host_(std::move(host)), settings_(settings) {}
+  Ledger(Store& store, std::string host, const config::Settings& settings, const Clock& clock)
+      : store_(store), host_(std::move(host)), settings_(settings), clock_(clock) {}
 
   Result<> load();
 
   // Gives the job its number. The payload is encoded.
-  JobNumber add(Job job, std::string_view payload);
+  JobNumber add(Job job, std::string_view payload, const lifecycle::event::Submitted& submitted = {});
   // An attached job can start only while its command is connected.
   void set_connected(JobNumber number, bool connected);
-  // These change the waiting tasks that the id covers, and return how many they changed.
-  std::uint64_t set_held(const JobId& id, bool held);
-  std::uint64_t end_waiting(const JobId& id, const Outcome& outcome, bool owner_knows);
+  // Feeds an event to the waiting and held tasks that the id covers, and returns how many it changed. They need no
+  // runner, so the ledger can carry out all of their effects.
+  std::uint64_t feed_waiting(const JobId& id, const lifecycle::Event& event);
 
-  struct Placement {
-    std::vector<Gpu> cards;
-    isolate::Cgroup cgroup;
-    std::string output;
-    std::string errors;
-    std::string boot;
-    std::string cpus;
-  };
-  void start(const JobId& id, Placement placement);
-  // Its owner is charged at that `rate`. After the state REQUEUED, the task waits again.
-  void finish(const JobId& id, const Ending& ending, double rate);
-  // To a running task's record. False if it has that note already.
+  // Moves a waiting task to running(), with what it is to hold. It must then be fed the event Placed.
+  void grant(const JobId& id, Grant grant, Placement placement);
+  // What the event would do to the task.
+  [[nodiscard]] lifecycle::Transition step(const RunningTask& task, const lifecycle::Event& event) const;
+  // Records a transition of a task in running(). An attempt that ends is charged to its owner's share of `node`.
+  void apply(const JobId& id, const lifecycle::Transition& transition, const sched::Node& node);
+
+  // Adds a sentence to a running task's record. Returns false if the record has it already.
   bool add_note(const JobId& id, const std::string& note);
-  // A look at one of a running task's cards. Only store_meters() and the task's end write it.
-  void meter(const JobId& id, const std::string& uuid, const GpuUse& use);
+  // Takes in one poll of one of a running task's cards. Only store_meters() and the task's end write it to the store.
+  void meter(const JobId& id, const std::string& uuid, const GpuUse& use, Millis polled_at);
   void store_meters();
-  // For a task that was placed, and never started.
-  void put_back(const JobId& id);
-  // What should start now. Afterwards, each of those must be given to start() or to reconsider().
-  std::vector<sched::Start> plan(const sched::Situation& situation) { return scheduler_.pass(situation); }
-  void reconsider(JobNumber number);
 
-  // Before each commit: stores the holds, and frees or cancels the jobs whose dependencies have been decided.
+  // Runs a pass of the scheduler. Each job that it starts must then be given to grant() or to reconsider().
+  std::vector<sched::Action> plan(const sched::Situation& situation) { return scheduler_.pass(situation); }
+  void reconsider(JobNumber number);
+  // Stores the holds, and frees or withdraws the jobs whose dependencies have been decided. It precedes each commit.
   void settle();
-  // The jobs that have changed since the last call.
+  // Returns the jobs that have changed since the last call.
   std::set<JobNumber> take_changed() { return std::exchange(changed_, {}); }
 
-  [[nodiscard]] Task new_task(const Job& job, std::uint32_t index) const;
-  // The earliest time that a job waits for.
+  // The row of a task that has not started.
+  [[nodiscard]] StoredTask row_for(const Job& job, std::uint32_t index) const;
+  [[nodiscard]] StoredTask row_for(const RunningTask& task) const;
+  // The earliest time that a job's --begin waits for.
   [[nodiscard]] std::optional<Time> next_begin() const;
   [[nodiscard]] std::size_t gpu_jobs() const { return gpu_jobs_; }
+  // Null if the job is over.
   [[nodiscard]] const LiveJob* find(JobNumber number) const;
+  // The job must not be over.
+  [[nodiscard]] const Job& job_of(const JobId& id) const { return jobs_.at(id.number).job; }
+  // Whether a task that the id covers is waiting or held.
   [[nodiscard]] bool is_waiting(const JobId& id) const;
   [[nodiscard]] bool is_connected(JobNumber number) const { return connected_.contains(number); }
   [[nodiscard]] std::vector<JobId> running_under(const JobId& id) const;
   [[nodiscard]] bool is_live(const JobId& id) const { return is_waiting(id) || !running_under(id).empty(); }
   [[nodiscard]] const std::map<JobNumber, LiveJob>& jobs() const { return jobs_; }
-  [[nodiscard]] const std::map<JobId, Task>& running() const { return running_; }
+  // The tasks that hold a grant.
+  [[nodiscard]] const std::map<JobId, RunningTask>& running() const { return running_; }
+  // The UUIDs of the cards that those tasks hold.
+  [[nodiscard]] std::set<std::string> cards_in_use() const;
   [[nodiscard]] const std::map<uid_t, std::uint64_t>& waiting_by_user() const { return waiting_by_user_; }
-  [[nodiscard]] Bytes footprint_of(uid_t user) const {
-    return footprint_by_user_.contains(user) ? footprint_by_user_.at(user) : 0;
-  }
+  [[nodiscard]] Bytes footprint_of(uid_t user) const;
   [[nodiscard]] const sched::Scheduler& scheduler() const { return scheduler_; }
+  // The jobs that queue.db has, but that could not be read.
   [[nodiscard]] const std::vector<JobNumber>& set_aside() const { return set_aside_; }
   [[nodiscard]] JobNumber last_number() const { return last_number_; }
   // Tells this queue's records from those of any other, on this host or another.
   [[nodiscard]] std::string cluster() const { return "queue-" + store_.queue_id(); }
 
  private:
-  enum class Verdict : std::uint8_t { kOpen, kMet, kNever };
+  enum class DependencyState : std::uint8_t { kOpen, kMet, kNever };
 
+  [[nodiscard]] lifecycle::Now now() const { return {.time = clock_.now(), .instant = clock_.instant()}; }
   LiveJob& insert(Job job);
-  // To be called after every change to a job. It may remove the job.
-  void changed(LiveJob& live);
+  // Must be called after every change to a job. It removes the job if no task is left.
+  void note_change(LiveJob& live);
+  // Tells the scheduler how many of the job's tasks may start.
   void recount(LiveJob& live);
-  void requeue(LiveJob& live, const Task& task);
-  Verdict judge(const Dependency& dependency);
-  void review(JobNumber dependent, JobNumber target);
+  void record_attempt(RunningTask task, const lifecycle::effect::RecordAttempt& record, bool runs_again,
+                      const sched::Node& node);
+  DependencyState state_of(const Dependency& dependency);
+  void review_dependencies(JobNumber dependent, JobNumber target);
 
   Store& store_;
   std::string host_;
   const config::Settings& settings_;
+  const Clock& clock_;
   std::map<JobNumber, LiveJob> jobs_;
-  std::map<JobId, Task> running_;
+  std::map<JobId, RunningTask> running_;
   sched::Scheduler scheduler_{settings_.policy.half_life, settings_.policy.patience};
-  std::set<std::pair<Time, JobNumber>> deferred_;
+  std::set<std::pair<Time, JobNumber>> deferred_;  // The jobs whose --begin has not come.
   std::size_t gpu_jobs_ = 0;
   std::map<uid_t, std::uint64_t> waiting_by_user_;
   std::map<uid_t, Bytes> footprint_by_user_;
   std::unordered_map<JobNumber, std::set<JobNumber>> dependents_;
-  std::set<std::pair<JobNumber, JobNumber>> to_review_;  // A dependent, and a job that it depends on.
-  std::set<JobNumber> unstored_holds_;
+  std::set<std::pair<JobNumber, JobNumber>> to_review_;  // Each is a dependent, and a job that it depends on.
+  std::set<JobNumber> to_store_;                         // The jobs whose holds or restarts have changed.
   std::set<JobNumber> connected_;
   std::set<JobNumber> changed_;
   std::vector<JobNumber> set_aside_;

@@ -14,16 +14,12 @@ ino_t inode_of(const std::string& path) {
 
 }  // namespace
 
-void Publisher::wake_in(Millis delay) {
-  timer_ = loop_.after(delay, [] {});
-}
-
 void Publisher::note_change() {
-  if (!std::exchange(behind_, true)) wake_in(Seconds(1));
+  if (!std::exchange(behind_, true)) publish_at_ = sys::deadline_in(Seconds(1));
 }
 
 void Publisher::publish_if_due() {
-  if (behind_ && !timer_.active()) static_cast<void>(publish_batch());
+  if (behind_ && sys::steady_now() >= publish_at_) static_cast<void>(publish_batch());
 }
 
 Result<> Publisher::publish_all() {
@@ -33,10 +29,16 @@ Result<> Publisher::publish_all() {
 
 Result<bool> Publisher::publish_batch() {
   Result<bool> more = copy_batch();
-  warning_ = more ? "" : "history is behind: " + more.error().message;
-  if (!more) history_.reset();
   behind_ = more.value_or(true);
-  behind_ ? wake_in(more ? Seconds(0) : Seconds(5)) : timer_.cancel();
+  warning_.clear();
+  publish_at_ = {};
+  if (!more) {
+    warning_ = "history is behind: " + more.error().message;
+    history_.reset();
+    publish_at_ = sys::deadline_in(Seconds(5));
+  } else if (*more) {
+    publish_at_ = sys::steady_now();
+  }
   return more;
 }
 
@@ -47,17 +49,17 @@ Result<bool> Publisher::copy_batch() {
     history_ = TRY(home_.write_history(Millis(50)));
     history_inode_ = inode_of(home_.history_file());
   }
-  std::vector<Task> ended = TRY(store_.unpublished(kBatch));
+  std::vector<StoredTask> ended = TRY(store_.unpublished(kBatch));
   std::vector<Record> records;
   records.reserve(ended.size() + ledger_.running().size());
-  for (Task& task : ended) records.push_back(std::move(task.record));
-  std::vector<Task> requeued = TRY(store_.earlier_attempts());
-  for (Task& task : requeued) records.push_back(std::move(task.record));
-  for (const auto& [id, task] : ledger_.running()) records.push_back(task.record);
+  for (StoredTask& task : ended) records.push_back(std::move(task.record));
+  std::vector<StoredTask> requeued = TRY(store_.earlier_attempts());
+  for (StoredTask& task : requeued) records.push_back(std::move(task.record));
+  for (const auto& [id, task] : ledger_.running()) records.push_back(ledger_.row_for(task).record);
   TRY(history_->publish(ledger_.cluster(), records));
   // With a server, `sync` takes them there.
   if (settings_.database.empty()) TRY(history::Spool(home_.spool_folder()).forward_faults(*history_, true));
-  for (const Task& task : ended) store_.mark_published(task.id);
+  for (const StoredTask& task : ended) store_.mark_published(task.id);
   if (!requeued.empty()) store_.drop_earlier_attempts();
   TRY(store_.commit());
   return ended.size() == kBatch;

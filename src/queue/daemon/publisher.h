@@ -5,31 +5,29 @@
 #include <memory>
 #include <string>
 
+#include "queue/daemon/clock.h"
 #include "queue/daemon/ledger.h"
-#include "sys/event_loop.h"
 
 namespace berth::queue {
 
 class Publisher {
  public:
-  Publisher(sys::EventLoop& loop, const Home& home, const config::Settings& settings, Store& store,
-            const Ledger& ledger)
-      : loop_(loop), home_(home), settings_(settings), store_(store), ledger_(ledger) {}
+  Publisher(const Home& home, const config::Settings& settings, Store& store, const Ledger& ledger)
+      : home_(home), settings_(settings), store_(store), ledger_(ledger) {}
 
-  // There is something new, which can wait a moment for company.
+  // Says that a record has changed. It is published a second later, together with what else has changed by then.
   void note_change();
-  // Publishes one batch if its time has come. Like publish_all, only between commits.
+  // Publishes one batch if its time has come. Like publish_all(), it may be called only between commits.
   void publish_if_due();
   Result<> publish_all();
   [[nodiscard]] const std::string& warning() const { return warning_; }
+  [[nodiscard]] Deadlines deadlines() const { return {publish_at_}; }
 
  private:
-  // Whether there is more.
+  // These return whether there is more to publish.
   Result<bool> publish_batch();
   Result<bool> copy_batch();
-  void wake_in(Millis delay);
 
-  sys::EventLoop& loop_;
   const Home& home_;
   const config::Settings& settings_;
   Store& store_;
@@ -37,7 +35,7 @@ class Publisher {
   std::unique_ptr<history::Store> history_;
   ino_t history_inode_ = 0;
   bool behind_ = false;
-  sys::EventLoop::Watch timer_;
+  sys::Instant publish_at_;
   std::string warning_;
 };
 

@@ -4,8 +4,6 @@
 #include <cerrno>
 
 #include "base/version.h"
-#include "queue/daemon/placing.h"
-#include "queue/daemon/watch.h"
 #include "sys/files.h"
 
 namespace berth::queue {
@@ -14,24 +12,23 @@ namespace {
 QueueEntry entry_for(const Job& job) {
   return {.id = {.number = job.number},
           .user = job.user,
-          .name = job.name,
-          .gpu_count = job.resources.gpus,
-          .gpu_type = job.resources.gpu_type,
+          .name = job.request.name,
+          .gpu_count = job.request.resources.gpus,
+          .gpu_type = job.request.resources.gpu_type,
           .submitted = job.submitted,
-          .time_limit = job.time_limit};
+          .time_limit = job.request.time_limit};
 }
 
-void add_waiting(const Job& job, const Indices& indices, std::string_view reason, std::vector<QueueEntry>& entries) {
-  if (indices.empty()) return;
+void add_waiting(const Job& job, const Indices& indices, WaitReason reason, std::vector<QueueEntry>& entries) {
   QueueEntry& entry = entries.emplace_back(entry_for(job));
-  entry.reason = reason;
-  if (job.array) entry.tasks = compress(indices);
+  entry.reason = to_string(reason);
+  if (job.request.array) entry.tasks = compress(indices);
 }
 
-void add_holder(const Task& task, GpuStatus& status) {
-  status.add_holder(task.record.job, task.record.user);
+void add_holder(const JobId& id, const std::string& user, const Grant::Card& granted, GpuStatus& status) {
+  status.add_holder(to_string(id), user);
   const Bytes left = status.share_left.value_or(nominal_memory(status.gpu).value_or(0));
-  if (task.resources.gpu_share > 0) status.share_left = left - std::min(left, task.resources.gpu_share);
+  if (granted.share > 0) status.share_left = left - std::min(left, granted.share);
 }
 
 bool anyone_can_reach(std::string folder) {
@@ -47,14 +44,15 @@ bool anyone_can_reach(std::string folder) {
 std::vector<GpuStatus> card_states(State& state) {
   std::vector<GpuStatus> cards;
   for (const Gpu& card : state.cards.node().cards) {
-    GpuStatus& status = cards.emplace_back(GpuStatus{.gpu = card, .outsiders = outsiders_on(state, card)});
+    GpuStatus& status = cards.emplace_back(GpuStatus{.gpu = card, .outsiders = state.use.outsiders_on(card)});
     for (const auto& [id, task] : state.ledger.running()) {
-      if (std::ranges::count(task.record.gpus, card.uuid, &Gpu::uuid) == 0) continue;
-      add_holder(task, status);
-      status.note_idleness(task.meter.idle_time(card.uuid), state.settings.idle_after);
+      const Grant::Card* const granted = task.grant.find(card.uuid);
+      if (granted == nullptr) continue;
+      add_holder(id, state.ledger.job_of(id).user, *granted, status);
+      status.note_idleness(task.observed.meter.idle_time(card.uuid), state.settings.idle_after);
     }
     if (const auto use = state.cards.use().find(card.uuid); use != state.cards.use().end()) status.use = use->second;
-    health::apply_drains(state.care.drains(), status);
+    health::apply_drains(state.health.drains(), status);
     if (!status.job.empty() || !card.usable()) continue;
     if (const std::optional<uid_t> holder = state.cards.other_holder(card)) status.user = state.name_of(*holder);
   }
@@ -66,7 +64,7 @@ Result<Owner> owner_of(State& state, const JobId& id) {
     const Job& job = state.ledger.jobs().at(id.number).job;
     return Owner{.uid = job.uid, .token = job.token};
   }
-  const std::optional<Task> task = TRY(state.store.task(id));
+  const std::optional<StoredTask> task = TRY(state.store.task(id));
   if (!task) return Failure({.message = fmt::format("there is no job {} in this queue", to_string(id)), .code = ESRCH});
   return Owner{.uid = task->uid, .token = task->token};
 }
@@ -76,32 +74,34 @@ Result<> may_touch(State& state, const Caller& caller, const JobId& id, const Ow
   return fail("permission denied: job {} belongs to {}", to_string(id), state.name_of(owner.uid));
 }
 
-const sched::Situation& Outlook::situation() const {
-  if (!situation_) situation_ = std::make_unique<sched::Situation>(situation_of(state_));
+const sched::Situation& Forecast::situation() const {
+  if (!situation_) situation_ = std::make_unique<sched::Situation>(state_.dispatcher.situation());
   return *situation_;
 }
 
-std::optional<Time> Outlook::start_of(const Job& job) const {
-  if (job.begin > sys::now()) return job.begin;
+std::optional<Time> Forecast::start_of(const Job& job) const {
+  if (job.request.begin > sys::now()) return job.request.begin;
   if (!starts_) starts_ = std::make_unique<std::map<JobNumber, Time>>(state_.ledger.scheduler().forecast(situation()));
   const auto found = starts_->find(job.number);
   return found == starts_->end() ? std::nullopt : std::optional(found->second);
 }
 
-std::string_view reason_for(const State& state, const LiveJob& live, const Outlook& outlook) {
+std::optional<WaitReason> reason_for(const State& state, const LiveJob& live, const Forecast& forecast) {
   const Job& job = live.job;
-  if (live.waiting.empty()) return "";
-  if (!job.after.empty()) return "Dependency";
-  if (job.begin > sys::now()) return "BeginTime";
-  if (live.is_throttled()) return "JobArrayTaskLimit";
-  if (job.client && !state.ledger.is_connected(job.number)) return "Reconnecting";
-  if (!state.obstacle.empty()) return "SystemFailure";
-  if (!sched::fits(job.resources, state.cards.node(), "")) return "ReqNodeNotAvail";
+  if (live.waiting.empty()) return std::nullopt;
+  if (!job.after.empty()) return WaitReason::kDependency;
+  if (job.request.begin > sys::now()) return WaitReason::kBeginTime;
+  if (live.is_throttled()) return WaitReason::kArrayThrottle;
+  if (job.client && !state.ledger.is_connected(job.number)) return WaitReason::kReconnecting;
+  if (!state.dispatcher.obstacle().empty()) return WaitReason::kSystemFailure;
+  if (!sched::fits(job.request.resources, state.cards.node(), "")) return WaitReason::kCardsGone;
   const sched::Scheduler& scheduler = state.ledger.scheduler();
-  const sched::Limit limit = scheduler.limit_on(as_waiting(job), outlook.situation().running);
-  if (limit != sched::Limit::kNone) return limit == sched::Limit::kGpus ? "AssocGrpGRES" : "AssocMaxJobsLimit";
+  const sched::Limit limit = scheduler.limit_on(as_waiting(job), forecast.situation().running);
+  if (limit == sched::Limit::kGpus) return WaitReason::kGpuLimit;
+  if (limit == sched::Limit::kJobs) return WaitReason::kJobLimit;
   const std::optional<sched::Reservation>& reservation = scheduler.reservation();
-  return !reservation || reservation->job.job == job.number ? "Resources" : "Priority";
+  if (reservation && reservation->job.job != job.number) return WaitReason::kPriority;
+  return WaitReason::kResources;
 }
 
 Result<std::optional<Tally>> report(State& state, const Caller& caller, const Await& call) {
@@ -124,8 +124,8 @@ Result<Location> report(State& state, const Caller& caller, const Locate& call) 
   const Owner owner = TRY(owner_of(state, call.job));
   TRY(may_touch(state, caller, call.job, owner));
   const LiveJob* const live = state.ledger.find(call.job.number);
-  const std::optional<Task> task = TRY(state.store.task(call.job));
-  if (!call.job.task && (live != nullptr ? live->job.array.has_value() : task && task->id.task)) {
+  const std::optional<StoredTask> task = TRY(state.store.task(call.job));
+  if (!call.job.task && (live != nullptr ? live->job.request.array.has_value() : task && task->id.task)) {
     const JobId example =
         task ? task->id : live->job.task_id(*(live->waiting.empty() ? live->held : live->waiting).begin());
     return bad_input("job {} is an array", call.job.number)
@@ -134,13 +134,13 @@ Result<Location> report(State& state, const Caller& caller, const Locate& call) 
   if (!task) return Location{.outcome = {.state = JobState::kPending}};
   // The home may have been moved since.
   const std::string kept = state.home.log_file(task->id);
-  const bool is_kept = task->output.ends_with("/logs/" + sys::name_of(kept)) && sys::exists(kept);
+  const bool is_kept = task->placement.output.ends_with("/logs/" + sys::name_of(kept)) && sys::exists(kept);
   return Location{.outcome = task->record.outcome,
                   .started = task->record.started.has_value(),
-                  .output = is_kept ? kept : task->output,
+                  .output = is_kept ? kept : task->placement.output,
                   .uid = task->uid,
                   .gid = task->gid,
-                  .errors = task->errors};
+                  .errors = task->placement.errors};
 }
 
 Result<QueuePage> report(State& state, const Caller& /*caller*/, const ListQueue& call) {
@@ -154,11 +154,11 @@ Result<QueuePage> report(State& state, const Caller& /*caller*/, const ListQueue
     QueueEntry& entry = page.entries.emplace_back(entry_for(jobs.at(id.number).job));
     entry.id = id;
     entry.state = JobState::kRunning;
-    entry.gpus = task.record.gpus;
-    entry.started = task.record.started;
+    entry.gpus = task.grant.gpus();
+    entry.started = task.started;
   }
   const std::size_t most = page.entries.size() + std::clamp<std::size_t>(call.most, 1, kMostEntries);
-  const Outlook outlook(state);
+  const Forecast forecast(state);
   std::size_t ranges = 0;
   for (auto at = jobs.upper_bound(call.after); at != jobs.end(); ++at) {
     const LiveJob& live = at->second;
@@ -168,9 +168,11 @@ Result<QueuePage> report(State& state, const Caller& /*caller*/, const ListQueue
       break;
     }
     const std::size_t before = page.entries.size();
-    add_waiting(live.job, live.waiting, reason_for(state, live, outlook), page.entries);
-    if (!live.waiting.empty()) page.entries.back().expected_start = outlook.start_of(live.job);
-    add_waiting(live.job, live.held, "JobHeldUser", page.entries);
+    if (const std::optional<WaitReason> reason = reason_for(state, live, forecast)) {
+      add_waiting(live.job, live.waiting, *reason, page.entries);
+      page.entries.back().expected_start = forecast.start_of(live.job);
+    }
+    if (!live.held.empty()) add_waiting(live.job, live.held, WaitReason::kHeld, page.entries);
     for (std::size_t i = before; i < page.entries.size(); ++i) ranges += page.entries[i].tasks.size();
   }
   return page;
@@ -202,10 +204,10 @@ Result<Status> report(State& state, const Caller& /*caller*/, const GetStatus& /
                 .version = std::string(version()),
                 .home = state.home.folder(),
                 .shared = sys::is_root() && anyone_can_reach(state.home.folder()),
-                .isolation = std::string(isolate::to_string(state.confinement.top.mechanism)),
-                .why_unconfined = state.confinement.why_none,
-                .limits_memory = state.confinement.limits_memory,
-                .discovery = state.cards.source(),
+                .isolation = std::string(isolate::to_string(state.confiner.confinement().top.mechanism)),
+                .why_unconfined = state.confiner.confinement().why_none,
+                .limits_memory = state.confiner.confinement().limits_memory,
+                .discovery = std::string(to_string(state.cards.discovery())),
                 .gpus = static_cast<std::uint32_t>(cards.size()),
                 .free_gpus = static_cast<std::uint32_t>(std::ranges::count(cards, "free", &GpuStatus::state)),
                 .cpus = node.cpus,

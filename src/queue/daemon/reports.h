@@ -1,8 +1,12 @@
 // The calls that only ask. They are answered between commits, so they never show what a crash could take back.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <optional>
+#include <vector>
 
+#include "model/wait_reason.h"
 #include "queue/daemon/server.h"
 #include "queue/daemon/state.h"
 
@@ -20,10 +24,11 @@ Result<> may_touch(State& state, const Caller& caller, const JobId& id, const Ow
 // A task of an array, if the id is that task's own number, and otherwise the id as it is.
 Result<JobId> resolve(State& state, const JobId& id);
 
-// What is worked out once for all the jobs of one answer, and only if one of them needs it.
-class Outlook {
+// The scheduler's view of the machine, and the times at which waiting jobs should start. Each is worked out once for
+// all the jobs of one answer, and only if one of them needs it.
+class Forecast {
  public:
-  explicit Outlook(const State& state) : state_(state) {}
+  explicit Forecast(const State& state) : state_(state) {}
 
   [[nodiscard]] const sched::Situation& situation() const;
   [[nodiscard]] std::optional<Time> start_of(const Job& job) const;
@@ -34,8 +39,8 @@ class Outlook {
   mutable std::unique_ptr<std::map<JobNumber, Time>> starts_;
 };
 
-// Why the job's tasks that are not held are waiting. Empty if there are none.
-std::string_view reason_for(const State& state, const LiveJob& live, const Outlook& outlook);
+// Why the job's tasks that are not held are waiting. It returns nothing if there are no such tasks.
+std::optional<WaitReason> reason_for(const State& state, const LiveJob& live, const Forecast& forecast);
 
 std::vector<GpuStatus> card_states(State& state);
 

@@ -59,11 +59,11 @@ Result<> run_until_stopped(State& state, Daemon& daemon, const sys::Fd& signals,
   for (;;) {
     TRY(daemon.finish_turn(stopping));
     if (stopping) break;
-    state.loop.run_once();
+    state.loop.run_once(daemon.next_deadline());
     if (std::exchange(may_be_deleted, !changes) && was_deleted(lock)) return {};
   }
   if (const Result<> published = state.publisher.publish_all(); !published) sys::tell(published.error());
-  state.runner.tidy();
+  state.supervisors.tidy();
   state.store.tidy();
   return {};
 }
@@ -97,7 +97,7 @@ Result<> serve(const Home& home, const std::function<void(const Status&)>& when_
   when_ready(TRY(report(state, {}, GetStatus())));
   Result<> result = run_until_stopped(state, daemon, signals, lock);
   if (!socket_stays && !was_deleted(lock)) ::unlink(home.socket().c_str());
-  state.confinement.top.remove_if_unused();
+  state.confiner.confinement().top.remove_if_unused();
   return result;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "gpu/kernel.h"
 #include "sys/files.h"
 
 namespace berth::queue {
@@ -21,27 +20,8 @@ Result<std::string> choose_simulation(Store& store, bool has_jobs) {
   return wanted;
 }
 
-Result<isolate::Confinement> choose_confinement(const State& state) {
-  if (!state.simulate.empty()) return isolate::Confinement{.why_none = "the cards are simulated"};
-  const config::Settings& settings = state.settings;
-  isolate::Confinement confinement = TRY(isolate::find_confinement(
-      {settings.isolation, settings.cgroup, settings.hide_user_manager}, "berth-" + state.store.queue_id()));
-  TRY(isolate::leave_job_cgroups(confinement.top));
-  return confinement;
-}
-
-// Half a confinement would be recorded as a whole one.
-Result<> check_deniable(State& state) {
-  const auto has_no_node = [](const Gpu& card) { return card.usable() && gpu::devices_of(card).empty(); };
-  if (!state.confinement.top.confines() || std::ranges::none_of(state.cards.node().cards, has_no_node)) return {};
-  if (state.settings.isolation != "auto")
-    return fail("berth.toml demands isolation, but a card has no device node to deny");
-  state.confinement = {.why_none = "a card has no device node to deny"};
-  return {};
-}
-
-// Left by a daemon that died between making a file and committing, or between committing and removing one. Files that
-// are locked belong to jobs of a queue.db that has since been replaced.
+// Removes the files of a daemon that died between making a file and committing, or between committing and removing one.
+// Files that are locked belong to jobs of a queue.db that has since been replaced.
 void remove_stale_attempts(const Home& home, const Ledger& ledger) {
   for (const std::string& name : sys::list_folder(home.run_folder())) {
     const std::optional<JobId> id = job_of_file(name);
@@ -59,41 +39,30 @@ Result<> State::recover() {
   TRY(sys::make_folders(home.run_folder(), 0711));
   TRY(sys::make_folders(home.logs_folder(), 0755));
   simulate = TRY(choose_simulation(store, !ledger.jobs().empty()));
-  // First, because a daemon that a job started can open only that job's cards until it has left the job's cgroup.
-  confinement = TRY(choose_confinement(*this));
+  // This comes first, because a daemon that a job started can open only that job's cards until it has left the job's
+  // cgroup.
+  TRY(confiner.choose(!simulate.empty()));
   TRY(cards.discover(simulate));
-  TRY(check_deniable(*this));
+  TRY(confiner.check_deniable(cards.node().cards));
   TRY(store.commit());
   remove_stale_attempts(home, ledger);
-  for (const auto& [id, task] : ledger.running()) runner.adopt(task);
-  care.start(home.monitor(settings, !simulate.empty()), home.health_folder());
+  health.start(home.monitor(settings, !simulate.empty()), home.health_folder());
+  dispatcher.adopt_running_tasks();
   publisher.note_change();
   return {};
 }
 
-Result<> State::renew_confinement() {
-  if (!confinement.has_lapsed()) return {};
-  confinement = TRY(choose_confinement(*this));
-  return {};
-}
-
-Uuids State::cards_in_use() const {
-  Uuids uuids;
-  for (const auto& [id, task] : ledger.running()) {
-    for (const Gpu& card : task.record.gpus) uuids.insert(card.uuid);
-  }
-  return uuids;
-}
-
 Strings State::warnings() const {
-  Strings all = {obstacle.empty() ? "" : "no job can start: " + obstacle, publisher.warning(), care.warning()};
+  Strings all;
+  if (!dispatcher.obstacle().empty()) all.push_back("no job can start: " + dispatcher.obstacle());
+  append(all, {publisher.warning(), health.warning()});
   for (const JobNumber number : ledger.set_aside())
     all.push_back(fmt::format("job {} is damaged in {}, and was set aside", number, home.queue_file()));
   for (const auto& [id, task] : ledger.running()) {
-    if (!task.record.note.empty()) all.push_back(fmt::format("job {}: {}", to_string(id), task.record.note));
-    for (const Gpu& card : task.record.gpus) {
-      if (const Seconds idle = task.meter.idle_time(card.uuid); is_long_idle(idle, settings.idle_after))
-        all.push_back(fmt::format("job {} of {} has left {} idle for {}", to_string(id), task.record.user,
+    if (!task.observed.note.empty()) all.push_back(fmt::format("job {}: {}", to_string(id), task.observed.note));
+    for (const Gpu& card : task.grant.gpus()) {
+      if (const Seconds idle = task.observed.meter.idle_time(card.uuid); is_long_idle(idle, settings.idle_after))
+        all.push_back(fmt::format("job {} of {} has left {} idle for {}", to_string(id), ledger.job_of(id).user,
                                   name_cards({card}), format_duration(idle)));
     }
   }

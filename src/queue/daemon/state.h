@@ -1,39 +1,33 @@
+// The parts of a daemon, put together. Each part is given only the others that it needs. The whole is seen only by the
+// code that handles calls: daemon.h, commands.h and reports.h.
 #pragma once
 
 #include <map>
 #include <string>
+#include <utility>
 
-#include "isolate/confinement.h"
 #include "queue/daemon/cards.h"
-#include "queue/daemon/care.h"
+#include "queue/daemon/clock.h"
+#include "queue/daemon/confiner.h"
+#include "queue/daemon/dispatcher.h"
+#include "queue/daemon/health_monitor.h"
 #include "queue/daemon/ledger.h"
+#include "queue/daemon/local_machine.h"
+#include "queue/daemon/process_runner.h"
 #include "queue/daemon/publisher.h"
-#include "queue/daemon/runner.h"
 #include "queue/daemon/settings_review.h"
+#include "queue/daemon/supervisors.h"
+#include "queue/daemon/use_monitor.h"
 
 namespace berth::queue {
 
-// What watch.h has seen on the cards.
-struct Watch {
-  std::map<std::string, std::vector<Outsider>> outsiders;
-  Uuids used_lately;  // By a job, at some time since the last look.
-  std::uint64_t looks_seen = 0;
-  sys::Instant next_storing;
-  sys::EventLoop::Watch timer;
-  sys::EventLoop::Watch delay;
-};
-
-// The parts of a daemon that know about jobs and cards.
 struct State {
   State(sys::EventLoop& event_loop, Home place, config::Settings chosen, Store opened)
       : loop(event_loop), home(std::move(place)), settings(std::move(chosen)), store(std::move(opened)) {}
 
   // Loads the queue, finds the cards and the confinement, and takes over the jobs that are running.
   Result<> recover();
-  // Gets a new scope from systemd, if the one for jobs has been stopped.
-  Result<> renew_confinement();
 
-  [[nodiscard]] Uuids cards_in_use() const;
   // What is wrong, for whoever asks about the queue.
   [[nodiscard]] Strings warnings() const;
   // Looking a user up can mean the network, so it is done once.
@@ -43,19 +37,22 @@ struct State {
   Home home;
   config::Settings settings;
   Store store;
+  SystemClock clock;
   SettingsReview settings_review{home, settings};
-  std::string host = sys::host_name();
   std::string boot = sys::boot_id();
-  Ledger ledger{store, host, settings};
-  Cards cards{loop, home, settings};
-  Runner runner{loop, home};
-  Publisher publisher{loop, home, settings, store, ledger};
-  Care care{loop, cards, ledger, runner, publisher};
-  Watch watch;
-  isolate::Confinement confinement;
-  std::string simulate;
-  std::string obstacle;  // Why no job can start, while that is so.
+  std::string simulate;  // The value of BERTH_SIMULATE that the queue runs with.
   std::map<uid_t, std::string> user_names;
+
+  Ledger ledger{store, sys::host_name(), settings, clock};
+  Publisher publisher{home, settings, store, ledger};
+  Cards cards{loop, home, settings};
+  Confiner confiner{settings, store.queue_id()};
+  Supervisors supervisors{loop, home};
+  HealthMonitor health{loop, cards, publisher};
+  UseMonitor use{loop, settings, cards, ledger, supervisors};
+  LocalMachine machine{cards, health, use};
+  ProcessRunner runner{home, settings, ledger, cards, confiner, supervisors};
+  Dispatcher dispatcher{store, ledger, runner, machine, clock};
 };
 
 }  // namespace berth::queue

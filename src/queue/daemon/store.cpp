@@ -16,9 +16,9 @@ namespace {
 using sys::Blob;
 using sys::Row;
 
-// Each `body` is the struct of that name in the encoding of base/codec.h. Payloads are apart from jobs, so that loading
-// the queue does not read them. `task` is -1 for a plain job, and `state` is a JobState. The partial indexes are empty
-// nearly all the time.
+// Each `body` is a Job, a Payload or a StoredTask, in the encoding of base/codec.h. Payloads are apart from jobs, so
+// that loading the queue does not read them. `task` is -1 for a plain job, and `state` is a JobState. The partial
+// indexes are empty nearly all the time.
 constexpr std::array kMigrations = {R"(
 CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE jobs (number INTEGER PRIMARY KEY, body BLOB NOT NULL);
@@ -73,19 +73,6 @@ JobNumber highest_number_in(const Home& home) {
 
 }  // namespace
 
-std::uint32_t Job::lowest_index() const {
-  return array ? std::ranges::min(array->ranges, {}, &IndexRange::first).first : 0;
-}
-
-JobNumber Job::last_number() const {
-  return array && numbers_tasks ? number_of(std::ranges::max(array->ranges, {}, &IndexRange::last).last) : number;
-}
-
-std::uint32_t Job::restarts_of(std::uint32_t index) const {
-  const auto found = std::ranges::find(restarts, index, &Restart::task);
-  return found == restarts.end() ? 0 : found->count;
-}
-
 Result<Store> Store::open(const Home& home) {
   const auto file = sys::status_of(home.queue_file());
   sys::Database database = TRY(sys::Database::open(home.queue_file(), sys::Database::Access::kWrite, Seconds(1)));
@@ -104,6 +91,14 @@ Result<Store> Store::open(const Home& home) {
   store.queue_id_ = TRY(store.setting("id"));
   if (is_new) store.set("last_number", std::to_string(highest_number_in(home)));
   TRY(store.commit());
+  return store;
+}
+
+Result<Store> Store::open_in_memory() {
+  sys::Database database = TRY(sys::Database::open(":memory:", sys::Database::Access::kWrite, Seconds(0)));
+  TRY(database.migrate(kMigrations));
+  Store store(std::move(database));
+  store.queue_id_ = TRY(store.setting("id"));
   return store;
 }
 
@@ -128,8 +123,11 @@ Result<JobNumber> Store::load(const Loader& loader) {
                     [&](const Row& row) {
                       loader.not_waiting(id_in(row));
                       if (row.integer(2) != code_of(JobState::kRunning)) return;
-                      std::optional<Task> task = decode<Task>(row.bytes(3));
-                      task ? loader.running(*std::move(task)) : void(unreadable = id_in(row));
+                      if (std::optional<StoredTask> task = decode<StoredTask>(row.bytes(3))) {
+                        loader.running(*std::move(task));
+                      } else {
+                        unreadable = id_in(row);
+                      }
                     }));
   // Without it, nobody knows which cards are taken.
   if (unreadable) return database_.damaged(fmt::format("the running job {} is unreadable", to_string(*unreadable)));
@@ -157,7 +155,7 @@ void Store::drop_job(JobNumber number) {
   write("DELETE FROM payloads WHERE number = ?", {number});
 }
 
-void Store::put_task(const Task& task, bool unseen) {
+void Store::put_task(const StoredTask& task, bool unseen) {
   const std::optional<Time>& ended = task.record.ended;
   write("REPLACE INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?6 IS NOT NULL, ?8)",
         {task.id.number, task_column(task.id), std::int64_t{task.uid}, static_cast<std::int64_t>(task.token),
@@ -185,7 +183,7 @@ void Store::forget(Time before, JobNumber last_number) {
       {before.time_since_epoch().count()});
 }
 
-void Store::spoil(Error error) {
+void Store::fail_transaction(Error error) {
   if (health_) health_ = Failure(std::move(error));
 }
 
@@ -204,16 +202,16 @@ Result<std::optional<Payload>> Store::payload(JobNumber number) {
   return found;
 }
 
-Result<std::vector<Task>> Store::tasks(const std::string& sql, const sys::SqlValues& values) {
-  std::vector<Task> found;
+Result<std::vector<StoredTask>> Store::tasks(const std::string& sql, const sys::SqlValues& values) {
+  std::vector<StoredTask> found;
   TRY(database_.run(sql, values, [&](const Row& row) {
-    if (std::optional<Task> task = decode<Task>(row.bytes(0))) found.push_back(*std::move(task));
+    if (std::optional<StoredTask> task = decode<StoredTask>(row.bytes(0))) found.push_back(*std::move(task));
   }));
   return found;
 }
 
-Result<std::optional<Task>> Store::task(const JobId& id) {
-  std::vector<Task> found =
+Result<std::optional<StoredTask>> Store::task(const JobId& id) {
+  std::vector<StoredTask> found =
       TRY(tasks("SELECT body FROM tasks WHERE job = ? AND task BETWEEN ? AND ? LIMIT 1", covered_by(id)));
   if (found.empty()) return std::nullopt;
   return std::move(found.front());
@@ -227,7 +225,7 @@ Result<Tally> Store::tally(const JobId& id) {
                       const bool completed = row.integer(0) == code_of(JobState::kCompleted);
                       ++(completed ? tally.completed : tally.not_completed);
                       if (completed || tally.examples.size() == kMostExamples) return;
-                      if (std::optional<Task> task = decode<Task>(row.bytes(1)))
+                      if (std::optional<StoredTask> task = decode<StoredTask>(row.bytes(1)))
                         tally.examples.push_back(std::move(task->record));
                     }));
   return tally;
@@ -248,18 +246,18 @@ Result<std::vector<JobNumber>> Store::with_unseen_failures(uid_t uid) {
   return numbers;
 }
 
-Result<std::vector<Task>> Store::unpublished(std::int64_t most) {
+Result<std::vector<StoredTask>> Store::unpublished(std::int64_t most) {
   return tasks("SELECT body FROM tasks INDEXED BY tasks_unpublished WHERE unpublished LIMIT ?", {most});
 }
 
-void Store::put_earlier_attempt(const Task& task) {
+void Store::put_earlier_attempt(const StoredTask& task) {
   write("INSERT INTO earlier_attempts VALUES (?)", {Blob{encode(task)}});
 }
 void Store::drop_earlier_attempts() { write("DELETE FROM earlier_attempts", {}); }
-Result<std::vector<Task>> Store::earlier_attempts() { return tasks("SELECT body FROM earlier_attempts", {}); }
+Result<std::vector<StoredTask>> Store::earlier_attempts() { return tasks("SELECT body FROM earlier_attempts", {}); }
 
-Result<std::optional<Task>> Store::last_task_before(JobNumber number) {
-  std::vector<Task> found =
+Result<std::optional<StoredTask>> Store::last_task_before(JobNumber number) {
+  std::vector<StoredTask> found =
       TRY(tasks("SELECT body FROM tasks WHERE job < ? ORDER BY job DESC, task DESC LIMIT 1", {number}));
   if (found.empty()) return std::nullopt;
   return std::move(found.front());
@@ -279,7 +277,8 @@ Result<Store::Scan> Store::ended_tasks(const std::optional<JobId>& only, const J
                      std::int64_t{only.value_or(JobId()).task.value_or(UINT32_MAX)}, kMostRows},
                     [&](const Row& row) {
                       if (scan.next) return;
-                      if (std::optional<Task> task = decode<Task>(row.bytes(2))) scan.tasks.push_back(*std::move(task));
+                      if (std::optional<StoredTask> task = decode<StoredTask>(row.bytes(2)))
+                        scan.tasks.push_back(*std::move(task));
                       if (++rows == kMostRows || scan.tasks.size() == most) scan.next = id_in(row);
                     }));
   return scan;

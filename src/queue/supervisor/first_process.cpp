@@ -87,7 +87,11 @@ Strings job_environment(const Home& home, const Launch& launch) {
   Strings environment = payload.work.environment;
   // An empty value unsets, so that a job submitted from inside another inherits nothing that describes that one.
   const auto set = [&](std::string_view name, std::string_view value) {
-    value.empty() ? sys::unset_variable(environment, name) : sys::set_variable(environment, name, value);
+    if (value.empty()) {
+      sys::unset_variable(environment, name);
+    } else {
+      sys::set_variable(environment, name, value);
+    }
   };
   const auto set_for_slurm_too = [&](std::string_view suffix, std::string_view value) {
     set(fmt::format("BERTH_{}", suffix), value);
@@ -112,7 +116,7 @@ Strings job_environment(const Home& home, const Launch& launch) {
   return environment;
 }
 
-// Returns the exit code if it cannot, having freed what it allocated.
+// Returns only if the command cannot be run, and then gives the exit code.
 int run_command(const FirstProcess& process) {
   const Work& work = process.launch.payload.work;
   const Result<> prepared = prepare(process);
@@ -121,7 +125,7 @@ int run_command(const FirstProcess& process) {
     Command& command = process.command;
     if (work.slurm_variables) sys::set_variable(command.environment, "SLURM_TASK_PID", std::to_string(::getpid()));
     sys::apply_soft_limits(work.limits);
-    error = sys::execute(command.argv, command.environment, command.leftovers);
+    error = sys::execute(command.argv, command.environment);
   }
   static_cast<void>(sys::write_all(kComplaintsFd, error.message, ""));
   // An attached command reports the outcome's reason itself.

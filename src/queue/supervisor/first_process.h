@@ -6,15 +6,12 @@
 #include "queue/attempt_file.h"
 #include "queue/home.h"
 #include "queue/order.h"
-#include "sys/spawn.h"
 
 namespace berth::queue {
 
-// It belongs to the supervisor, whose memory the first process may be using.
 struct Command {
   Strings argv;
   Strings environment;
-  sys::ExecLeftovers leftovers;
 };
 Command command_of(const Home& home, const Launch& launch);
 

@@ -8,7 +8,6 @@
 
 #include "queue/job_signals.h"
 #include "queue/supervisor/stragglers.h"
-#include "sys/borrowed_memory.h"
 #include "sys/files.h"
 #include "sys/signals.h"
 #include "sys/waiting.h"
@@ -46,48 +45,26 @@ Result<> RunningJob::start(const std::vector<sys::Fd>& streams, AllocationFile& 
   if (launch_.time_limit && payload.warning)
     warning_at_ = sys::deadline_in(
         std::max(*launch_.time_limit - payload.warning->before, std::min(*launch_.time_limit / 2, Seconds(30))));
+  // The command is made here, since each page that the child writes before it execs has to be copied.
   Command command = command_of(home_, launch_);
-  TRY(begin({.launch = launch_,
-             .attempt = attempt_,
-             .cgroup_to_enter = &cgroup_,
-             .streams = streams,
-             .log = log.get(),
-             .complaints = complaints.write.get(),
-             .command = command},
-            complaints));
-  complaints_ = std::move(complaints.read);
-  return {};
-}
-
-// Root's memory is never lent to another user's process, nor any to one that a cgroup may kill for its size. An
-// attached command must be heard meanwhile, and a script without "#!" has its arguments copied to the stack.
-bool RunningJob::can_lend_memory() const {
-  constexpr std::size_t kMostArguments = 1000;
-  const Payload& payload = launch_.payload;
-  return payload.owner.uid == ::geteuid() && !cgroup_.confines() && payload.attachment == Attachment::kNone &&
-         payload.work.argv.size() <= kMostArguments;
-}
-
-Result<> RunningJob::begin(FirstProcess process, sys::Pipe& complaints) {
-  if (!can_lend_memory()) {
-    bool inside = false;
-    leader_ = TRY(cgroup_.fork(inside));
-    if (inside) process.cgroup_to_enter = nullptr;
-    if (leader_ == 0) become_job(process);
-    return {};
+  bool is_in_cgroup = false;
+  leader_ = TRY(cgroup_.fork(is_in_cgroup));
+  if (leader_ == 0) {
+    become_job({.launch = launch_,
+                .attempt = attempt_,
+                .cgroup_to_enter = is_in_cgroup ? nullptr : &cgroup_,
+                .streams = streams,
+                .log = log.get(),
+                .complaints = complaints.write.get(),
+                .command = command});
   }
-  const sys::Patience patience{.signals = signals_, .signal = kWakeSignal, .deadline = deadline_};
-  const sys::Borrower child = TRY(sys::start_in_borrowed_memory([&] { become_job(process); }, complaints, patience));
-  leader_ = child.pid;
-  if (child.was_late) hear_daemon();
-  if (child.was_late && is_due()) advance();
+  complaints_ = std::move(complaints.read);
   return {};
 }
 
 bool RunningJob::is_due() const { return deadline_ && sys::steady_now() >= *deadline_; }
 
-Outcome RunningJob::see_through() {
-  // It looks before it waits, since the start may have used up the signal of the job's end.
+Outcome RunningJob::run_to_end() {
   std::array<pollfd, 2> sources{};
   for (bool woken = false;;) {
     const bool has_children = reap();
@@ -96,9 +73,9 @@ Outcome RunningJob::see_through() {
       phase_ = Phase::kSettling;
       deadline_ = sys::deadline_in(kSettlingTime);
     }
-    if (std::exchange(woken, false)) hear_daemon();
+    if (std::exchange(woken, false)) handle_stop_requests();
     warn_if_due();
-    if (sources[1].revents != 0) hear_client();
+    if (sources[1].revents != 0) handle_client();
     if (is_due()) advance();
 
     sources = {{{.fd = signals_.get(), .events = POLLIN}, {.fd = listening_ ? client_.fd() : -1, .events = POLLIN}}};
@@ -124,10 +101,10 @@ std::vector<pid_t> RunningJob::members() const {
   return pids;
 }
 
-void RunningJob::hear_daemon() {
+void RunningJob::handle_stop_requests() {
   const Attempt attempt = attempt_.read();
-  if (attempt.cancelled_by) stop(cancelled_by(*attempt.cancelled_by));
-  if (attempt.requeued_by) stop(requeued_by(*attempt.requeued_by));
+  if (attempt.cancelled_by) stop(lifecycle::cancelled_by(*attempt.cancelled_by));
+  if (attempt.requeued_by) stop(lifecycle::requeued_by(*attempt.requeued_by));
 }
 
 void RunningJob::warn_if_due() {
@@ -139,13 +116,13 @@ void RunningJob::warn_if_due() {
              launch_.payload.work.slurm_variables ? warning->scope : SignalScope::kBoth);
 }
 
-void RunningJob::hear_client() {
+void RunningJob::handle_client() {
   // Bounded, so that a client that never stops talking cannot put off the time limit.
   for (int heard = 0; heard < 4096; ++heard) {
     const Result<std::optional<Forward>> message = client_.poll<Forward>();
     if (!message || client_.descriptors_held() > 0) {
       listening_ = false;
-      stop(client_gone());
+      stop(lifecycle::client_gone());
       return;
     }
     const std::optional<Forward>& forward = *message;

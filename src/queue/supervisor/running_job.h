@@ -24,7 +24,7 @@ class RunningJob {
   // `streams` are the attached command's. On failure, nothing of the user's has run.
   Result<> start(const std::vector<sys::Fd>& streams, AllocationFile& allocation);
   // Returns when the job's last process is gone.
-  Outcome see_through();
+  Outcome run_to_end();
 
  private:
   enum class Phase : std::uint8_t {
@@ -34,16 +34,15 @@ class RunningJob {
     kKilling,
   };
 
-  [[nodiscard]] bool can_lend_memory() const;
-  Result<> begin(FirstProcess process, sys::Pipe& complaints);
   [[nodiscard]] bool is_due() const;
-  // Whether any child is left.
+  // Collects the children that have ended, and returns whether any is left.
   bool reap();
   [[nodiscard]] std::vector<pid_t> members() const;
-  void hear_daemon();
-  void hear_client();
+  void handle_stop_requests();
+  void handle_client();
   void warn_if_due();
   void stop(Outcome why);
+  // Moves to the next phase, since the deadline of this one has come.
   void advance();
   [[nodiscard]] Outcome outcome() const;
 

@@ -62,11 +62,11 @@ Result<Outcome> carry_out(const Home& home, const Order& order, Handover& handov
     end_stragglers(home, order, attempt.process);
     return Outcome{.state = JobState::kLost, .reason = "its supervisor was killed, so berth ended what was left of it"};
   }
-  if (attempt.cancelled_by) return cancelled_by(*attempt.cancelled_by);
+  if (attempt.cancelled_by) return lifecycle::cancelled_by(*attempt.cancelled_by);
   RunningJob job(home, order.cgroup, *order.launch, handover.attempt, handover.client, signals);
   Result<> started = job.start(handover.streams, allocation);
   handover.streams.clear();  // A reader of the job's output must see its end when the job closes it.
-  if (started) return job.see_through();
+  if (started) return job.run_to_end();
   if (is_shortage(started.error()) && !handover.attempt.read().started) return Failure(std::move(started.error()));
   return Outcome{.state = JobState::kFailed, .reason = started.error().message};
 }
@@ -94,10 +94,8 @@ Result<> supervise(const Home& home) {
       if (outcome) record(handover.attempt, *outcome);
       client = std::move(handover.client);
     }
-    // An unconfined job's first process may have died while it was changing the memory that it had borrowed.
-    const bool may_be_damaged = outcome && outcome->signal && !order->cgroup.confines();
     // A child that is left is a daemon that the job started. It must not be mistaken for part of the next job.
-    const bool can_go_on = ::waitpid(-1, nullptr, WNOHANG) < 0 && !may_be_damaged;
+    const bool can_go_on = ::waitpid(-1, nullptr, WNOHANG) < 0;
     // The daemon hears first, so that a command run straight after `berth run` finds the job ended.
     const bool daemon_heard = can_go_on && daemon.send(Idle{.obstacle = outcome ? "" : outcome.error().message});
     if (!daemon_heard) daemon.release();

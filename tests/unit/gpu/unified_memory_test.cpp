@@ -31,7 +31,7 @@ TEST(UnifiedMemory, IsBookedTogetherWithTheHosts) {
               HasSubstr("120G for its CPUs and GPUs together"));
 
   Room room = idle_room(node);
-  room.take({.gpus = 1, .memory = 10 * kGiB, .gpu_share = 50 * kGiB}, {0}, node);
+  room.take(booking_for({.gpus = 1, .memory = 10 * kGiB, .gpu_share = 50 * kGiB}, {0}, node), node);
   EXPECT_TRUE(has_room({.gpus = 1, .gpu_share = 60 * kGiB}, {0}, room, node));
   EXPECT_FALSE(has_room({.gpus = 1, .gpu_share = 61 * kGiB}, {0}, room, node));
   EXPECT_FALSE(has_room({.memory = 61 * kGiB}, {}, room, node));

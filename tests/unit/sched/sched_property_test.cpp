@@ -55,21 +55,24 @@ std::vector<replay::Job> random_jobs(Dice& dice, const Node& node) {
   return jobs;
 }
 
-// Counted afresh, and not with the scheduler's own Room.
-void expect_no_double_booking(const std::vector<Running>& running, const Node& node) {
+// Counted afresh from the requests, and not with the scheduler's own Room.
+void expect_no_double_booking(const std::vector<Running>& running, const std::vector<replay::Job>& jobs,
+                              const Node& node) {
   std::vector<Bytes> booked(node.cards.size());
   Resources total;
   std::uint32_t limited_gpus = 0;
   for (const Running& job : running) {
-    EXPECT_EQ(job.cards.size(), job.resources.gpus);
-    for (const std::size_t at : job.cards) {
-      const Bytes size = node.cards[at].memory.value_or(0);
-      booked[at] += job.resources.gpu_share > 0 ? job.resources.gpu_share : size;
-      EXPECT_TRUE(booked[at] <= size && suits(node.cards[at], job.resources));
+    const Resources& request = jobs.at(static_cast<std::size_t>(job.id.number - 1)).waiting.resources;
+    EXPECT_EQ(job.booking.cards.size(), request.gpus);
+    for (const Booking::Card& held : job.booking.cards) {
+      const Gpu& gpu = node.cards[held.position];
+      const Bytes size = gpu.memory.value_or(0);
+      booked[held.position] += request.gpu_share > 0 ? request.gpu_share : size;
+      EXPECT_TRUE(booked[held.position] <= size && suits(gpu, request));
     }
-    total.cpus += job.resources.counted_cpus();
-    total.memory += job.resources.memory;
-    if (job.user == 2) limited_gpus += job.resources.gpus;
+    total.cpus += request.counted_cpus();
+    total.memory += request.memory;
+    if (job.user == 2) limited_gpus += request.gpus;
   }
   EXPECT_TRUE(total.cpus <= node.cpus && total.memory <= node.memory && limited_gpus <= node.cards.size());
 }
@@ -87,10 +90,10 @@ TEST(SchedulerProperty, NothingIsBookedTwiceEveryJobRunsAndNoReservationIsDelaye
     std::map<JobNumber, Time> promises;
     replay::Planner planner = replay::planner_of(scheduler);
     planner.pass = [&](const Situation& situation) {
-      std::vector<Start> starts = scheduler.pass(situation);
+      std::vector<Start> starts = starts_among(scheduler.pass(situation));
       std::vector<Running> all = situation.running;
-      for (const Start& start : starts) all.push_back(running_from(start, situation.now));
-      expect_no_double_booking(all, node);
+      for (const Start& start : starts) all.push_back(running_from(start, situation));
+      expect_no_double_booking(all, jobs, node);
       EXPECT_LE(std::ranges::count(all, 2U, &Running::user), 3);
       const std::optional<Reservation>& kept = scheduler.reservation();
       if (kept && kept->is_firm && kept->start) promises.try_emplace(kept->job.job, *kept->start);

@@ -21,12 +21,46 @@ std::string plan(const std::vector<Resources>& jobs, const std::vector<bool>& fr
     if (!free_cards[i]) situation.away.push_back(i);
   }
   Strings starts;
-  for (const Start& start : scheduler.pass(situation)) {
+  for (const Start& start : starts_among(scheduler.pass(situation))) {
     Strings cards;
     for (const std::size_t position : start.cards) cards.push_back(std::to_string(position));
     starts.push_back(fmt::format("{}:{}", start.job.job, join(cards, ",")));
   }
   return join(starts, " ");
+}
+
+TEST(Booking, FollowsACardByItsUuidAndIntoItsInstances) {
+  const Grant grant = grant_for({.gpus = 2, .gpu_share = kGiB}, {card(0), card(1)});
+  Gpu instance = card(5);
+  instance.parent = card(1).uuid;
+  const Booking booking = booking_of(grant, {.cards = {card(2), instance, card(1)}});
+  ASSERT_EQ(booking.cards.size(), 2);
+  EXPECT_EQ(booking.cards[0].position, 1);
+  EXPECT_EQ(booking.cards[1].position, 2);
+  EXPECT_EQ(booking.cards[1].share, kGiB);
+  EXPECT_EQ(booking.gpus, 2) << "the card that has gone still counts for its owner's limit";
+}
+
+TEST(Scheduler, StopsOnlyThePreemptibleTasksThatTheReservedJobNeeds) {
+  const Node node{.cards = {card(0), card(1), card(2), card(3)}, .cpus = 2};
+  // Task 7_N holds card N, and started at second N. All but 7_0 are preemptible.
+  Situation situation{.node = node, .now = Time(Seconds(10))};
+  for (std::uint32_t i = 0; i < 4; ++i) {
+    situation.running.push_back({.id = {.number = 7, .task = i},
+                                 .booking = booking_for({.gpus = 1}, {i}, node),
+                                 .started = Time(Seconds(i)),
+                                 .is_preemptible = i > 0});
+  }
+  const auto stopped_for = [&](std::uint32_t gpus) {
+    Scheduler scheduler(Policy().half_life, Policy().patience);
+    scheduler.set_ready({.job = 8, .resources = {.gpus = gpus}}, 1, situation.now);
+    Strings tasks;
+    for (const Action& action : scheduler.pass(situation)) tasks.push_back(to_string(std::get<Stop>(action).task));
+    return tasks;
+  };
+  EXPECT_THAT(stopped_for(1), ElementsAre("7_3"));
+  EXPECT_THAT(stopped_for(2), ElementsAre("7_2", "7_3"));
+  EXPECT_THAT(stopped_for(4), IsEmpty()) << "stopping three would not be enough";
 }
 
 TEST(Fit, ARefusalSaysWhatThereIs) {
@@ -70,7 +104,8 @@ TEST(Scheduler, UsersTakeTurnsByPriorityAndThenByUseForTheirShare) {
     for (const UserId user : {1U, 2U})
       scheduler.set_ready({.job = user, .user = user, .resources = {.gpus = 1}}, 10, now);
     std::string order;
-    for (const Start& start : scheduler.pass({.node = node, .now = now})) order += std::to_string(start.job.user);
+    for (const Start& start : starts_among(scheduler.pass({.node = node, .now = now})))
+      order += std::to_string(start.job.user);
     return order;
   };
   EXPECT_EQ(users_served({}, 0), "1212");

@@ -1,0 +1,26 @@
+// Why a job waits in the local queue.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace berth {
+
+enum class WaitReason : std::uint8_t {
+  kHeld,
+  kDependency,
+  kBeginTime,
+  kArrayThrottle,
+  kReconnecting,   // Its attached command has not connected again since the daemon restarted.
+  kSystemFailure,  // Something, such as a full disk, keeps every job from starting.
+  kCardsGone,      // The machine no longer has cards that could run it.
+  kGpuLimit,
+  kJobLimit,
+  kResources,
+  kPriority,
+};
+
+// Slurm's name for the reason, which is what users and the wire see.
+std::string_view to_string(WaitReason reason);
+
+}  // namespace berth

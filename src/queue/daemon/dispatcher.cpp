@@ -1,0 +1,218 @@
+#include "queue/daemon/dispatcher.h"
+
+#include <algorithm>
+#include <utility>
+#include <variant>
+
+#include "sched/booking.h"
+
+namespace berth::queue {
+namespace {
+
+namespace effect = lifecycle::effect;
+namespace event = lifecycle::event;
+
+constexpr Millis kBackOffAfterShortage{1000};
+// This keeps a supervisor that dies every time from making the daemon spin.
+constexpr Millis kBackOffAfterFalseStart{20};
+// The machine may put off a poll, so it is asked again while a task waits for one.
+constexpr Millis kAskForPollEvery{200};
+// The time of day can be set meanwhile, so a long wait for a job's --begin is taken in parts.
+constexpr Seconds kLongestSleep{60};
+
+Result<> as_result(lifecycle::Refusal refusal, const JobId& id) {
+  switch (refusal) {
+    case lifecycle::Refusal::kCancelled: return fail("job {} has been cancelled", to_string(id));
+    case lifecycle::Refusal::kJustEnded: return fail("job {} has just ended", to_string(id));
+    case lifecycle::Refusal::kNone: break;
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> Dispatcher::feed(const JobId& id, const lifecycle::Event& event) {
+  const RunningTask& task = ledger_.running().at(id);
+  const lifecycle::Transition transition = ledger_.step(task, event);
+  TRY(as_result(transition.refusal, id));
+  for (const lifecycle::Effect& each : transition.effects) {
+    if (const auto* const stop = std::get_if<effect::AskToStop>(&each)) {
+      TRY(runner_.ask_to_stop(id, stop->kind, stop->user));
+    } else if (std::holds_alternative<effect::Sweep>(each)) {
+      runner_.sweep(task);
+    } else if (std::holds_alternative<effect::PollCards>(each)) {
+      machine_.poll();
+    } else if (const auto* const pause = std::get_if<effect::BackOff>(&each)) {
+      back_off(pause->obstacle);
+    } else if (std::holds_alternative<effect::Launch>(each)) {
+      to_launch_.push_back(id);
+    } else if (std::holds_alternative<effect::RemoveFiles>(each)) {
+      to_remove_.push_back(id);
+    }
+  }
+  ledger_.apply(id, transition, machine_.node());
+  return {};
+}
+
+void Dispatcher::feed_or_retry(const JobId& id, const lifecycle::Event& event) { static_cast<void>(feed(id, event)); }
+
+Result<std::uint64_t> Dispatcher::feed_each_running(const JobId& id, const lifecycle::Event& event) {
+  const std::vector<JobId> tasks = ledger_.running_under(id);
+  for (const JobId& task : tasks) TRY(feed(task, event));
+  return tasks.size();
+}
+
+void Dispatcher::adopt_running_tasks() {
+  for (const auto& [id, task] : ledger_.running())
+    feed_or_retry(id, event::DaemonRestarted{runner_.adopt(task), machine_.hardware_fault_on(task.grant)});
+}
+
+Result<std::uint64_t> Dispatcher::cancel(const JobId& id, const std::string& user) {
+  const std::uint64_t waiting = ledger_.feed_waiting(id, event::Cancelled{user});
+  return waiting + TRY(feed_each_running(id, event::Cancelled{user}));
+}
+
+Result<std::uint64_t> Dispatcher::requeue(const JobId& id, const std::string& user) {
+  return feed_each_running(id, event::RequeueRequested{user});
+}
+
+void Dispatcher::take_reports() {
+  for (const auto& [id, report] : runner_.take_reports()) feed_or_retry(id, report);
+}
+
+void Dispatcher::collect() {
+  // Reports come first, so that a task that has already completed is not requeued for a fault that came after it.
+  take_reports();
+  // A task can leave the map when it is fed, so the iterator moves on before that.
+  for (auto next = ledger_.running().begin(); next != ledger_.running().end();) check_cards_of((next++)->second);
+}
+
+void Dispatcher::check_cards_of(const RunningTask& task) {
+  const JobId id = task.id;
+  const bool has_failed = task.state.phase == lifecycle::Phase::kAwaitingPoll;
+  std::string fault = machine_.hardware_fault_on(task.grant);
+  if (fault.empty() && has_failed) fault = machine_.contained_fault_on(task.grant, task.started);
+
+  if (!fault.empty()) {
+    feed_or_retry(id, event::CardFailed{std::move(fault)});
+  } else if (has_failed && machine_.has_polled_since(task.state.failed_at)) {
+    feed_or_retry(id, event::CardsFoundSound());
+  } else if (task.state.deadline && *task.state.deadline <= clock_.instant()) {
+    feed_or_retry(id, event::DeadlinePassed());
+  } else if (has_failed) {
+    machine_.poll();
+  }
+}
+
+sched::Situation Dispatcher::situation() const {
+  const sched::Node& node = machine_.node();
+  sched::Situation situation{.node = node, .now = clock_.now()};
+  for (std::size_t position = 0; position < node.cards.size(); ++position) {
+    if (machine_.is_taken_by_others(node.cards[position])) situation.away.push_back(position);
+  }
+  for (const auto& [id, task] : ledger_.running()) {
+    const Job& job = ledger_.job_of(id);
+    sched::Running running{.id = id,
+                           .user = job.uid,
+                           .booking = sched::booking_of(task.grant, node),
+                           .rate = sched::rate_of(job.request.resources, node),
+                           .started = task.started};
+    if (job.request.time_limit) running.ends_by = task.started + *job.request.time_limit;
+    situation.running.push_back(std::move(running));
+  }
+  return situation;
+}
+
+void Dispatcher::place() {
+  if (is_backing_off()) return;
+  // A task that waits again must lose the files of its last attempt first, and that needs the commit.
+  if (std::ranges::any_of(to_remove_, [&](const JobId& id) { return ledger_.is_waiting(id); })) {
+    place_again_at_ = clock_.instant();
+    return;
+  }
+  // A start can meet a dependency, and a card can turn out to be another queue's, so one pass may not be enough.
+  for (bool planned_a_start = true; std::exchange(planned_a_start, false);) {
+    ledger_.settle();
+    Result<bool> plan_holds = true;
+    for (const sched::Action& action : ledger_.plan(situation())) {
+      if (const auto* const stop = std::get_if<sched::Stop>(&action)) {
+        feed_or_retry(stop->task, event::RequeueRequested{lifecycle::kQueueItself});
+        continue;
+      }
+      const auto& start = std::get<sched::Start>(action);
+      planned_a_start = true;
+      if (plan_holds.value_or(false)) plan_holds = place_one(start);
+      if (!plan_holds.value_or(false)) ledger_.reconsider(start.job.job);
+    }
+    if (!plan_holds) return back_off(plan_holds.error().message);
+  }
+}
+
+Result<bool> Dispatcher::place_one(const sched::Start& start) {
+  const LiveJob& live = ledger_.jobs().at(start.job.job);
+  const Resources& resources = live.job.request.resources;
+  std::vector<Gpu> cards;
+  for (const std::size_t position : start.cards) {
+    const Gpu& card = cards.emplace_back(machine_.node().cards[position]);
+    const bool is_joining = resources.gpu_share > 0 && ledger_.cards_in_use().contains(card.uuid);
+    if (!machine_.acquire(card, is_joining)) return false;
+  }
+  std::optional<Payload> payload = TRY(store_.payload(live.job.number));
+  if (!payload || !validate(Request(), payload->work)) {
+    const Outcome outcome{.state = JobState::kFailed, .reason = "its command is damaged in queue.db"};
+    ledger_.feed_waiting({.number = live.job.number}, event::Withdrawn{outcome});
+    return false;
+  }
+  const JobId id = live.job.task_id(*live.waiting.begin());
+  Grant grant = sched::grant_for(resources, std::move(cards));
+  Placement placement = TRY(runner_.prepare(live.job, id, *std::move(payload), grant));
+  ledger_.grant(id, std::move(grant), std::move(placement));
+  TRY(feed(id, event::Placed()));
+  return true;
+}
+
+void Dispatcher::back_off(const std::string& obstacle) {
+  obstacle_ = obstacle;
+  back_off_until_ = clock_.instant() + (obstacle.empty() ? kBackOffAfterFalseStart : kBackOffAfterShortage);
+}
+
+Result<> Dispatcher::commit() {
+  ledger_.settle();
+  Result<> committed = store_.commit();
+  if (!committed) {
+    back_off(committed.error().message);
+    for (const JobId& id : std::exchange(to_launch_, {})) runner_.abandon(id);
+    to_remove_.clear();
+  } else if (!is_backing_off()) {
+    obstacle_.clear();
+  }
+  return committed;
+}
+
+Result<> Dispatcher::reload() {
+  TRY(ledger_.load());
+  adopt_running_tasks();
+  return {};
+}
+
+void Dispatcher::carry_out() {
+  for (const JobId& id : std::exchange(to_launch_, {})) {
+    runner_.launch(id);
+    feed_or_retry(id, event::Started());
+  }
+  for (const JobId& id : std::exchange(to_remove_, {})) runner_.remove_files(id, ledger_.is_waiting(id));
+}
+
+Deadlines Dispatcher::deadlines() const {
+  if (is_backing_off()) return {back_off_until_};
+  const sys::Instant now = clock_.instant();
+  Deadlines deadlines = {back_off_until_, place_again_at_};
+  if (const std::optional<Time> begin = ledger_.next_begin())
+    deadlines.push_back(now + std::clamp<Seconds>(*begin - clock_.now(), Seconds(0), kLongestSleep));
+  for (const auto& [id, task] : ledger_.running()) {
+    if (task.state.deadline) deadlines.push_back(std::clamp(*task.state.deadline, now, now + kAskForPollEvery));
+  }
+  return deadlines;
+}
+
+}  // namespace berth::queue

@@ -1,0 +1,63 @@
+// Follows the cards' health for the queue. It records faults as they come, and takes a card with a hardware fault out
+// of service. What then happens to a task on that card is for lifecycle/task.h to say.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpu/xid_listener.h"
+#include "health/monitor.h"
+#include "queue/daemon/cards.h"
+#include "queue/daemon/clock.h"
+#include "queue/daemon/publisher.h"
+#include "sys/event_loop.h"
+
+namespace berth::queue {
+
+class HealthMonitor {
+ public:
+  HealthMonitor(sys::EventLoop& loop, Cards& cards, Publisher& publisher)
+      : loop_(loop), cards_(cards), publisher_(publisher) {}
+
+  // Begins to follow the kernel's log, once the cards have been found. `folder` is the home's health folder.
+  void start(health::Monitor monitor, std::string folder);
+  // Records the faults that have come since the last turn. It listens for NVML's events only while there are GPU jobs.
+  void poll(bool has_gpu_jobs);
+
+  Result<> drain(const std::string& uuid, const health::Drain& drain);
+  Result<> resume(const std::string& uuid);
+
+  [[nodiscard]] const health::Drains& drains() const { return drains_; }
+  [[nodiscard]] std::string contained_fault_among(const std::vector<Gpu>& cards, Time since) const;
+  [[nodiscard]] const std::string& warning() const { return warning_; }
+  [[nodiscard]] Deadlines deadlines() const { return {record_again_at_, listen_until_, restart_listener_at_}; }
+
+ private:
+  void record_faults();
+  void reload_drains();
+  // Starts, restarts or stops the process that listens for NVML's events.
+  void update_listener(bool has_gpu_jobs);
+  void stop_listener();
+  void handle_listener();
+
+  sys::EventLoop& loop_;
+  Cards& cards_;
+  Publisher& publisher_;
+  std::string folder_;
+  std::optional<health::Monitor> monitor_;
+  health::Drains drains_;
+  std::uint64_t polls_seen_ = 0;
+  bool has_unrecorded_faults_ = false;
+  std::string warning_;
+  std::optional<gpu::XidListener> listener_;
+  Strings listened_addresses_;
+  sys::EventLoop::Watch log_watch_;
+  sys::EventLoop::Watch listener_watch_;
+  sys::Instant record_again_at_;
+  sys::Instant listen_until_;
+  sys::Instant restart_listener_at_;
+};
+
+}  // namespace berth::queue

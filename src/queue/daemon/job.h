@@ -1,0 +1,116 @@
+// The queue's jobs and tasks, in memory and as queue.db stores them.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/codec.h"
+#include "isolate/cgroup.h"
+#include "lifecycle/task.h"
+#include "model/grant.h"
+#include "model/observed_use.h"
+#include "model/record.h"
+#include "model/request.h"
+#include "sys/process.h"
+
+namespace berth::queue {
+
+// What a job asks for, as it was admitted. The queue never changes it by itself. It is the part of a Request that
+// scheduling needs, and stays in memory; what only a start needs is in the job's Payload, on disk.
+struct JobRequest {
+  std::string name;
+  Resources resources;
+  std::optional<Seconds> time_limit;
+  std::optional<Array> array;
+  std::optional<Time> begin;
+  std::int32_t priority = 0;
+  Requeue requeue = Requeue::kOnRequest;
+  std::string labels;
+};
+
+// How many times one task of a job has been requeued.
+struct Restart {
+  std::uint32_t task = 0;
+  std::uint32_t count = 0;
+  BERTH_FIELDS(task, count)
+};
+
+// A job with tasks still to run. An array is one of these however long it is; its waiting tasks are those that have
+// no StoredTask yet.
+struct Job {
+  JobNumber number = 0;
+  std::uint64_t token = 0;  // The submitter's random number, by which a repeated submission is known.
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::string user;
+  Time submitted;
+  JobRequest request;
+  std::optional<sys::ProcessId> client;  // The command that it is attached to.
+  std::string client_boot;
+  // As on Slurm, each task has a number of its own: those that follow the job's, one for each index in its span.
+  bool numbers_tasks = false;
+  Bytes footprint = 0;  // What it counts for against its owner's room in the queue.
+
+  // These change as the job goes along.
+  std::vector<Dependency> after;  // The dependencies that are not yet met.
+  std::vector<IndexRange> held;
+  std::vector<Restart> restarts;
+
+  BERTH_FIELDS(number, token, uid, gid, user, request.name, request.resources, request.time_limit, request.array, after,
+               held, submitted, client, client_boot, request.begin, request.priority, request.requeue, numbers_tasks,
+               restarts, request.labels, footprint)
+
+  // A plain job has the one index 0.
+  [[nodiscard]] JobId task_id(std::uint32_t index) const;
+  [[nodiscard]] std::uint32_t lowest_index() const;
+  // The number that a task has of its own, or 0 if the job's tasks have none.
+  [[nodiscard]] JobNumber number_of(std::uint32_t index) const;
+  // The highest number that the job or one of its tasks has.
+  [[nodiscard]] JobNumber last_number() const;
+  [[nodiscard]] std::uint32_t restarts_of(std::uint32_t index) const;
+  // The result points into the job.
+  [[nodiscard]] lifecycle::TaskTraits traits() const;
+};
+
+// Where on the machine a task runs and writes.
+struct Placement {
+  std::string host;
+  std::string boot;
+  isolate::Cgroup cgroup;
+  std::string cpu_list;  // The CPUs that it is kept to, such as "0-7", or empty.
+  std::string output;
+  std::string errors;  // Empty if they follow the output.
+};
+
+// A task that holds a grant. Its request is its job's.
+struct RunningTask {
+  JobId id;
+  lifecycle::TaskState state;
+  Time started;
+  Grant grant;
+  Placement placement;
+  ObservedUse observed;
+};
+
+// A row of queue.db, for a task that is running or over. It outlasts its job, so it repeats part of the request.
+struct StoredTask {
+  JobId id;
+  std::uint64_t token = 0;
+  uid_t uid = 0;
+  gid_t gid = 0;
+  Record record;
+  JobNumber own_number = 0;
+  Resources resources;
+  std::optional<Seconds> time_limit;
+  std::string labels;
+  Placement placement;  // Its host is stored in the record.
+  Meter meter;
+  BERTH_FIELDS(id, token, uid, gid, record, placement.output, placement.boot, placement.cgroup, own_number, resources,
+               time_limit, labels, placement.cpu_list, meter, placement.errors)
+};
+
+}  // namespace berth::queue

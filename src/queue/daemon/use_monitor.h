@@ -1,0 +1,59 @@
+// Follows who is really on the cards. It meters each running task, and finds programs that no job started, jobs on
+// cards that are not theirs, and jobs that take more than their share of one.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+#include "queue/daemon/cards.h"
+#include "queue/daemon/clock.h"
+#include "queue/daemon/ledger.h"
+#include "queue/daemon/supervisors.h"
+#include "sys/event_loop.h"
+
+namespace berth::queue {
+
+class UseMonitor {
+ public:
+  UseMonitor(sys::EventLoop& loop, const config::Settings& settings, Cards& cards, Ledger& ledger,
+             const Supervisors& supervisors)
+      : loop_(loop), settings_(settings), cards_(cards), ledger_(ledger), supervisors_(supervisors) {}
+
+  // Takes in the poll of the cards that has ended since the last turn, if one has.
+  void take_in_poll();
+  // Has the cards polled regularly while there are GPU jobs, and before a start if the last poll is stale.
+  void keep_polling();
+  // Whether starts should wait for a poll that is under way. They wait five seconds at most.
+  [[nodiscard]] bool delays_starts() const;
+  void note_given_out(const Gpu& card) { used_lately_.insert(card.uuid); }
+
+  // The programs outside the queue that keep the card from being given out.
+  [[nodiscard]] std::vector<Outsider> outsiders_on(const Gpu& card) const;
+  [[nodiscard]] Deadlines deadlines() const { return {delay_starts_until_}; }
+
+ private:
+  using MemoryByTask = std::map<JobId, Bytes>;
+
+  // Meters the card's holders, and returns the processes on it that are not theirs.
+  std::vector<GpuProcess> account_for(const Gpu& card, const GpuUse& use, const std::map<pid_t, JobId>& supervisors);
+  void check_shares(const Gpu& card, const MemoryByTask& used);
+  void meter_holders(const Gpu& card, const GpuUse& use, const MemoryByTask& used);
+  void note_once(const JobId& id, const std::string& note);
+
+  sys::EventLoop& loop_;
+  const config::Settings& settings_;
+  Cards& cards_;
+  Ledger& ledger_;
+  const Supervisors& supervisors_;
+  std::map<std::string, std::vector<Outsider>> outsiders_;  // By the card's UUID.
+  Uuids used_lately_;  // The cards that a job has held at some time since the last poll.
+  std::uint64_t polls_seen_ = 0;
+  sys::Instant store_meters_at_;
+  sys::Instant delay_starts_until_;
+  sys::EventLoop::Watch next_poll_;
+};
+
+}  // namespace berth::queue
