@@ -19,6 +19,11 @@ Failure Failure::blame(Blame blame) && {
   return std::move(*this);
 }
 
+Failure Failure::kind(ErrorKind kind) && {
+  error_.kind = kind;
+  return std::move(*this);
+}
+
 Failure os_error(int code, std::string_view action, std::string_view object) {
   return Failure({.message = fmt::format("cannot {} {}: {}", action, object, std::generic_category().message(code)),
                   .code = code});

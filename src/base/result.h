@@ -16,11 +16,20 @@ enum class Blame : std::uint8_t {
   kInput,      // Bad usage or unreadable input.
 };
 
+// The failures that a caller treats specially, so that it never has to read the message.
+enum class ErrorKind : std::uint8_t {
+  kOther,
+  kUnknownJob,   // No job has the id that was given.
+  kCanNeverRun,  // The engine has nothing that could ever meet the request.
+};
+
 struct Error {
   std::string message;  // What happened.
   std::string help;     // The next step, if there is one.
   Blame blame = Blame::kOperation;
   int code = 0;  // errno, when a system call failed.
+  // The kind is not sent on the wire, so an error that came from the daemon is always kOther.
+  ErrorKind kind = ErrorKind::kOther;
 };
 
 template <class T = void>
@@ -35,6 +44,7 @@ class [[nodiscard]] Failure {
   // Puts "context: " before the message.
   Failure in(std::string_view context) &&;
   Failure blame(Blame blame) &&;
+  Failure kind(ErrorKind kind) &&;
   Error error() && { return std::move(error_); }
 
   // Implicit, so that `return fail(...)` serves any Result.

@@ -47,7 +47,7 @@ Failure unsupported(std::string_view option) {
       .help("this is berth's queue for one machine, which ignores no option that would change the result");
 }
 
-Failure unknown_job() { return fail("Invalid job id specified"); }
+Failure unknown_job() { return fail("Invalid job id specified").kind(ErrorKind::kUnknownJob); }
 
 int run_command(std::string_view name, Strings arguments) {
   const std::map<std::string_view, Result<int> (*)(Strings)> commands = {
@@ -67,7 +67,7 @@ int run_command(std::string_view name, Strings arguments) {
   if (code) return *code;
   const Error& error = code.error();
   // Clients look for this very line.
-  if (error.message == unknown_job().error().message) {
+  if (error.kind == ErrorKind::kUnknownJob) {
     remark("slurm_load_jobs error", error.message);
     return 1;
   }

@@ -59,7 +59,7 @@ std::vector<Record> records_or_none(const queue::Home& home, const Origin& origi
 
 Failure ClusterEngine::refusal(Error said, const Request& request, const std::string& script) {
   const Result<Explanation> why = explain_request(request, script);
-  if (!why || why->verdict != Explanation::Verdict::kCannotRun || contains(why->summary, " refuses "))
+  if (!why || why->verdict != Explanation::Verdict::kCannotRun || why->only_engine_knows_why)
     return Failure(std::move(said));
   return fail("{} ({})", why->summary, said.message)
       .help(why->nearest.empty() ? "`berth why` goes through the nodes"

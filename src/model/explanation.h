@@ -29,6 +29,9 @@ struct Explanation {
   std::string nearest;  // The options of the nearest request that would run.
   std::string help;
   std::string failed_job;  // The job or task whose output may say more.
+  // True if a cluster's engine refused the request although berth found nodes that suit it, so that only the engine's
+  // own words say why. The daemon never sets this, and it is not sent on the wire.
+  bool only_engine_knows_why = false;
   BERTH_FIELDS(verdict, summary, rows, notes, nearest, help, failed_job)
 };
 

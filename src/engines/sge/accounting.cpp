@@ -133,7 +133,7 @@ Completion complete(const std::vector<Record>& records) {
   const std::vector<Claim> claims = records.empty() ? std::vector<Claim>() : Claims::peek();
   for (const Record& record : records) {
     if (std::ranges::any_of(claims, [&](const Claim& claim) { return claim.record.key() == record.key(); })) continue;
-    const bool lacks_end = is_among(to_string(record.outcome.state), "RUNNING UNKNOWN");
+    const bool lacks_end = record.outcome.state == JobState::kRunning || record.outcome.state == JobState::kUnknown;
     if (record.engine != "sge" || !record.started || (!lacks_end && !record.name.empty())) continue;
     open.push_back(record);
     numbers.insert(parse_job_id(record.job).value_or(JobId()).number);

@@ -90,6 +90,7 @@ Result<Explanation> explain_request(const Request& request, const std::string& s
   if (!trial && !must_wait) {
     answer.verdict = Verdict::kCannotRun;
     answer.summary = "Grid Engine refuses the request, though its hosts would do";
+    answer.only_engine_knows_why = true;
     return answer;
   }
   answer.verdict = must_wait ? Verdict::kWaits : Verdict::kCanRun;

@@ -134,7 +134,10 @@ Result<Explanation> explain_request(const Request& request, const std::string& s
   const sys::Captured trial = TRY(sys::capture(argv, kPatience, {.input = input, .variables = variables}));
   const std::string_view said = trim(trial.errors);
   if (trial.exit_code != 0) {
-    if (answer.verdict != Verdict::kCannotRun) answer.summary = "Slurm refuses the request, though its nodes would do";
+    if (answer.verdict != Verdict::kCannotRun) {
+      answer.summary = "Slurm refuses the request, though its nodes would do";
+      answer.only_engine_knows_why = true;
+    }
     answer.verdict = Verdict::kCannotRun;
     answer.notes.push_back("Slurm says: " + sys::complaint_in(trial));
     return answer;
