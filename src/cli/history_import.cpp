@@ -32,7 +32,7 @@ Result<int> import_records(const Arguments& arguments) {
   // The jobs go first, since a fault gets its card's UUID from them.
   TRY(intake.flush());
   if (logs.kernel) {
-    const engines::KernelLogOrigin origin = TRY(origin_of_kernel_log(arguments));
+    const importers::KernelLogOrigin origin = TRY(origin_of_kernel_log(arguments));
     if (const Result<> added = import_kernel_log(*std::move(logs.kernel), origin, intake); !added)
       reader.complain(added.error());
     TRY(intake.flush());

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cli/verb.h"
-#include "engines/slurm/log_import.h"
+#include "engines/slurm/import/records.h"
 #include "engines/slurm/running_config.h"
 #include "sys/host.h"
 #include "sys/terminal.h"
@@ -71,17 +71,17 @@ Result<> import_slurmd_log(const formats::slurm::SlurmdLog& log, const Arguments
   return {};
 }
 
-Result<engines::KernelLogOrigin> origin_of_kernel_log(const Arguments& arguments) {
-  engines::KernelLogOrigin origin{.host = arguments.last("host").value_or(sys::host_name())};
+Result<importers::KernelLogOrigin> origin_of_kernel_log(const Arguments& arguments) {
+  importers::KernelLogOrigin origin{.host = arguments.last("host").value_or(sys::host_name())};
   if (const auto boot = arguments.last("boot"))
     origin.boot = TRY(in_context("--boot", parse_moment(*boot, sys::now())));
   return origin;
 }
 
-Result<> import_kernel_log(std::vector<formats::LoggedFault> lines, const engines::KernelLogOrigin& origin,
+Result<> import_kernel_log(std::vector<formats::LoggedFault> lines, const importers::KernelLogOrigin& origin,
                            history::Intake& intake) {
   if (lines.empty()) sys::tell("the kernel's log has no fault of an NVIDIA card");
-  for (Fault& fault : TRY(engines::faults_from_log(std::move(lines), origin, intake.store())))
+  for (Fault& fault : TRY(importers::faults_from_log(std::move(lines), origin, intake.store())))
     intake.add(std::move(fault));
   return {};
 }

@@ -4,17 +4,17 @@
 #include <vector>
 
 #include "base/options.h"
-#include "engines/kernel_log_import.h"
 #include "formats/slurm/slurmd_log.h"
 #include "history/intake.h"
+#include "importers/kernel_log.h"
 
 namespace berth::cli {
 
 Result<> import_slurmd_log(const formats::slurm::SlurmdLog& log, const Arguments& arguments, history::Intake& intake);
 
-Result<engines::KernelLogOrigin> origin_of_kernel_log(const Arguments& arguments);
+Result<importers::KernelLogOrigin> origin_of_kernel_log(const Arguments& arguments);
 // It adds all of the faults or none.
-Result<> import_kernel_log(std::vector<formats::LoggedFault> lines, const engines::KernelLogOrigin& origin,
+Result<> import_kernel_log(std::vector<formats::LoggedFault> lines, const importers::KernelLogOrigin& origin,
                            history::Intake& intake);
 
 }  // namespace berth::cli

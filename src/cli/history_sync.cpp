@@ -1,20 +1,20 @@
 #include "cli/verb.h"
-#include "engines/sync.h"
+#include "sync/sync.h"
 #include "sys/host.h"
 #include "sys/terminal.h"
 
 namespace berth::cli {
 namespace {
 
-Result<int> sync(const Arguments& arguments) {
+Result<int> sync_records(const Arguments& arguments) {
   const Time since = TRY(in_context("--since", parse_moment(arguments.last("since").value_or("7d"), sys::now())));
   const queue::Home home = TRY(queue::Home::locate());
   const auto engine = TRY(engine_for(arguments));
   TRY(engine->flush_history());
-  Result<engines::SyncReport> report =
-      engines::sync_history(home, {.whole_cluster = arguments.has("cluster"),
-                                   .since = since,
-                                   .looks_at_cards = !engine->runs_jobs_here() && home.is_mine()});
+  Result<sync::SyncReport> report =
+      sync::sync_history(home, {.whole_cluster = arguments.has("cluster"),
+                                .since = since,
+                                .looks_at_cards = !engine->runs_jobs_here() && home.is_mine()});
   if (!report && report.error().help.empty())
     report.error().help = "nothing is lost: what was not forwarded stays here for the next sync";
   TRY(report);
@@ -37,7 +37,7 @@ On a node it also looks at the cards, for their faults and for what each job use
                   {"since", 0, "TIME", "ask the engine about incomplete records back to this time (default 7d)"},
                   kEngineOption},
       .most_operands = 0,
-      .run = sync};
+      .run = sync_records};
 }
 
 }  // namespace berth::cli

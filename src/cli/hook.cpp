@@ -1,10 +1,10 @@
 #include "cli/verb.h"
-#include "engines/hook_log.h"
 #include "engines/setup.h"
 #include "engines/sge/hooks.h"
 #include "engines/sge/job_script.h"
 #include "engines/slurm/hooks.h"
-#include "engines/slurm/node_health.h"
+#include "engines/slurm/hooks/node_health.h"
+#include "node/hook_log.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/worker.h"
@@ -23,8 +23,7 @@ int run_slurm_hook(std::string_view name, Result<std::string> (*body)(const queu
   } else {
     // The health check belongs to no job.
     const std::string job = sys::variable("SLURM_JOB_ID");
-    engines::log_hook_failure(
-        fmt::format("{}{}: {}", name, job.empty() ? "" : " of job " + job, output.error().message));
+    node::log_hook_failure(fmt::format("{}{}: {}", name, job.empty() ? "" : " of job " + job, output.error().message));
   }
   return 0;
 }

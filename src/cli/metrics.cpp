@@ -2,8 +2,8 @@
 
 #include "cli/verb.h"
 #include "engines/history.h"
-#include "engines/node_watch.h"
 #include "health/fault_index.h"
+#include "node/watch.h"
 #include "sys/terminal.h"
 
 namespace berth::cli {
@@ -20,7 +20,7 @@ Result<views::Measures> measures_of_queue(engines::Engine& engine) {
 // Every node runs this every few seconds, so it must not ask the controller.
 Result<views::Measures> measures_of_node(const queue::Home& home) {
   views::Measures measures;
-  measures.cards = TRY(engines::cards_of_node(home));
+  measures.cards = TRY(node::cards_of_node(home));
   for (const Record& record : history::Spool(home.spool_folder()).running_here())
     measures.running.push_back({.id = parse_job_id(record.job).value_or(JobId()),
                                 .user = record.user,

@@ -1,7 +1,7 @@
 #include "engines/engine.h"
 
 #include "check/this_host.h"
-#include "engines/local.h"
+#include "engines/local/engine.h"
 #include "engines/sge/engine.h"
 #include "engines/slurm/engine.h"
 #include "queue/allocation.h"

@@ -5,13 +5,13 @@
 
 #include <algorithm>
 
-#include "engines/hook_log.h"
 #include "engines/setup.h"
 #include "gpu/card_lock.h"
 #include "gpu/kernel.h"
 #include "gpu/outsiders.h"
 #include "health/readings.h"
 #include "history/spool.h"
+#include "node/hook_log.h"
 #include "sys/files.h"
 #include "sys/host.h"
 #include "sys/locks.h"
@@ -123,7 +123,7 @@ void spool_record(const queue::Home& home, const Record& record) {
     }
     return "";
   });
-  if (!done) log_hook_failure(fmt::format("job {} was not recorded: {}", record.job, done.error().message));
+  if (!done) node::log_hook_failure(fmt::format("job {} was not recorded: {}", record.job, done.error().message));
 }
 
 }  // namespace berth::engines::sge

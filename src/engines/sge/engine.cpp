@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "engines/cluster_engine.h"
-#include "engines/node_watch.h"
 #include "engines/sge/accounting.h"
 #include "engines/sge/cell_place.h"
 #include "engines/sge/job_script.h"
@@ -16,6 +15,7 @@
 #include "engines/sge/reports.h"
 #include "gpu/inventory.h"
 #include "gpu/kernel.h"
+#include "node/watch.h"
 #include "queue/client/step.h"
 #include "sys/environment.h"
 #include "sys/files.h"
@@ -151,7 +151,7 @@ class SgeEngine final : public ClusterEngine {
 
   // Hosts need not share a home, and each one's sensor and wrapper read their own. Nor need they be allowed `qhost`.
   Result<std::vector<GpuStatus>> drainable_gpus() override {
-    std::vector<GpuStatus> here = TRY(cards_of_node(home()));
+    std::vector<GpuStatus> here = TRY(node::cards_of_node(home()));
     if (here.empty() || !home().is_mine())
       return fail("on Grid Engine, a card is drained and resumed by root on its own host");
     return here;

@@ -3,7 +3,7 @@
 #include "engines/cluster_engine.h"
 #include "engines/slurm/accounting.h"
 #include "engines/slurm/commands.h"
-#include "engines/slurm/node_health.h"
+#include "engines/slurm/hooks/node_health.h"
 #include "engines/slurm/options.h"
 #include "engines/slurm/reports.h"
 #include "engines/slurm/running_config.h"

@@ -4,9 +4,9 @@
 
 #include <cerrno>
 
-#include "engines/hook_log.h"
 #include "engines/slurm/allocation.h"
 #include "engines/slurm/job_cgroup.h"
+#include "node/hook_log.h"
 #include "sys/descriptors.h"
 #include "sys/environment.h"
 #include "sys/files.h"
@@ -74,7 +74,7 @@ Result<> start_watcher(const history::Spool& spool, const Record& record, const 
   leave_slurmds_cgroup();
   const Result<> watched = watch_job(spool, record, facts, sys::Fd(sys::kLinkFd));
   ::unlink(path.c_str());
-  if (!watched) log_hook_failure(fmt::format("the watcher of job {}: {}", record.job, watched.error().message));
+  if (!watched) node::log_hook_failure(fmt::format("the watcher of job {}: {}", record.job, watched.error().message));
   ::_exit(0);
 }
 

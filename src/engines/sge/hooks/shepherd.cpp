@@ -6,16 +6,16 @@
 #include <csignal>
 
 #include "engines/history.h"
-#include "engines/hook_log.h"
-#include "engines/node_watch.h"
 #include "engines/sge/applied.h"
-#include "engines/sge/assignment.h"
 #include "engines/sge/cell_place.h"
-#include "engines/sge/escape_watch.h"
 #include "engines/sge/hooks.h"
+#include "engines/sge/hooks/assignment.h"
+#include "engines/sge/hooks/escape_watch.h"
 #include "formats/sge/accounting.h"
 #include "health/drains.h"
 #include "health/monitor.h"
+#include "node/hook_log.h"
+#include "node/watch.h"
 #include "queue/allocation.h"
 #include "sys/environment.h"
 #include "sys/files.h"
@@ -50,7 +50,7 @@ Result<> write_in_job_folder(const std::string& name, std::string_view text) {
 }
 
 int refuse(int code, const std::string& subject, const Error& error, std::string_view fate = "was not started") {
-  log_hook_failure(fmt::format("{} {}: {}", subject, fate, error.message));
+  node::log_hook_failure(fmt::format("{} {}: {}", subject, fate, error.message));
   static_cast<void>(write_in_job_folder("error", fmt::format("berth: {}\n", printable(error.message))));
   static_cast<void>(write_in_job_folder("exit_status", fmt::format("{}\n", code)));
   return code;
@@ -89,7 +89,7 @@ Result<> set_job_variables(Strings environment, const Strings& variables) {
 // `apply` turns the engine's scopes off. This covers a cell where that has not been done, or has been undone.
 Result<> keep_out_of_systemd_scope(const formats::sge::ActiveJob& job, const Assignment& assignment) {
   if (!job.moves_to_systemd_scope || !assignment.claim.cgroup.confines()) return {};
-  log_hook_failure(fmt::format(
+  node::log_hook_failure(fmt::format(
       "job {} was kept out of the engine's systemd scope, so the engine sees none of its use; run `apply` again",
       job.record.job));
   return write_in_job_folder("config", formats::sge::without_systemd_scope(TRY(sys::read_file("config"))));
@@ -120,7 +120,7 @@ void record_escape(const queue::Home& home, const EscapeWatch& watch, Claim& cla
   if (watch.finding().empty() || contains(claim.record.note, watch.finding())) return;
   claim.record.isolation = isolate::to_string(isolate::Mechanism::kNone);
   claim.record.add_note(watch.finding());
-  log_hook_failure(fmt::format("job {} was not confined: {}", claim.record.job, watch.finding()));
+  node::log_hook_failure(fmt::format("job {} was not confined: {}", claim.record.job, watch.finding()));
   if (Result<Claims> claims = Claims::lock(Seconds(5))) claims->update_record(claim.record);
   spool_record(home, claim.record);
 }
@@ -209,7 +209,7 @@ std::string fault_behind(const queue::Home& home, const formats::sge::ActiveJob&
       sys::find_variable(job.environment, kRequeueVariable).empty())
     return "";
   static_cast<void>(sys::within(
-      Seconds(30), [&] { return look_at_node(home).map([](const auto& /*cards*/) { return std::string(); }); }));
+      Seconds(30), [&] { return node::look_at_node(home).map([](const auto& /*cards*/) { return std::string(); }); }));
   std::string fault = health::fault_among(health::read_drains(home.health_folder()), claim.record.gpus);
   if (fault.empty())
     fault = health::contained_fault_among(home.health_folder(), claim.record.gpus, claim.record.moment());
@@ -219,7 +219,7 @@ std::string fault_behind(const queue::Home& home, const formats::sge::ActiveJob&
 int run_job(const queue::Home& home, const std::string& folder, formats::sge::ActiveJob job, const sys::Fd& signals) {
   const std::string subject = "job " + job.record.job;
   job.record.cluster = cluster_name();
-  if (!job.record.note.empty()) log_hook_failure(fmt::format("{}: {}", subject, job.record.note));
+  if (!job.record.note.empty()) node::log_hook_failure(fmt::format("{}: {}", subject, job.record.note));
   const Result<Strings> shepherd = real_shepherd(folder, job);
   if (!shepherd) return refuse(kQueueError, subject, shepherd.error());
   Result<Assignment> assignment = assign(home, folder, job);

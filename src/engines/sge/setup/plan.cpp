@@ -1,4 +1,4 @@
-#include "engines/sge/plan.h"
+#include "engines/sge/setup/plan.h"
 
 #include <unistd.h>
 

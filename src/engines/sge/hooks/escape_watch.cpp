@@ -1,4 +1,4 @@
-#include "engines/sge/escape_watch.h"
+#include "engines/sge/hooks/escape_watch.h"
 
 #include <sys/prctl.h>
 #include <unistd.h>

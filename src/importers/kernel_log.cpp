@@ -1,8 +1,8 @@
-#include "engines/kernel_log_import.h"
+#include "importers/kernel_log.h"
 
 #include "health/fault_index.h"
 
-namespace berth::engines {
+namespace berth::importers {
 namespace {
 
 // A log names a card by its address, and the jobs that had it then know its UUID.
@@ -41,4 +41,4 @@ Result<std::vector<Fault>> faults_from_log(std::vector<formats::LoggedFault> lin
   return faults;
 }
 
-}  // namespace berth::engines
+}  // namespace berth::importers

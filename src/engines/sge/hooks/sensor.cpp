@@ -3,14 +3,14 @@
 
 #include <algorithm>
 
-#include "engines/hook_log.h"
-#include "engines/node_watch.h"
 #include "engines/sge/applied.h"
 #include "engines/sge/claims.h"
 #include "engines/sge/hooks.h"
 #include "formats/sge/load_values.h"
 #include "formats/sge/resource_map.h"
 #include "gpu/probe.h"
+#include "node/hook_log.h"
+#include "node/watch.h"
 #include "sys/files.h"
 #include "sys/host.h"
 #include "sys/lines.h"
@@ -65,7 +65,7 @@ Result<> run_sensor(const std::string& folder) {
   const queue::Home home = TRY(queue::Home::locate());
   const config::Settings settings = TRY(home.settings());
   Watcher watcher(settings.probe_timeout);
-  NodeWatch node(home, settings);
+  node::NodeWatch node(home, settings);
   std::string trouble;
   sys::LineReader polls = TRY(sys::LineReader::open("-"));
   while (const std::optional<std::string_view> line = TRY(polls.next())) {
@@ -74,7 +74,7 @@ Result<> run_sensor(const std::string& folder) {
     sweep_claims(home);
     const Result<std::vector<Gpu>> looked = node.look(nvml);
     if (!looked && std::exchange(trouble, looked.error().message) != trouble)
-      log_hook_failure("the cards' health was not recorded: " + trouble);
+      node::log_hook_failure("the cards' health was not recorded: " + trouble);
     TRY(sys::write_all(STDOUT_FILENO,
                        answer_poll(folder, card_states(home, nvml, Claims::peek(), settings.idle_memory)),
                        "standard output"));

@@ -6,7 +6,7 @@
 #include "health/monitor.h"
 #include "queue/home.h"
 
-namespace berth::engines {
+namespace berth::node {
 
 // What berth does for the health of a cluster's node. None of it is part of a job's start.
 class NodeWatch {
@@ -22,10 +22,10 @@ class NodeWatch {
   health::Monitor monitor_;
 };
 
-// One such look, with its own question to NVML. It does nothing on a host without cards.
+// Asks NVML about the cards, and then does what NodeWatch::look does. It does nothing on a host without cards.
 Result<std::vector<Gpu>> look_at_node(const queue::Home& home);
 
-// This node's own cards and their holders, without a question to its engine.
+// Lists this node's own cards and their holders, without asking its engine.
 Result<std::vector<GpuStatus>> cards_of_node(const queue::Home& home);
 
-}  // namespace berth::engines
+}  // namespace berth::node

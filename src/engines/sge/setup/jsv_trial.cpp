@@ -1,4 +1,4 @@
-#include "engines/sge/jsv_trial.h"
+#include "engines/sge/setup/jsv_trial.h"
 
 #include "engines/sge/cell_place.h"
 #include "sys/terminal.h"

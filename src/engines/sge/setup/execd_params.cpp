@@ -1,4 +1,4 @@
-#include "engines/sge/execd_params.h"
+#include "engines/sge/setup/execd_params.h"
 
 #include "formats/sge/cell.h"
 

@@ -1,4 +1,4 @@
-#include "engines/sge/need.h"
+#include "engines/sge/hooks/need.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "engines/local.h"
+#include "engines/local/engine.h"
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 
 #include "engines/sge/applied.h"
 #include "engines/sge/hooks.h"
-#include "engines/sge/jsv_trial.h"
+#include "engines/sge/setup/jsv_trial.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/signals.h"

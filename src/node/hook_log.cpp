@@ -1,4 +1,4 @@
-#include "engines/hook_log.h"
+#include "node/hook_log.h"
 
 #include <fcntl.h>
 #include <syslog.h>
@@ -9,7 +9,7 @@
 #include "sys/terminal.h"
 #include "sys/worker.h"
 
-namespace berth::engines {
+namespace berth::node {
 
 void log_hook_failure(const std::string& message) {
   sys::tell(message);
@@ -23,4 +23,4 @@ void log_hook_failure(const std::string& message) {
   }));
 }
 
-}  // namespace berth::engines
+}  // namespace berth::node

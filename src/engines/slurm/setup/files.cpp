@@ -1,3 +1,5 @@
+#include "sys/files.h"
+
 #include <fnmatch.h>
 
 #include <map>
@@ -6,7 +8,6 @@
 #include "base/host_list.h"
 #include "check/this_host.h"
 #include "engines/setup.h"
-#include "sys/files.h"
 #include "sys/spawn.h"
 
 namespace berth::engines {

@@ -1,10 +1,10 @@
-#include "engines/sge/assignment.h"
+#include "engines/sge/hooks/assignment.h"
 
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "engines/sge/need.h"
+#include "engines/sge/hooks/need.h"
 #include "formats/sge/resource_map.h"
 #include "gpu/card_lock.h"
 #include "gpu/kernel.h"

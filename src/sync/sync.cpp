@@ -1,17 +1,17 @@
-#include "engines/sync.h"
+#include "sync/sync.h"
 
 #include <cerrno>
 #include <set>
 
 #include "check/this_host.h"
-#include "engines/node_watch.h"
 #include "engines/sge/accounting.h"
 #include "engines/slurm/accounting.h"
 #include "engines/slurm/late_evidence.h"
+#include "node/watch.h"
 #include "sys/files.h"
 #include "sys/host.h"
 
-namespace berth::engines {
+namespace berth::sync {
 namespace {
 
 using history::Spool;
@@ -40,7 +40,7 @@ Result<> forward(std::span<const std::string> paths, history::Store& store, std:
     hosts.insert(record.host);
     if (record.outcome.state != JobState::kRunning || TRY(is_abandoned(record, store))) finished.push_back(path);
   }
-  const history::Changes changes = TRY(slurm::add_keeping_evidence(store, std::move(records)));
+  const history::Changes changes = TRY(engines::slurm::add_keeping_evidence(store, std::move(records)));
   report.forwarded += changes.added + changes.updated;
   for (const std::string& path : finished) TRY(Spool::remove(path));
   return {};
@@ -65,7 +65,7 @@ Result<> forward_local_queue(const queue::Home& home, history::Store& store, Syn
 Result<> complete_from_slurm(history::Store& store, const history::Query& query, bool comments, SyncReport& report) {
   std::vector<Record> records = TRY(history::find_all(store, query));
   std::erase_if(records, [](const Record& record) { return record.engine != "slurm"; });
-  const std::vector<Record> completed = slurm::complete(records, comments);
+  const std::vector<Record> completed = engines::slurm::complete(records, comments);
   report.completed += TRY(store.add(completed)).updated;
   std::set<std::string> jobs;
   for (const Record& record : completed) {
@@ -77,14 +77,14 @@ Result<> complete_from_slurm(history::Store& store, const history::Query& query,
       return each.own_number() != record.own_number() || each.cluster != record.cluster;
     });
     if (attempts.empty()) continue;  // It has been pruned meanwhile.
-    if (const Result<> written = slurm::write_admin_comment(attempts.back()); !written)
+    if (const Result<> written = engines::slurm::write_admin_comment(attempts.back()); !written)
       report.troubles.push_back(written.error());
   }
   return {};
 }
 
 Result<> complete_from_grid_engine(history::Store& store, const history::Query& query, SyncReport& report) {
-  sge::Completion completion = sge::complete(TRY(history::find_all(store, query)));
+  engines::sge::Completion completion = engines::sge::complete(TRY(history::find_all(store, query)));
   append(report.troubles, std::move(completion.troubles));
   report.completed += TRY(store.add(completion.records)).updated;
   return {};
@@ -97,9 +97,10 @@ Result<SyncReport> sync_history(const queue::Home& home, const SyncOptions& opti
   const config::Settings settings = TRY(home.settings());
   SyncReport report;
   // First, since it needs no server.
-  if (const Result<std::vector<Gpu>> looked = options.looks_at_cards ? look_at_node(home) : std::vector<Gpu>(); !looked)
+  if (const Result<std::vector<Gpu>> looked = options.looks_at_cards ? node::look_at_node(home) : std::vector<Gpu>();
+      !looked)
     report.troubles.push_back(looked.error());
-  const std::unique_ptr<history::Store> store = TRY(history_to_change(home));
+  const std::unique_ptr<history::Store> store = TRY(engines::history_to_change(home));
   Spool(home.spool_folder()).take_back_readable();
   const Strings paths = Spool(home.spool_folder()).paths();
   std::set<std::string> hosts = {sys::host_name()};
@@ -112,12 +113,13 @@ Result<SyncReport> sync_history(const queue::Home& home, const SyncOptions& opti
   for (const std::string& host : hosts) {
     const history::Query incomplete{.host = host, .since = options.since, .only_incomplete = true};
     if (has_slurm) TRY(complete_from_slurm(*store, incomplete, settings.admin_comment, report));
-    if (sge::has_accounting()) TRY(complete_from_grid_engine(*store, incomplete, report));
+    if (engines::sge::has_accounting()) TRY(complete_from_grid_engine(*store, incomplete, report));
   }
-  const Result<std::uint64_t> settled = slurm::complete_cards_from_controller(*store, Spool(home.spool_folder()));
+  const Result<std::uint64_t> settled =
+      engines::slurm::complete_cards_from_controller(*store, Spool(home.spool_folder()));
   if (!settled) report.troubles.push_back(settled.error());
   report.completed += settled.value_or(0);
   return report;
 }
 
-}  // namespace berth::engines
+}  // namespace berth::sync

@@ -1,7 +1,7 @@
-#include "engines/slurm/node_health.h"
+#include "engines/slurm/hooks/node_health.h"
 
-#include "engines/node_watch.h"
 #include "engines/slurm/commands.h"
+#include "node/watch.h"
 #include "sys/environment.h"
 #include "sys/host.h"
 #include "sys/terminal.h"
@@ -27,7 +27,7 @@ Result<bool> drain_node(const std::string& node, const std::string& reason) {
 }  // namespace
 
 Result<std::string> health_check(const queue::Home& home) {
-  const std::vector<Gpu> cards = TRY(look_at_node(home));
+  const std::vector<Gpu> cards = TRY(node::look_at_node(home));
   // `sync` leaves these too, also from before a site asked for this check.
   const health::Drains drains = health::read_drains(home.health_folder());
   Strings reasons;

@@ -1,4 +1,4 @@
-#include "engines/node_watch.h"
+#include "node/watch.h"
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 #include "sys/files.h"
 #include "sys/host.h"
 
-namespace berth::engines {
+namespace berth::node {
 
 Result<std::vector<Gpu>> NodeWatch::look(const gpu::NvmlReport& nvml) {
   std::vector<Gpu> cards = gpu::combine(gpu::kernel_cards(), nvml, sys::host_name()).cards;
@@ -52,4 +52,4 @@ Result<std::vector<GpuStatus>> cards_of_node(const queue::Home& home) {
   return cards;
 }
 
-}  // namespace berth::engines
+}  // namespace berth::node

@@ -3,7 +3,7 @@
 
 #include "engines/history.h"
 
-namespace berth::engines {
+namespace berth::sync {
 
 struct SyncOptions {
   bool whole_cluster = false;  // Complete other nodes' records too.
@@ -21,4 +21,4 @@ struct SyncReport {
 // exactly once, whenever this is killed.
 Result<SyncReport> sync_history(const queue::Home& home, const SyncOptions& options);
 
-}  // namespace berth::engines
+}  // namespace berth::sync

@@ -1,4 +1,4 @@
-#include "engines/slurm/log_import.h"
+#include "engines/slurm/import/records.h"
 
 namespace berth::engines::slurm {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engines/sge/applied.h"
-#include "engines/sge/plan.h"
+#include "engines/sge/setup/plan.h"
 
 namespace berth::engines::sge {
 

@@ -7,7 +7,7 @@
 #include "formats/kernel_log.h"
 #include "history/store.h"
 
-namespace berth::engines {
+namespace berth::importers {
 
 struct KernelLogOrigin {
   std::string host;          // For lines that name none.
@@ -19,4 +19,4 @@ struct KernelLogOrigin {
 Result<std::vector<Fault>> faults_from_log(std::vector<formats::LoggedFault> lines, const KernelLogOrigin& origin,
                                            history::Store& store);
 
-}  // namespace berth::engines
+}  // namespace berth::importers
