@@ -6,11 +6,12 @@ target_precompile_headers(berth_base PRIVATE
 
 berth_layer(sys USES base LIBRARIES sqlite)
 berth_layer(model USES base)
+berth_layer(engine_list USES base)
 
 berth_layer(sched USES model)
 berth_layer(lifecycle USES model)
 berth_layer(formats USES model LIBRARIES nlohmann_json::nlohmann_json pugixml)
-berth_layer(config USES model LIBRARIES toml)
+berth_layer(config USES model engine_list LIBRARIES toml)
 berth_layer(requests USES formats)
 berth_layer(output USES formats LIBRARIES nlohmann_json::nlohmann_json)
 
@@ -18,7 +19,7 @@ berth_layer(gpu USES sys model LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL
 berth_layer(isolate USES sys)
 berth_layer(history USES sys output)
 
-berth_layer(health USES history)
+berth_layer(health USES history engine_list)
 
 berth_layer(queue USES sched lifecycle config gpu isolate health)
 berth_layer(check USES sys sched formats)

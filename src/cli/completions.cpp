@@ -1,6 +1,7 @@
 #include "cli/catalogue.h"
 #include "cli/manuals.h"
 #include "cli/setup.h"
+#include "engine_list/engine_list.h"
 
 namespace berth::cli {
 namespace {
@@ -19,7 +20,7 @@ constexpr std::string_view kOffers = R"sh(_berth_offers() {{
 {cases}    esac
     case " $valued " in *" $last "*) operands=$last ;; *) case $typed in -*) offers=$options; return ;; esac ;; esac
     case $operands in
-        --engine) offers='local slurm sge' ;;
+        --engine) offers='{engines}' ;;
         jobs) offers=$(berth queue --me 2>/dev/null | sed -n 's/^\([0-9][0-9]*\(_[0-9][0-9]*\)\{{0,1\}}\).*/\1/p') ;;
         cards | --gpu) offers=$(berth gpus 2>/dev/null | grep -o '\(GPU\|MIG\)-[-0-9a-f]*') ;;
         targets) offers='{targets}' ;;
@@ -76,7 +77,8 @@ std::vector<engines::SetupFile> completions() {
   }
   const std::string offers =
       fmt::format(kOffers, fmt::arg("verbs", join(verbs, " ")), fmt::arg("cases", cases),
-                  fmt::arg("targets", join(setup_targets(), " ")), fmt::arg("history_verbs", join(history_verbs, " ")));
+                  fmt::arg("engines", join(engine_list::names(), " ")), fmt::arg("targets", join(setup_targets(), " ")),
+                  fmt::arg("history_verbs", join(history_verbs, " ")));
   return {{"bash-completion/completions/berth", fmt::format("{}{}", offers, kForBash)},
           {"zsh/site-functions/_berth", fmt::format("#compdef berth\n{}{}", offers, kForZsh)}};
 }

@@ -4,6 +4,7 @@
 
 #include "base/version.h"
 #include "cli/catalogue.h"
+#include "engine_list/engine_list.h"
 
 namespace berth::cli {
 namespace {
@@ -14,7 +15,7 @@ constexpr std::string_view kManualEnding = R"(.SH ENVIRONMENT
 One folder for berth.toml, the state and the socket. If it is unset, berth uses the system's service if there is one, and else your own queue.
 .TP
 .B BERTH_ENGINE
-local, slurm or sge, as with \-\-engine.
+{}, as with \-\-engine.
 .TP
 .B BERTH_SIMULATE
 4, 8xA100 or a JSON file: simulated cards.
@@ -89,7 +90,8 @@ std::vector<engines::SetupFile> manual_pages() {
     pages.push_back({fmt::format("man/man1/{}.1", page_name(entry)), page_of(entry)});
     overview += fmt::format(".TP\n.BR {} (1)\n{}.\n", roff(page_name(entry)), roff(entry.summary));
   }
-  pages.push_back({"man/man1/berth.1", overview.append(kManualEnding)});
+  pages.push_back(
+      {"man/man1/berth.1", overview + fmt::format(kManualEnding, engine_list::as_choices(engine_list::names()))});
   return pages;
 }
 

@@ -14,7 +14,8 @@ Result<int> serve(const Arguments& /*arguments*/) {
       sys::is_root() && sys::variable("BERTH_HOME").empty() && sys::variable("BERTH_SIMULATE").empty();
   const queue::Home home = TRY(for_system ? queue::Home::system() : queue::Home::locate());
   TRY(queue::serve(home, [](const Status& status) {
-    static_cast<void>(sys::write_all(STDERR_FILENO, views::status_text(status), "standard error"));
+    static_cast<void>(
+        sys::write_all(STDERR_FILENO, views::status_text(status, /*is_cluster=*/false), "standard error"));
   }));
   return 0;
 }

@@ -8,7 +8,8 @@ namespace {
 Result<int> status(const Arguments& arguments) {
   const auto engine = TRY(engine_for(arguments));
   const Status found = TRY(engine->status());
-  return print(arguments.has("json") ? output::status_to_json(found) + "\n" : views::status_text(found));
+  if (arguments.has("json")) return print(output::status_to_json(found) + "\n");
+  return print(views::status_text(found, !engine->runs_jobs_here()));
 }
 
 }  // namespace

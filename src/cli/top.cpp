@@ -16,6 +16,7 @@ Result<> refresh(engines::Engine& engine, const std::string& user, views::Snapsh
   std::vector<GpuStatus> cards = TRY(engine.gpus());
   engines::QueueListing listing = TRY(engine.queue(user, kMostWaitingShown));
   snapshot = {.engine = std::string(engine.name()),
+              .is_cluster = !engine.runs_jobs_here(),
               .time = sys::now(),
               .cards = std::move(cards),
               .entries = std::move(listing.entries),

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "config/policy_settings.h"
 #include "config/toml_library.h"
+#include "engine_list/engine_list.h"
 
 namespace berth::config {
 namespace {
@@ -22,7 +23,7 @@ Result<Seconds> duration_with_unit(const std::string& value) {
 }
 
 Result<> apply(std::string_view key, const std::string& value, Settings& settings) {
-  if (key == "engine") settings.engine = TRY(one_of(value, {"local", "slurm", "sge"}));
+  if (key == "engine") settings.engine = TRY(one_of(value, engine_list::names()));
   if (key == "memory") settings.memory = TRY(parse_size(value));
   if (key == "idle_memory") settings.idle_memory = TRY(parse_size(value));
   if (key == "room_per_user") settings.room_per_user = TRY(parse_size(value));
@@ -88,34 +89,14 @@ Result<> read_setting(std::string_view key, const toml::node& node, Settings& se
   return bad_input("{} must be a whole number or text in quotes", key);
 }
 
-}  // namespace
+constexpr std::string_view kEngineSetting =
+    R"(# Settings for berth. All are optional, and are read when the queue's daemon starts.
 
-Result<Settings> parse_settings(std::string_view text, std::string_view file) {
-  // toml++ limits the nesting of values, and not that of keys, which it follows until the stack is gone.
-  constexpr std::ptrdiff_t kMostDots = 5000;
-  if (std::ranges::count(text, '.') > kMostDots)
-    return bad_input("{}: it has more than {} dots, so its keys could be nested too deeply to read", file, kMostDots)
-        .help("put what many users have in common under [limits]");
-  const toml::parse_result parsed = toml::parse(text);
-  if (!parsed) {
-    const toml::source_position at = parsed.error().source().begin;
-    return bad_input("{}:{}:{}: {}", file, at.line, at.column, parsed.error().description());
-  }
-  Settings settings;
-  TRY(read_policies(parsed.table(), file, settings.policy));
-  for (const auto& [key, node] : parsed.table()) {
-    if (is_among(key.str(), "limits users")) continue;
-    TRY(in_context(fmt::format("{}:{}", file, key.source().begin.line), read_setting(key.str(), node, settings)));
-  }
-  return settings;
-}
+# Who schedules jobs: {}. The default is the one that this host is configured for.
+{}
+)";
 
-std::string_view commented_settings() {
-  return R"(# Settings for berth. All are optional, and are read when the queue's daemon starts.
-
-# Who schedules jobs: "local", "slurm" or "sge". The default is the one that this host is configured for.
-#engine = "local"
-
+constexpr std::string_view kOtherSettings = R"(
 # The CPUs and memory that jobs may ask for in all. The default is what the machine has.
 #cpus = 32
 #memory = "240G"
@@ -178,6 +159,43 @@ std::string_view commented_settings() {
 #share = 2
 #max_gpus = "unlimited"
 )";
+
+std::string settings_with_engine_line(std::string_view line) {
+  Strings names = engine_list::names();
+  for (std::string& name : names) name = fmt::format("\"{}\"", name);
+  return fmt::format(kEngineSetting, engine_list::as_choices(std::move(names)), line).append(kOtherSettings);
+}
+
+}  // namespace
+
+Result<Settings> parse_settings(std::string_view text, std::string_view file) {
+  // toml++ limits the nesting of values, and not that of keys, which it follows until the stack is gone.
+  constexpr std::ptrdiff_t kMostDots = 5000;
+  if (std::ranges::count(text, '.') > kMostDots)
+    return bad_input("{}: it has more than {} dots, so its keys could be nested too deeply to read", file, kMostDots)
+        .help("put what many users have in common under [limits]");
+  const toml::parse_result parsed = toml::parse(text);
+  if (!parsed) {
+    const toml::source_position at = parsed.error().source().begin;
+    return bad_input("{}:{}:{}: {}", file, at.line, at.column, parsed.error().description());
+  }
+  Settings settings;
+  TRY(read_policies(parsed.table(), file, settings.policy));
+  for (const auto& [key, node] : parsed.table()) {
+    if (is_among(key.str(), "limits users")) continue;
+    TRY(in_context(fmt::format("{}:{}", file, key.source().begin.line), read_setting(key.str(), node, settings)));
+  }
+  return settings;
+}
+
+std::string_view commented_settings() {
+  static const std::string text =
+      settings_with_engine_line(fmt::format("#engine = \"{}\"", engine_list::default_name()));
+  return text;
+}
+
+std::string settings_for_engine(std::string_view engine) {
+  return settings_with_engine_line(fmt::format("engine = \"{}\"", engine));
 }
 
 }  // namespace berth::config

@@ -40,5 +40,7 @@ Result<Settings> parse_settings(std::string_view text, std::string_view file);
 
 // A berth.toml that explains every setting and changes none.
 std::string_view commented_settings();
+// A berth.toml that explains every setting and sets only `engine`.
+std::string settings_for_engine(std::string_view engine);
 
 }  // namespace berth::config

@@ -59,12 +59,8 @@ std::vector<SetupFile> sync_units(const std::string& program, const queue::Home&
 }
 
 std::vector<SetupFile> history_files(const queue::Home& home, std::string_view engine, const Strings& variables) {
-  const std::string_view usual = "#engine = \"local\"";
-  const std::string_view all = config::commented_settings();
-  const std::size_t at = all.find(usual);
   std::vector<SetupFile> files = sync_units(sys::own_program_path(), home, variables);
-  files.push_back(
-      {"berth.toml", fmt::format("{}engine = \"{}\"{}", all.substr(0, at), engine, all.substr(at + usual.size()))});
+  files.push_back({"berth.toml", config::settings_for_engine(engine)});
   files.push_back({"history.sql", fmt::format(kRoles, history::postgres_schema())});
   return files;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "engine_list/engine_list.h"
+
 namespace berth::health {
 namespace {
 
@@ -36,7 +38,8 @@ std::uint32_t TrialLog::unit_for(const std::string& key, bool is_host) {
 
 std::uint32_t TrialLog::job_for(const Record& record, bool failed) {
   const auto fresh = static_cast<std::uint32_t>(runs_.size());
-  if (record.engine != "local" && !record.host.empty()) {
+  const bool may_have_other_nodes = engine_list::scope_of(record.engine) == engine_list::Scope::kCluster;
+  if (may_have_other_nodes && !record.host.empty()) {
     // A job that is over gets no more nodes, and a small table is a quick one.
     if (attempts_.size() >= most_attempts_) {
       std::erase_if(attempts_, [&](const auto& entry) { return runs_[entry.second.first].ended < record.moment(); });

@@ -26,6 +26,7 @@ struct Trial {
 
 struct Proof {
   Status status;
+  bool is_cluster = false;
   std::vector<GpuStatus> cards_before;
   std::vector<GpuStatus> cards_after;
   std::vector<Trial> trials;

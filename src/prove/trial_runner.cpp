@@ -226,9 +226,9 @@ Result<std::vector<GpuStatus>> cards_on(engines::Engine& engine, const Strings& 
 }  // namespace
 
 Result<Proof> run_proof(engines::Engine& engine, const Submit& submit, const Strings& hosts) {
-  Proof proof{.status = {.engine = std::string(engine.name())}};
+  Proof proof{.status = {.engine = std::string(engine.name())}, .is_cluster = !engine.runs_jobs_here()};
   proof.cards_before = TRY(cards_on(engine, hosts));
-  proof.trials = plan_trials(proof.cards_before, !engine.runs_jobs_here());
+  proof.trials = plan_trials(proof.cards_before, proof.is_cluster);
   if (proof.trials.empty()) return proof;
   proof.status = TRY(engine.status());
 

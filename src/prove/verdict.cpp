@@ -101,7 +101,7 @@ void judge_history(const Proof& proof, const Trial& trial, const Observation& se
   }
   if (!trial.record) {
     out.error("history-against-job", {}, "history does not have {}", subject_of(trial))
-        .help(proof.status.engine == "local" ? "`berth status` says if history is in trouble" : hooks_help);
+        .help(proof.is_cluster ? hooks_help : "`berth status` says if history is in trouble");
     return;
   }
   const Strings recorded = uuids_of(trial.record->gpus);
@@ -156,7 +156,7 @@ std::set<std::string> cards_reached(const Proof& proof, const std::string& host)
 
 // Where no job got as far as a card, its own finding says why.
 void judge_unreached_card(const Proof& proof, const GpuStatus& card, Findings& out) {
-  const std::string host = proof.status.engine == "local" ? "" : card.gpu.host;
+  const std::string host = proof.is_cluster ? card.gpu.host : "";
   const std::set<std::string> reached = cards_reached(proof, host);
   if (card.gpu.health == GpuHealth::kSplit || reached.contains(identity_of(card.gpu.uuid))) return;
   const std::string name = name_cards({card.gpu}) + (host.empty() ? "" : " of " + host);
@@ -227,8 +227,8 @@ std::vector<Finding> judge_trial(const Proof& proof, const Trial& trial) {
   Findings out;
   if (!trial.seen) {
     out.warn("not-proved", {}, "{} showed nothing: {}", subject_of(trial), trial.problem)
-        .help(proof.status.engine == "local" ? "`berth why` explains a job or a request"
-                                             : "--partition, --account and --nodelist say where the jobs go");
+        .help(proof.is_cluster ? "--partition, --account and --nodelist say where the jobs go"
+                               : "`berth why` explains a job or a request");
     return out.finish();
   }
   judge_cuda(trial, *trial.seen, out);

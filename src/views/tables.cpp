@@ -194,10 +194,10 @@ std::string record_details(const Record& record, bool coloured) {
   return text + "\n" + table.render(coloured);
 }
 
-std::string status_text(const Status& status) {
+std::string status_text(const Status& status, bool is_cluster) {
   std::string text;
   add_line(text, "engine", status.engine);
-  if (status.engine != "local") {
+  if (is_cluster) {
     add_line(text, "cards", fmt::format("{} ({} free)", status.gpus, status.free_gpus));
     add_line(text, "isolation", status.isolation);
     add_line(text, "jobs", fmt::format("{} running, {} waiting", status.running, status.waiting));

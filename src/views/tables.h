@@ -21,6 +21,7 @@ Table history_table(const std::vector<Record>& records, Time now);
 Strings faults_in_words(const Record& record);
 // One attempt in full, with every numbering of its cards.
 std::string record_details(const Record& record, bool coloured);
-std::string status_text(const Status& status);
+// A cluster has no daemon of berth's to describe, so its text is shorter.
+std::string status_text(const Status& status, bool is_cluster);
 
 }  // namespace berth::views

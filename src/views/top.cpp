@@ -22,11 +22,10 @@ std::string memory_cell(const GpuStatus& status) {
 }
 
 Table load_table(const Snapshot& snapshot, std::size_t columns) {
-  const bool names_hosts = snapshot.engine != "local";
   Table table({"GPU", "UUID", "MODEL", "STATE", "LOAD", "MEMORY", "POWER", "TEMP", "HOLDER"});
   for (const GpuStatus& status : snapshot.cards) {
     const GpuUse& use = status.use;
-    table.add({{place_of(status.gpu, names_hosts)},
+    table.add({{place_of(status.gpu, snapshot.is_cluster)},
                {short_uuid(status.gpu.uuid)},
                {status.gpu.model},
                card_state_cell(status),

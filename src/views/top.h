@@ -11,6 +11,7 @@ namespace berth::views {
 
 struct Snapshot {
   std::string engine;
+  bool is_cluster = false;  // On a cluster, each card is shown with its host.
   Time time;
   std::vector<GpuStatus> cards;
   std::vector<QueueEntry> entries;

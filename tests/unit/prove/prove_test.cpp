@@ -71,7 +71,7 @@ TEST(ProofVerdict, AClusterWithoutHooksDoesNotPass) {
       prove::Observation{.cuda = {.installed = true, .devices = {{.uuid = card(0).uuid}}}, .opened = {card(0)}};
   trial.record.reset();
   const std::vector<Finding> findings =
-      prove::judge_trial({.status = {.engine = "slurm", .isolation = "cgroup"}}, trial);
+      prove::judge_trial({.status = {.engine = "slurm", .isolation = "cgroup"}, .is_cluster = true}, trial);
   EXPECT_THAT(rules_of(findings), ElementsAre("history-against-job", "not-proved"));
   EXPECT_EQ(findings.front().help, "install the hooks of `berth setup slurm`");
 }
@@ -80,7 +80,8 @@ TEST(ProofVerdict, CardsWithoutUuidsAreCounted) {
   prove::Trial trial = sound_trial(card(0), card(0));
   trial.host = "n1";
   const GpuStatus unnamed{.gpu = {.host = "n1"}};
-  const prove::Proof proof{.status = {.engine = "slurm"}, .cards_before = {unnamed, unnamed}, .trials = {trial, trial}};
+  const prove::Proof proof{
+      .status = {.engine = "slurm"}, .is_cluster = true, .cards_before = {unnamed, unnamed}, .trials = {trial, trial}};
   EXPECT_EQ(prove::judge(proof).back().message, "n1 had 2 cards free, and the jobs reached only 1");
 }
 
