@@ -1,7 +1,6 @@
 #include "check/engine_releases.h"
 
 #include "base/text.h"
-#include "check/this_host.h"
 #include "sys/capture.h"
 
 namespace berth::check {
@@ -53,15 +52,6 @@ std::optional<Error> release_warning(const GridEngineRelease& release) {
   return warning_of_unknown(fmt::format("this is {}, and berth knows SGE up to {}.{} and OCS up to {}.{}", release.name,
                                         kNewestKnownSge.first, kNewestKnownSge.second, kNewestKnownOcs.first,
                                         kNewestKnownOcs.second));
-}
-
-std::optional<Error> installed_release_warning(std::string_view engine) {
-  if (engine == "slurm") {
-    if (const auto release = installed_slurm()) return release_warning(*release);
-  } else if (engine == "sge") {
-    if (const auto release = installed_grid_engine()) return release_warning(*release);
-  }
-  return std::nullopt;
 }
 
 }  // namespace berth::check

@@ -25,7 +25,5 @@ std::optional<GridEngineRelease> installed_grid_engine();
 // A warning, if berth does not know that release.
 std::optional<Error> release_warning(formats::slurm::Release release);
 std::optional<Error> release_warning(const GridEngineRelease& release);
-// For the engine, "slurm" or "sge", as it is installed on this host.
-std::optional<Error> installed_release_warning(std::string_view engine);
 
 }  // namespace berth::check

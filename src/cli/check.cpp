@@ -2,7 +2,7 @@
 
 #include "check/this_host.h"
 #include "cli/findings.h"
-#include "queue/home.h"
+#include "engines/registry.h"
 #include "sys/files.h"
 #include "sys/terminal.h"
 
@@ -11,35 +11,11 @@ namespace {
 
 using Release = std::optional<formats::slurm::Release>;
 
-Result<> add_own_slurm(check::Library& library) {
-  if (!check::lacks_node_files() || !check::has_slurm().value_or(false)) return check::add_slurm_files(library);
-  const bool has_main_file = !check::find_slurm_conf().empty();
-  TRY(has_main_file ? check::add_slurm_files(library) : check::add_slurm_listings(library));
-  sys::tell({.message = has_main_file ? "this host is not sent gres.conf or cgroup.conf, so they were not checked"
-                                      : "this host has no slurm.conf, so only what scontrol lists was checked",
-             .help = "to check the whole configuration, run this on the controller or on a node"});
-  return {};
-}
-
 Result<int> check_this_host(const Arguments& arguments, Release release) {
-  const std::string engine = TRY(engines::engine_of_host(arguments.last("engine").value_or("")));
+  const engines::EngineEntry* const engine = TRY(engines::engine_of_host(arguments.last("engine").value_or("")));
   check::Library library;
-  if (engine == "local") {
-    TRY(as_input(TRY(queue::Home::locate()).settings()));
-    sys::tell({.message = "this host has neither Slurm nor Grid Engine, and berth's own queue needs no configuration",
-               .help = "name the files to check; `berth doctor` examines the cards"});
-    return report_findings(arguments, {}, "berth.toml");
-  }
-  if (engine == "sge") TRY(as_input(check::add_grid_engine_listings(library)));
-  if (engine == "slurm") {
-    TRY(add_own_slurm(library));
-    if (!release) release = check::installed_slurm();
-  }
-  std::deque<check::Site> sites = TRY(library.sites(release, true));
-  for (check::Site& site : sites) site.is_folder = engine != "slurm" || !check::lacks_node_files();
-  std::string subject = engine == "sge" ? "this host's Grid Engine" : "this host's Slurm";
-  if (engine == "slurm" && release) subject += " " + formats::slurm::format_release(*release);
-  return report_findings(arguments, check::check_sites(sites), subject);
+  const engines::HostSites host = TRY(engine->diagnosis.sites_to_check(library, release));
+  return report_findings(arguments, check::check_sites(host.sites), host.subject);
 }
 
 // berth's own settings need no rules: reading them finds any fault.
@@ -82,6 +58,8 @@ Result<int> check_files(const Arguments& arguments) {
 }  // namespace
 
 Verb check_verb() {
+  static const std::string engine_help =
+      "with no path, check this one: " + engine_list::as_choices(engine_list::names());
   return {
       .usage = "[OPTIONS] [PATH...]",
       .details =
@@ -101,7 +79,7 @@ A comment "# berth: ignore=RULE" silences a rule for its line, or for the next i
                   {"slurm-version", 0, "VERSION", "advise for this release of Slurm, such as 23.11"},
                   {"explain", 0, "RULE", "say what a rule means, with an example"},
                   {"rules", 0, "", "print the reference of all rules, in Markdown"},
-                  {"engine", 0, "ENGINE", "with no path, check this one: slurm, sge or local"}},
+                  {"engine", 0, "ENGINE", engine_help}},
       .run = check_files};
 }
 

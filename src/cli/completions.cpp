@@ -56,7 +56,7 @@ std::string_view operands_of(std::string_view verb) {
 
 }  // namespace
 
-std::vector<engines::SetupFile> completions() {
+std::vector<setup::SetupFile> completions() {
   Strings verbs;
   Strings history_verbs;
   std::string cases;

@@ -1,9 +1,9 @@
 #include "doctor/doctor.h"
 
 #include "check/check.h"
-#include "check/this_host.h"
 #include "cli/doctor_prove.h"
 #include "cli/findings.h"
+#include "engines/registry.h"
 #include "gpu/inventory.h"
 #include "gpu/kernel.h"
 #include "gpu/probe.h"
@@ -49,20 +49,15 @@ Result<int> examine(const Arguments& arguments) {
     return report_findings(arguments, {}, count_of(machine.cards.size(), "simulated GPU"));
   }
   doctor::examine_driver(machine, out);
+  const engines::EngineEntry* const engine = TRY(engines::engine_of_host(arguments.last("engine").value_or("")));
+  const engines::Diagnosis& diagnosis = engine->diagnosis;
+  if (const std::optional<Error> warning = engines::release_warning_of(*engine))
+    doctor::report_unknown_release(*warning, out);
   check::Library library;
   std::deque<check::Site> sites;
-  const std::string engine = TRY(engines::engine_of_host(arguments.last("engine").value_or("")));
-  doctor::examine_release(engine, out);
-  if (engine == "slurm") {
-    if (check::lacks_node_files()) {
-      sys::tell("this host has no gres.conf, so Slurm's records were not compared with its cards");
-    } else {
-      TRY(check::add_slurm_files(library));
-    }
-    sites = TRY(library.sites(check::installed_slurm(), true));
-  } else if (!machine.cards.empty() && (!home.is_system() || home.is_mine())) {
+  if (diagnosis.sites_describing_cards != nullptr) sites = TRY(diagnosis.sites_describing_cards(library));
+  if (!engine->capabilities.confines_jobs && !machine.cards.empty() && (!home.is_system() || home.is_mine()))
     doctor::examine_confinement({settings.isolation, settings.cgroup, settings.hide_user_manager}, out);
-  }
   for (const check::Site& site : sites) doctor::examine_gres_conf(machine, site, out);
   std::vector<Finding> findings = out.finish();
   for (Finding& finding : check::check_sites(sites)) {

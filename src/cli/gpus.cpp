@@ -6,17 +6,6 @@
 namespace berth::cli {
 namespace {
 
-Error why_no_cards(std::string_view engine) {
-  if (engine == "sge")
-    return {.message = "no host of this cell reports its cards",
-            .help = "`berth setup sge` adds the sensor that does; `berth gpus --engine local` shows this host's own"};
-  if (engine == "slurm")
-    return {.message = "Slurm knows of no GPU",
-            .help = "`berth check` says why, and `berth gpus --engine local` shows this host's own"};
-  return {.message = "this machine has no NVIDIA or AMD GPU",
-          .help = "to try berth on simulated cards, set BERTH_SIMULATE=4"};
-}
-
 Result<int> gpus(const Arguments& arguments) {
   const auto engine = TRY(engine_for(arguments));
   const std::vector<GpuStatus> cards = TRY(engine->gpus());
@@ -26,7 +15,7 @@ Result<int> gpus(const Arguments& arguments) {
     return print(output::json_array(items) + "\n");
   }
   if (!cards.empty()) return print(views::gpu_table(cards).render(colour_wanted()));
-  sys::tell(why_no_cards(engine->name()));
+  sys::tell(engine->entry().no_cards);
   return 0;
 }
 

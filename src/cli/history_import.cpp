@@ -1,8 +1,9 @@
 #include "cli/history_import_files.h"
 #include "cli/history_import_logs.h"
 #include "cli/verb.h"
-#include "engines/engine.h"
 #include "engines/history.h"
+#include "engines/registry.h"
+#include "engines/slurm/import/slurmd_log.h"
 #include "sys/environment.h"
 #include "sys/terminal.h"
 
@@ -12,12 +13,14 @@ namespace {
 // Once the hooks are installed, `history` reads the system's folder instead.
 void tell_if_only_personal(const queue::Home& home) {
   if (home.is_system() || !sys::variable("BERTH_HOME").empty()) return;
-  const std::string engine = engines::engine_of_host("").value_or("local");
-  if (engine == "local" || !home.settings().value_or(config::Settings()).database.empty()) return;
+  const Result<const engines::EngineEntry*> engine = engines::engine_of_host("");
+  if (!engine || (*engine)->capabilities.runs_jobs_here) return;
+  if (!home.settings().value_or(config::Settings()).database.empty()) return;
   sys::tell(Error{
       .message = fmt::format("these are in your own history, in {}, since this host has no shared one", home.folder()),
-      .help = fmt::format(
-          "for every user to see them, install what `berth setup {}` writes, and import them again as root", engine)});
+      .help =
+          fmt::format("for every user to see them, install what `berth setup {}` writes, and import them again as root",
+                      (*engine)->setup_target.name)});
 }
 
 Result<int> import_records(const Arguments& arguments) {
@@ -28,7 +31,7 @@ Result<int> import_records(const Arguments& arguments) {
   ImportReader reader(intake);
   for (const std::string& path : arguments.operands) TRY(reader.read(path));
   ImportedLogs logs = reader.take_logs();
-  if (logs.slurmd) TRY(import_slurmd_log(*logs.slurmd, arguments, intake));
+  if (logs.slurmd) TRY(engines::slurm::import_slurmd_log(*logs.slurmd, source_of_engine_log(arguments), intake));
   // The jobs go first, since a fault gets its card's UUID from them.
   TRY(intake.flush());
   if (logs.kernel) {

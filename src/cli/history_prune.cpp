@@ -2,6 +2,7 @@
 #include <set>
 
 #include "cli/verb.h"
+#include "engines/history.h"
 #include "sync/sync.h"
 #include "sys/files.h"
 #include "sys/host.h"
@@ -43,7 +44,7 @@ Result<int> prune(const Arguments& arguments) {
   }
   TRY(engine->flush_history());
   // Or else what is still here would come back with the next sync.
-  if (!dry_run) TRY(sync::sync_history(home, {.since = sys::now()}));
+  if (!dry_run) TRY(sync::sync_history(engines::registry(), home, {.since = sys::now()}));
   const std::uint64_t records = TRY(store->prune(before, dry_run));
   if (!dry_run && sys::exists(home.history_file())) TRY(TRY(home.write_history(Seconds(30)))->prune(before, false));
   if (!dry_run) TRY(engine->forget(before));

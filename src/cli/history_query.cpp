@@ -4,7 +4,6 @@
 
 #include "cli/job_names.h"
 #include "engines/history.h"
-#include "formats/slurm/sluid.h"
 #include "sys/host.h"
 #include "sys/terminal.h"
 
@@ -62,9 +61,9 @@ Result<HistorySearch> prepare_search(const Arguments& arguments) {
   HistorySearch search;
   for (const GivenOption& option : arguments.options)
     TRY(in_context(fmt::format("--{}", option.name), apply_filter(option, search.query)));
-  if (!arguments.operands.empty() && formats::slurm::is_sluid(arguments.operands[0])) {
-    const auto slurm = TRY(engine_for(arguments));
-    search.run = TRY(run_named(*slurm, arguments.operands[0]));
+  if (!arguments.operands.empty() && is_run_id(arguments.operands[0])) {
+    const auto owner = TRY(engine_for(arguments));
+    search.run = TRY(run_named(*owner, arguments.operands[0]));
     search.query.job = search.run->number;
   } else if (!arguments.operands.empty()) {
     search.query.job = arguments.operands[0];

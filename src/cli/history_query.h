@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/verb.h"
-#include "engines/slurm/sluids.h"
+#include "engines/job_run.h"
 #include "history/store.h"
 
 namespace berth::cli {
@@ -12,8 +12,8 @@ Options history_filters();
 struct HistorySearch {
   std::unique_ptr<history::Store> store;
   history::Query query;
-  std::optional<engines::slurm::JobRun> run;  // The one attempt that is meant, if JOB was a SLUID.
-  bool up_to_date = true;                     // If not, the user has been told why.
+  std::optional<engines::JobRun> run;  // The one attempt that is meant, if JOB was the id of a run.
+  bool up_to_date = true;              // If not, the user has been told why.
   bool lacks_other_nodes = false;
 
   // Whether a record that the query has found is wanted.

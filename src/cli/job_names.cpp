@@ -1,18 +1,24 @@
 #include "cli/job_names.h"
 
-#include "formats/slurm/sluid.h"
+#include "engines/registry.h"
 
 namespace berth::cli {
 
-Result<engines::slurm::JobRun> run_named(const engines::Engine& engine, const std::string& sluid) {
-  if (engine.takes_sbatch_options()) return engines::slurm::run_with_sluid(sluid);
-  return bad_input("{} is a SLUID, which only Slurm has, and the engine here is {}", sluid, engine.name())
-      .help("give the job's number, or --engine slurm");
+bool is_run_id(std::string_view word) { return engines::find_engine_of_run_id(engines::registry(), word) != nullptr; }
+
+Result<engines::JobRun> run_named(const engines::Engine& engine, const std::string& id) {
+  const engines::RunIds& own = engine.entry().run_ids;
+  if (own.matches != nullptr && own.matches(id)) return own.look_up(id);
+  const engines::EngineEntry* const other = engines::find_engine_of_run_id(engines::registry(), id);
+  if (other == nullptr) return bad_input("{} is not a job id", quote(id));
+  return bad_input("{} is a {}, which only {} has, and the engine here is {}", id, other->run_ids.term, other->title,
+                   engine.name())
+      .help(fmt::format("give the job's number, or --engine {}", other->name));
 }
 
 Result<std::string> numbered(const engines::Engine& engine, const std::string& job) {
-  if (!formats::slurm::is_sluid(job)) return job;
-  const engines::slurm::JobRun run = TRY(run_named(engine, job));
+  if (!is_run_id(job)) return job;
+  const engines::JobRun run = TRY(run_named(engine, job));
   if (run.is_latest) return run.job;
   return fail("{} was an earlier run of job {}, and has ended", job, run.job)
       .help(fmt::format("`berth history {}` shows it; {} names the latest job with that number", job, run.job));

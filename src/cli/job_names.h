@@ -1,16 +1,19 @@
-// The jobs that a command line names. Slurm's SLUIDs are turned into numbers here, so no engine sees one.
+// The jobs that a command line names. The id of one run, such as Slurm's SLUID, is turned into the job's number here,
+// so no engine's verbs see one.
 #pragma once
 
 #include "base/options.h"
 #include "engines/engine.h"
-#include "engines/slurm/sluids.h"
 
 namespace berth::cli {
 
-// It fails on any engine but Slurm.
-Result<engines::slurm::JobRun> run_named(const engines::Engine& engine, const std::string& sluid);
+// Says whether the word has the form that any engine gives to the id of one run.
+bool is_run_id(std::string_view word);
+// Looks up such an id. It fails if the id has another engine's form.
+Result<engines::JobRun> run_named(const engines::Engine& engine, const std::string& id);
 
-// What is not a SLUID stays as it is. The SLUID of an earlier run is refused, since a number means the latest.
+// A word that is not the id of a run stays as it is. The id of an earlier run is refused, since a number means the
+// latest.
 Result<std::string> numbered(const engines::Engine& engine, const std::string& job);
 Result<Strings> numbered(const engines::Engine& engine, Strings jobs);
 // It does the same within the values of --after and --dependency.

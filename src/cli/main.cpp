@@ -13,6 +13,7 @@
 #include "queue/daemon/serve.h"
 #include "queue/order.h"
 #include "queue/supervisor/supervisor.h"
+#include "setup/service.h"
 #include "sys/files.h"
 #include "sys/spawn.h"
 #include "sys/terminal.h"
@@ -67,10 +68,10 @@ int exit_code(const Result<int>& result, bool exits_as_command) {
 }
 
 Result<> write_installables(const std::string& folder) {
-  std::vector<engines::SetupFile> files = manual_pages();
+  std::vector<setup::SetupFile> files = manual_pages();
   append(files, completions());
-  append(files, engines::packaged_files());
-  for (const engines::SetupFile& file : files) {
+  append(files, setup::packaged_files());
+  for (const setup::SetupFile& file : files) {
     const std::string path = sys::resolve_path(folder, file.name);
     TRY(sys::make_folders(sys::parent_of(path), 0755));
     TRY(sys::replace_file(path, file.text, 0644));

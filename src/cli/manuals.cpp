@@ -82,8 +82,8 @@ std::string page_of(const Entry& entry) {
 
 }  // namespace
 
-std::vector<engines::SetupFile> manual_pages() {
-  std::vector<engines::SetupFile> pages;
+std::vector<setup::SetupFile> manual_pages() {
+  std::vector<setup::SetupFile> pages;
   std::string overview =
       heading("berth", kPurpose) + ".SH SYNOPSIS\n.B berth\n.I COMMAND\n.RI [ OPTIONS ]\n.SH COMMANDS\n";
   for (const Entry& entry : catalogue()) {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "engines/setup.h"
+#include "setup/files.h"
 
 namespace berth::cli {
 
@@ -10,7 +10,7 @@ namespace berth::cli {
 constexpr const char* kInstallablesVerb = "_installables";
 
 // From the tables that --help is made of. Their names are those under the folder share.
-std::vector<engines::SetupFile> manual_pages();
-std::vector<engines::SetupFile> completions();
+std::vector<setup::SetupFile> manual_pages();
+std::vector<setup::SetupFile> completions();
 
 }  // namespace berth::cli

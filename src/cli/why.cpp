@@ -4,7 +4,6 @@
 #include "cli/job_draft.h"
 #include "cli/job_names.h"
 #include "engines/history.h"
-#include "formats/slurm/sluid.h"
 #include "health/fault_index.h"
 #include "output/report_json.h"
 #include "sys/files.h"
@@ -44,7 +43,7 @@ Result<Explanation> ask_site(const Arguments& arguments) {
   const check::Site& site = found == sites.end() ? empty : *found;
   if (arguments.operands.empty()) return check::explain_at_site(TRY(demand_from(arguments)), site);
   const std::string& path = arguments.operands[0];
-  if ((parse_job_id(path) || formats::slurm::is_sluid(path)) && !sys::exists(path))
+  if ((parse_job_id(path) || is_run_id(path)) && !sys::exists(path))
     return bad_input("a site's files know nothing of job {}", path).help("give its script, or its request");
   const auto is_request = [](const GivenOption& option) { return !is_among(option.name, "site json"); };
   if (std::ranges::any_of(arguments.options, is_request))
@@ -87,7 +86,7 @@ Result<Explanation> ask_engine(const Arguments& arguments) {
   const auto engine = TRY(engine_for(arguments));
   if (arguments.operands.empty()) return engine->explain_request(TRY(read_request(arguments, *engine)), "");
   const std::string& operand = arguments.operands[0];
-  if (parse_job_id(operand) || (formats::slurm::is_sluid(operand) && !sys::exists(operand))) {
+  if (parse_job_id(operand) || (is_run_id(operand) && !sys::exists(operand))) {
     const std::string job = TRY(numbered(*engine, operand));
     Explanation answer = TRY(engine->explain_job(job));
     if (const Result<> added = add_what_cards_say(*engine, job, answer); !added)

@@ -24,7 +24,8 @@ struct Machine {
 
 void examine_driver(const Machine& machine, Findings& out);
 void examine_confinement(const isolate::ConfinementSettings& settings, Findings& out);
-void examine_release(std::string_view engine, Findings& out);
+// `warning` says that the engine's installed release is one that berth does not know.
+void report_unknown_release(const Error& warning, Findings& out);
 void examine_gres_conf(const Machine& machine, const check::Site& site, Findings& out);
 
 bool is_in_job(const Strings& environment);

@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include "check/engine_releases.h"
 #include "check/site_rules.h"
 #include "doctor/doctor.h"
 #include "formats/slurm/gres.h"
@@ -79,9 +78,8 @@ void examine_confinement(const isolate::ConfinementSettings& settings, Findings&
   }
 }
 
-void examine_release(std::string_view engine, Findings& out) {
-  if (const std::optional<Error> warning = check::installed_release_warning(engine))
-    out.warn("unknown-engine-release", {}, "{}", warning->message).help("{}", warning->help);
+void report_unknown_release(const Error& warning, Findings& out) {
+  out.warn("unknown-engine-release", {}, "{}", warning.message).help("{}", warning.help);
 }
 
 void examine_gres_conf(const Machine& machine, const check::Site& site, Findings& out) {

@@ -42,7 +42,7 @@ std::vector<Record> records_or_none(const queue::Home& home, const Origin& origi
 
 class ClusterEngine : public Engine {
  public:
-  explicit ClusterEngine(queue::Home home) : home_(std::move(home)) {}
+  ClusterEngine(const EngineEntry& entry, queue::Home home) : Engine(entry), home_(std::move(home)) {}
 
   Result<Tally> wait(const Strings& ids) final;
   Result<> logs(const std::string& id, bool follow) final;

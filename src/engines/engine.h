@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "engines/entry.h"
 #include "model/explanation.h"
 #include "model/record.h"
 #include "model/request.h"
@@ -22,18 +23,18 @@ struct QueueListing {
 
 class Engine {
  public:
-  Engine() = default;
+  // The entry must outlive the engine.
+  explicit Engine(const EngineEntry& entry) : entry_(entry) {}
   virtual ~Engine() = default;
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   Engine(Engine&&) = delete;
   Engine& operator=(Engine&&) = delete;
 
-  [[nodiscard]] virtual std::string_view name() const = 0;
-  // If not, this host's files say nothing of the job's.
-  [[nodiscard]] bool runs_jobs_here() const { return name() == "local"; }
-  // Then sbatch's options and a script's directives are passed on unread.
-  [[nodiscard]] bool takes_sbatch_options() const { return name() == "slurm"; }
+  [[nodiscard]] const EngineEntry& entry() const { return entry_; }
+  [[nodiscard]] std::string_view name() const { return entry_.name; }
+  [[nodiscard]] bool runs_jobs_here() const { return entry_.capabilities.runs_jobs_here; }
+  [[nodiscard]] bool takes_sbatch_options() const { return entry_.capabilities.takes_sbatch_options; }
 
   // Returns the job's id.
   virtual Result<std::string> submit(Request request, Work work) = 0;
@@ -58,11 +59,12 @@ class Engine {
   virtual Result<> flush_history() = 0;
   // Drops what the engine itself keeps about jobs that had ended by then.
   virtual Result<> forget(Time before) = 0;
+
+ private:
+  const EngineEntry& entry_;
 };
 
-// The engine that `name` gives; if that is empty, BERTH_ENGINE; then the settings; then the one that this host is
-// configured for; and then "local".
-Result<std::string> engine_of_host(std::string name);
+// Opens the engine that `name` gives or, if that is empty, the one that this host uses.
 Result<std::unique_ptr<Engine>> open_engine(const std::string& name);
 
 }  // namespace berth::engines

@@ -1,6 +1,6 @@
 #include "engines/history.h"
 
-#include "engines/sge/accounting.h"
+#include "engines/registry.h"
 #include "history/overlay.h"
 #include "history/postgres_store.h"
 #include "history/sqlite_store.h"
@@ -14,10 +14,12 @@ Result<std::unique_ptr<history::Store>> history_to_read(const queue::Home& home)
   for (const std::string& path : history::Spool(home.spool_folder()).paths()) {
     if (Result<history::Spooled> each = history::Spool::read(path)) spooled.push_back(std::move(each->record));
   }
-  // Of a job that is running, the accounting file has nothing, however far back it is read.
+  // An engine's accounting has nothing about a job that is still running, however far back it is read.
   std::vector<Record> ended = spooled;
   std::erase_if(ended, [](const Record& record) { return !record.ended; });
-  append(spooled, sge::complete(ended).records);
+  for (const EngineEntry& entry : registry()) {
+    if (entry.completion.complete_for_reading != nullptr) append(spooled, entry.completion.complete_for_reading(ended));
+  }
   const history::Spool spool(home.spool_folder());
   const bool has_faults = spool.has_faults();
   std::unique_ptr<history::Store> pending;

@@ -7,7 +7,7 @@
 
 namespace berth::engines {
 
-// With what this host has not forwarded yet.
+// The store for reading also shows the records that this host has not forwarded yet.
 Result<std::unique_ptr<history::Store>> history_to_read(const queue::Home& home);
 Result<std::unique_ptr<history::Store>> history_to_change(const queue::Home& home);
 

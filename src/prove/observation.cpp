@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "engines/history.h"
+#include "engines/registry.h"
 #include "gpu/kernel.h"
 #include "sys/environment.h"
 #include "sys/files.h"
@@ -41,7 +42,7 @@ Result<std::vector<Gpu>> cards_that_open(Millis patience) {
   return *std::move(cards);
 }
 
-Observation look_around(std::size_t cards_asked_for, const std::string& engine) {
+Observation look_around(std::size_t cards_asked_for, const engines::EngineEntry& engine) {
   const Seconds patience = queue::Home::locate()
                                .and_then([](const queue::Home& home) { return home.settings(); })
                                .value_or(config::Settings())
@@ -64,9 +65,9 @@ Observation look_around(std::size_t cards_asked_for, const std::string& engine) 
   } else {
     seen.open_problem = opened.error().message;
   }
-  if (engine != "local") {
-    const std::string job = sys::variable(engine == "slurm" ? "SLURM_JOB_ID" : "JOB_ID");
-    seen.record_on_node = find_record(engine, job, "", sys::now() - Seconds(600)).value_or(std::nullopt);
+  if (!engine.capabilities.runs_jobs_here) {
+    const std::string job = sys::variable(engine.job_id_variable.c_str());
+    seen.record_on_node = find_record(engine.name, job, "", sys::now() - Seconds(600)).value_or(std::nullopt);
   }
   return seen;
 }
@@ -89,11 +90,14 @@ std::string observation_file(const std::string& folder, std::size_t place) {
 }
 
 Result<> observe(const Strings& arguments) {
-  const auto place = arguments.size() == 4 ? to_number<std::size_t>(arguments[1]) : std::nullopt;
-  const auto cards = arguments.size() == 4 ? to_number<std::size_t>(arguments[2]) : std::nullopt;
-  if (!place || !cards) return bad_input("this is for `berth doctor --prove` to run");
+  const auto misuse = [] { return bad_input("this is for `berth doctor --prove` to run"); };
+  if (arguments.size() != 4) return misuse();
+  const auto place = to_number<std::size_t>(arguments[1]);
+  const auto cards = to_number<std::size_t>(arguments[2]);
+  const engines::EngineEntry* const engine = engines::find_engine(engines::registry(), arguments[3]);
+  if (!place || !cards || engine == nullptr) return misuse();
   const std::string& folder = arguments[0];
-  TRY(sys::replace_file(observation_file(folder, *place), encode(look_around(*cards, arguments[3])), 0600));
+  TRY(sys::replace_file(observation_file(folder, *place), encode(look_around(*cards, *engine)), 0600));
   if (cards == 1U) await_release(folder);
   return {};
 }

@@ -1,12 +1,10 @@
 #include "sync/sync.h"
 
 #include <cerrno>
+#include <map>
 #include <set>
 
-#include "check/this_host.h"
-#include "engines/sge/accounting.h"
-#include "engines/slurm/accounting.h"
-#include "engines/slurm/late_evidence.h"
+#include "engines/history.h"
 #include "node/watch.h"
 #include "sys/files.h"
 #include "sys/host.h"
@@ -17,7 +15,7 @@ namespace {
 using history::Spool;
 using history::Spooled;
 
-// No hook has recorded its end, though the engine said long ago that it ended.
+// A record is abandoned if no hook has recorded the job's end, though the engine said long ago that it ended.
 Result<bool> is_abandoned(const Record& open, history::Store& store) {
   constexpr Seconds kGrace{3600};
   if (sys::now() - open.moment() < kGrace) return false;
@@ -27,21 +25,36 @@ Result<bool> is_abandoned(const Record& open, history::Store& store) {
   });
 }
 
-Result<> forward(std::span<const std::string> paths, history::Store& store, std::set<std::string>& hosts,
-                 SyncReport& report) {
-  std::vector<Record> records;
+Result<history::Changes> store_records(const engines::EngineEntry* engine, history::Store& store,
+                                       std::vector<Record> records) {
+  if (engine == nullptr || engine->completion.store_spooled == nullptr) return store.add(records);
+  return engine->completion.store_spooled(store, std::move(records));
+}
+
+// Stores the records in the spooled files, and deletes the files of jobs that are over. It adds their hosts to `hosts`.
+Result<> forward(engines::Registry entries, std::span<const std::string> paths, history::Store& store,
+                 std::set<std::string>& hosts, SyncReport& report) {
+  std::map<std::string, std::vector<Record>> records_by_engine;
   Strings finished;
   for (const std::string& path : paths) {
     Result<Spooled> spooled = Spool::read(path);
-    if (!spooled && spooled.error().code != ENOENT) report.troubles.push_back(spooled.error());
-    if (!spooled && spooled.error().code == 0) Spool::set_aside(path);
-    if (!spooled) continue;
-    const Record& record = records.emplace_back(std::move(spooled->record));
+    if (!spooled) {
+      if (spooled.error().code != ENOENT) report.troubles.push_back(spooled.error());
+      // If no system call failed, the file itself is damaged, and reading it again would not help.
+      if (spooled.error().code == 0) Spool::set_aside(path);
+      continue;
+    }
+    Record& record = spooled->record;
     hosts.insert(record.host);
     if (record.outcome.state != JobState::kRunning || TRY(is_abandoned(record, store))) finished.push_back(path);
+    std::vector<Record>& of_same_engine = records_by_engine[record.engine];
+    of_same_engine.push_back(std::move(record));
   }
-  const history::Changes changes = TRY(engines::slurm::add_keeping_evidence(store, std::move(records)));
-  report.forwarded += changes.added + changes.updated;
+  for (auto& [engine, records] : records_by_engine) {
+    const history::Changes changes =
+        TRY(store_records(engines::find_engine(entries, engine), store, std::move(records)));
+    report.forwarded += changes.added + changes.updated;
+  }
   for (const std::string& path : finished) TRY(Spool::remove(path));
   return {};
 }
@@ -62,63 +75,53 @@ Result<> forward_local_queue(const queue::Home& home, history::Store& store, Syn
   return {};
 }
 
-Result<> complete_from_slurm(history::Store& store, const history::Query& query, bool comments, SyncReport& report) {
-  std::vector<Record> records = TRY(history::find_all(store, query));
-  std::erase_if(records, [](const Record& record) { return record.engine != "slurm"; });
-  const std::vector<Record> completed = engines::slurm::complete(records, comments);
-  report.completed += TRY(store.add(completed)).updated;
-  std::set<std::string> jobs;
-  for (const Record& record : completed) {
-    if (!comments || record.gpus.empty() || !has_ended(record.outcome.state) ||
-        !jobs.insert(record.own_number()).second)
-      continue;
-    std::vector<Record> attempts = join_nodes(TRY(history::find_all(store, {.job = record.own_number()})));
-    std::erase_if(attempts, [&](const Record& each) {
-      return each.own_number() != record.own_number() || each.cluster != record.cluster;
-    });
-    if (attempts.empty()) continue;  // It has been pruned meanwhile.
-    if (const Result<> written = engines::slurm::write_admin_comment(attempts.back()); !written)
-      report.troubles.push_back(written.error());
+// An empty host in `hosts` stands for every host.
+Result<> complete_records(engines::Registry entries, history::Store& store, const std::set<std::string>& hosts,
+                          Time since, const config::Settings& settings, SyncReport& report) {
+  for (const std::string& host : hosts) {
+    const history::Query incomplete{.host = host, .since = since, .only_incomplete = true};
+    for (const engines::EngineEntry& entry : entries) {
+      if (entry.completion.complete_stored != nullptr)
+        TRY(entry.completion.complete_stored(store, incomplete, settings, report));
+    }
   }
   return {};
 }
 
-Result<> complete_from_grid_engine(history::Store& store, const history::Query& query, SyncReport& report) {
-  engines::sge::Completion completion = engines::sge::complete(TRY(history::find_all(store, query)));
-  append(report.troubles, std::move(completion.troubles));
-  report.completed += TRY(store.add(completion.records)).updated;
-  return {};
+void complete_running_jobs(engines::Registry entries, history::Store& store, const Spool& spool, SyncReport& report) {
+  for (const engines::EngineEntry& entry : entries) {
+    if (entry.completion.complete_running == nullptr) continue;
+    if (const Result<std::uint64_t> changed = entry.completion.complete_running(store, spool)) {
+      report.completed += *changed;
+    } else {
+      report.troubles.push_back(changed.error());
+    }
+  }
 }
 
 }  // namespace
 
-Result<SyncReport> sync_history(const queue::Home& home, const SyncOptions& options) {
+Result<SyncReport> sync_history(engines::Registry entries, const queue::Home& home, const SyncOptions& options) {
   constexpr std::size_t kBatch = 5000;
   const config::Settings settings = TRY(home.settings());
   SyncReport report;
-  // First, since it needs no server.
-  if (const Result<std::vector<Gpu>> looked = options.looks_at_cards ? node::look_at_node(home) : std::vector<Gpu>();
-      !looked)
-    report.troubles.push_back(looked.error());
+  // The cards come first, since looking at them needs no database server.
+  if (options.looks_at_cards) {
+    if (const Result<std::vector<Gpu>> looked = node::look_at_node(home); !looked)
+      report.troubles.push_back(looked.error());
+  }
   const std::unique_ptr<history::Store> store = TRY(engines::history_to_change(home));
-  Spool(home.spool_folder()).take_back_readable();
-  const Strings paths = Spool(home.spool_folder()).paths();
+  const Spool spool(home.spool_folder());
+  spool.take_back_readable();
+  const Strings paths = spool.paths();
   std::set<std::string> hosts = {sys::host_name()};
   for (std::size_t at = 0; at < paths.size(); at += kBatch)
-    TRY(forward(std::span(paths).subspan(at, std::min(kBatch, paths.size() - at)), *store, hosts, report));
-  report.forwarded += TRY(Spool(home.spool_folder()).forward_faults(*store, true));
+    TRY(forward(entries, std::span(paths).subspan(at, std::min(kBatch, paths.size() - at)), *store, hosts, report));
+  report.forwarded += TRY(spool.forward_faults(*store, true));
   if (!settings.database.empty()) TRY(forward_local_queue(home, *store, report));
   if (options.whole_cluster || settings.database.empty()) hosts = {""};
-  const bool has_slurm = check::has_slurm().value_or(false);
-  for (const std::string& host : hosts) {
-    const history::Query incomplete{.host = host, .since = options.since, .only_incomplete = true};
-    if (has_slurm) TRY(complete_from_slurm(*store, incomplete, settings.admin_comment, report));
-    if (engines::sge::has_accounting()) TRY(complete_from_grid_engine(*store, incomplete, report));
-  }
-  const Result<std::uint64_t> settled =
-      engines::slurm::complete_cards_from_controller(*store, Spool(home.spool_folder()));
-  if (!settled) report.troubles.push_back(settled.error());
-  report.completed += settled.value_or(0);
+  TRY(complete_records(entries, *store, hosts, options.since, settings, report));
+  complete_running_jobs(entries, *store, spool, report);
   return report;
 }
 

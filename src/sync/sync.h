@@ -1,7 +1,7 @@
-// `berth history sync`.
+// `berth history sync` moves this host's spooled records into history, and has the engines complete them.
 #pragma once
 
-#include "engines/history.h"
+#include "engines/registry.h"
 
 namespace berth::sync {
 
@@ -11,14 +11,12 @@ struct SyncOptions {
   bool looks_at_cards = false;
 };
 
-struct SyncReport {
+struct SyncReport : engines::CompletionReport {
   std::uint64_t forwarded = 0;
-  std::uint64_t completed = 0;
-  std::vector<Error> troubles;  // It went on in spite of these.
 };
 
 // A file is deleted only after its record is committed, and adding a record again changes nothing. So each arrives
 // exactly once, whenever this is killed.
-Result<SyncReport> sync_history(const queue::Home& home, const SyncOptions& options);
+Result<SyncReport> sync_history(engines::Registry entries, const queue::Home& home, const SyncOptions& options);
 
 }  // namespace berth::sync

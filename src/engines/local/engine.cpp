@@ -13,7 +13,7 @@
 #include "sys/terminal.h"
 #include "sys/users.h"
 
-namespace berth::engines {
+namespace berth::engines::local {
 namespace {
 
 void tell_all(const Strings& texts) {
@@ -22,9 +22,7 @@ void tell_all(const Strings& texts) {
 
 class LocalEngine final : public Engine {
  public:
-  explicit LocalEngine(queue::Home home) : client_(std::move(home)) {}
-
-  [[nodiscard]] std::string_view name() const override { return "local"; }
+  LocalEngine(const EngineEntry& entry, queue::Home home) : Engine(entry), client_(std::move(home)) {}
 
   Result<std::string> submit(Request request, Work work) override {
     const auto accepted = TRY(client_.call<queue::Accepted>(client_.submission(std::move(request), std::move(work))));
@@ -167,6 +165,8 @@ class LocalEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> local_engine(queue::Home home) { return std::make_unique<LocalEngine>(std::move(home)); }
+std::unique_ptr<Engine> make_engine(const EngineEntry& entry, queue::Home home) {
+  return std::make_unique<LocalEngine>(entry, std::move(home));
+}
 
-}  // namespace berth::engines
+}  // namespace berth::engines::local

@@ -5,9 +5,9 @@
 #include "engines/engine.h"
 #include "queue/home.h"
 
-namespace berth::engines {
+namespace berth::engines::local {
 
 // berth's own queue for one machine.
-std::unique_ptr<Engine> local_engine(queue::Home home);
+std::unique_ptr<Engine> make_engine(const EngineEntry& entry, queue::Home home);
 
-}  // namespace berth::engines
+}  // namespace berth::engines::local

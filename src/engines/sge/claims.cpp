@@ -5,13 +5,13 @@
 
 #include <algorithm>
 
-#include "engines/setup.h"
 #include "gpu/card_lock.h"
 #include "gpu/kernel.h"
 #include "gpu/outsiders.h"
 #include "health/readings.h"
 #include "history/spool.h"
 #include "node/hook_log.h"
+#include "setup/paths.h"
 #include "sys/files.h"
 #include "sys/host.h"
 #include "sys/locks.h"
@@ -59,7 +59,7 @@ Result<> Claims::add(const Claim& claim, const Strings& variables) {
   claims_.push_back(claim);
   std::string profile;
   for (const std::string& variable : variables)
-    profile += fmt::format("export {}={}\n", cut(variable, '=').first, shell_word(cut(variable, '=').second));
+    profile += fmt::format("export {}={}\n", cut(variable, '=').first, setup::shell_word(cut(variable, '=').second));
   return sys::replace_file(claim_file(claim.name, "sh"), profile, 0644);
 }
 

@@ -71,8 +71,6 @@ class SgeEngine final : public ClusterEngine {
  public:
   using ClusterEngine::ClusterEngine;
 
-  [[nodiscard]] std::string_view name() const override { return "sge"; }
-
   Result<std::string> submit(Request request, Work work) override {
     TRY(check_known(request.after));
     // Otherwise qsub accepts a request that no host can ever meet, and the job waits for ever.
@@ -287,6 +285,8 @@ class SgeEngine final : public ClusterEngine {
 
 }  // namespace
 
-std::unique_ptr<Engine> sge_engine(queue::Home home) { return std::make_unique<SgeEngine>(std::move(home)); }
+std::unique_ptr<Engine> make_engine(const EngineEntry& entry, queue::Home home) {
+  return std::make_unique<SgeEngine>(entry, std::move(home));
+}
 
 }  // namespace berth::engines::sge

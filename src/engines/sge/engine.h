@@ -5,6 +5,6 @@
 
 namespace berth::engines::sge {
 
-std::unique_ptr<Engine> sge_engine(queue::Home home);
+std::unique_ptr<Engine> make_engine(const EngineEntry& entry, queue::Home home);
 
 }  // namespace berth::engines::sge

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
-#include <utility>
-#include <vector>
+#include <string_view>
 
 #include "base/result.h"
 
@@ -21,15 +19,5 @@ int wrap_shepherd(const std::string& folder);
 // These two speak their protocols on standard input and output, until they are told to quit.
 Result<> run_sensor(const std::string& folder);
 Result<> run_jsv(const std::string& folder);
-
-struct Wanted {
-  std::vector<std::pair<std::string, std::uint32_t>> hosts;  // With their GPUs.
-  std::string resource;                                      // Empty for the cell's own, or else "gpu".
-  std::string per;                                           // For a new one: "job", "slot", or empty for "job".
-};
-
-// Both say on standard output what they change, and can be repeated.
-Result<> apply_to_cell(const std::string& folder, const Wanted& wanted, bool dry_run);
-Result<> remove_from_cell(const std::string& folder, bool dry_run);
 
 }  // namespace berth::engines::sge

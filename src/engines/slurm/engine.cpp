@@ -53,8 +53,6 @@ class SlurmEngine final : public ClusterEngine {
  public:
   using ClusterEngine::ClusterEngine;
 
-  [[nodiscard]] std::string_view name() const override { return "slurm"; }
-
   Result<std::string> submit(Request request, Work work) override {
     const bool is_command = work.script.empty();
     const auto status = sys::status_of(work.argv.front());
@@ -170,6 +168,8 @@ class SlurmEngine final : public ClusterEngine {
 
 }  // namespace
 
-std::unique_ptr<Engine> slurm_engine(queue::Home home) { return std::make_unique<SlurmEngine>(std::move(home)); }
+std::unique_ptr<Engine> make_engine(const EngineEntry& entry, queue::Home home) {
+  return std::make_unique<SlurmEngine>(entry, std::move(home));
+}
 
 }  // namespace berth::engines::slurm

@@ -5,6 +5,6 @@
 
 namespace berth::engines::slurm {
 
-std::unique_ptr<Engine> slurm_engine(queue::Home home);
+std::unique_ptr<Engine> make_engine(const EngineEntry& entry, queue::Home home);
 
 }  // namespace berth::engines::slurm

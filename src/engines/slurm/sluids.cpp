@@ -10,7 +10,8 @@ constexpr formats::slurm::Release kLooksUpSluidsSince = 2605;
 
 // The fields are raw id, id, restarts, start, end and state. squeue's times are only expected until they have come.
 JobRun run_in(const Strings& row) {
-  JobRun run{.job = contains(row[1], "_") ? row[1] : row[0],
+  JobRun run{.engine = "slurm",
+             .job = contains(row[1], "_") ? row[1] : row[0],
              .number = row[0],
              .attempt = to_number<std::uint32_t>(row[2]).value_or(0)};
   const JobState state = state_in(row[5]);
@@ -44,13 +45,6 @@ Result<JobRun> look_up_sluid(const std::string& sluid) {
 }
 
 }  // namespace
-
-bool JobRun::has_made(const Record& record) const {
-  // The node has a clock of its own.
-  constexpr Seconds kSlack{60};
-  return record.engine == "slurm" && record.own_number() == number && record.attempt == attempt && started &&
-         record.moment() >= *started - kSlack && (!ended || record.moment() <= *ended + kSlack);
-}
 
 Result<JobRun> run_with_sluid(const std::string& sluid) {
   if (const auto release = check::installed_slurm(); release && *release < kLooksUpSluidsSince) {

@@ -80,8 +80,8 @@ TEST(Sluids, AreToldFromNumbersAndFileNames) {
 
 TEST(Sluids, StandForOneAttemptOfOneJob) {
   const Time start{std::chrono::days(20'000)};
-  const engines::slurm::JobRun run{
-      .job = "12_3", .number = "15", .attempt = 1, .started = start, .ended = start + Seconds(600)};
+  const engines::JobRun run{
+      .engine = "slurm", .job = "12_3", .number = "15", .attempt = 1, .started = start, .ended = start + Seconds(600)};
   const auto record = [&](std::string number, std::uint32_t attempt, Seconds later) {
     return Record{
         .engine = "slurm", .job = "12_3", .attempt = attempt, .started = start + later, .raw_job = std::move(number)};

@@ -1,10 +1,11 @@
+#include "engines/sge/setup/apply.h"
+
 #include <algorithm>
 
 #include "check/cluster_of.h"
 #include "check/engine_releases.h"
 #include "engines/sge/applied.h"
 #include "engines/sge/cell_place.h"
-#include "engines/sge/hooks.h"
 #include "engines/sge/qconf.h"
 #include "engines/sge/setup/execd_params.h"
 #include "engines/sge/setup/jsv_trial.h"

@@ -1,13 +1,14 @@
-#include <algorithm>
+#include "engines/sge/setup/files.h"
 
-#include "base/host_list.h"
-#include "engines/setup.h"
 #include "engines/sge/claims.h"
-#include "engines/sge/hooks.h"
+#include "engines/sge/setup/wanted.h"
+#include "setup/blahp.h"
+#include "setup/history.h"
+#include "setup/paths.h"
 #include "sys/environment.h"
 #include "sys/spawn.h"
 
-namespace berth::engines {
+namespace berth::engines::sge {
 namespace {
 
 constexpr std::string_view kGridHook = R"(#!/bin/sh
@@ -25,41 +26,18 @@ if [ -r "$berth_claim" ]; then . "$berth_claim"; fi
 unset berth_claim
 )sh";
 
-bool is_plain_word(std::string_view text, std::string_view others) {
-  return !text.empty() && is_name_character(text.front()) && std::ranges::all_of(text, [&](char c) {
-    return is_name_character(c) || others.find(c) != std::string_view::npos;
-  });
-}
+constexpr std::string_view kBlahpDirectives = R"sh(    resource=$(sed -n 's/^resource //p' {}/applied 2>/dev/null)
+    printf '#$ -l %s=%s\n' "${{resource:-{}}}" "$count"
+    [ -n "$model" ] || exit 0
+    # Whole words of the model, so that a10 is no a100.
+    model=$(printf %s "$model" | tr 'A-Z.-' 'a-z__')
+    printf '#$ -l berth_gpu_model=%s|%s_*|*_%s|*_%s_*\n' "$model" "$model" "$model" "$model")sh";
 
-}  // namespace
-
-Result<sge::Wanted> read_wanted(const Arguments& arguments) {
-  sge::Wanted wanted{.resource = arguments.last("resource").value_or(""), .per = arguments.last("per").value_or("")};
-  if (arguments.has("resource") && !is_plain_word(wanted.resource, ""))
-    return bad_input("--resource: {} is not the name of a complex", quote(wanted.resource));
-  if (arguments.has("per") && !is_among(wanted.per, "job slot")) return bad_input("--per: write job or slot");
-  for (const GivenOption& option : arguments.options) {
-    if (option.name != "host") continue;
-    const auto [names, count] = cut(option.value, ':');
-    const auto gpus = to_number<std::uint8_t>(count);
-    const Strings hosts = TRY(in_context("--host", expand_host_list(names)));
-    if (!gpus || hosts.empty() ||
-        !std::ranges::all_of(hosts, [](const std::string& host) { return is_plain_word(host, "-."); }))
-      return bad_input("--host: {} is not a host and its number of GPUs", quote(option.value))
-          .help("write node1:4, or 'node[1-8]:4'");
-    for (const std::string& host : hosts) {
-      if (std::ranges::count(wanted.hosts, host, &decltype(wanted.hosts)::value_type::first) > 0)
-        return bad_input("--host names {} twice", host);
-      wanted.hosts.emplace_back(host, *gpus);
-    }
-  }
-  if (wanted.hosts.empty())
-    return bad_input("name the hosts that have GPUs").help("for example: --host node1:4 --host node2:8");
-  return wanted;
-}
-
-Result<Setup> sge_setup(const std::string& folder, const sge::Wanted& wanted) {
-  const queue::Home home = TRY(home_to_set_up());
+Result<setup::Setup> prepare_setup(const setup::Invocation& invocation) {
+  using setup::shell_word;
+  const std::string& folder = invocation.folder;
+  const Wanted wanted = TRY(read_wanted(invocation.arguments));
+  const queue::Home home = TRY(setup::home_to_set_up());
   const std::string program = sys::own_program_path();
   if (shell_word(folder) != folder)
     return bad_input("Grid Engine cannot name the folder {}", quote(folder))
@@ -69,7 +47,7 @@ Result<Setup> sge_setup(const std::string& folder, const sge::Wanted& wanted) {
   if (!wanted.resource.empty()) options += " --resource " + wanted.resource;
   if (!wanted.per.empty()) options += " --per " + wanted.per;
 
-  Setup setup;
+  setup::Setup setup;
   const auto add_hook = [&](const std::string& name, std::string_view purpose, const std::string& more) {
     setup.files.push_back(
         {name,
@@ -84,8 +62,9 @@ Result<Setup> sge_setup(const std::string& folder, const sge::Wanted& wanted) {
   add_hook("apply", "Puts the hooks into the cell. With --dry-run, it only says what it would change.",
            options + " \"$@\"");
   add_hook("remove", "Undoes apply. It also takes --dry-run.", " \"$@\"");
-  setup.files.push_back({"profile.sh", fmt::format(kLoginProfile, sge::kClaimsFolder)});
-  setup.files.push_back(blahp_file_for_sge(folder, wanted.resource.empty() ? "gpu" : wanted.resource));
+  setup.files.push_back({"profile.sh", fmt::format(kLoginProfile, kClaimsFolder)});
+  const std::string resource = wanted.resource.empty() ? "gpu" : wanted.resource;
+  setup.files.push_back(setup::blahp_file("sge", fmt::format(kBlahpDirectives, shell_word(folder), resource)));
   Strings cell;
   for (const char* const name : {"SGE_ROOT", "SGE_CELL"}) {
     if (const std::string value = sys::variable(name); !value.empty() && shell_word(value) == value)
@@ -95,7 +74,7 @@ Result<Setup> sge_setup(const std::string& folder, const sge::Wanted& wanted) {
     setup.warnings.emplace_back(
         "SGE_ROOT is not set, so berth-sync.service will look for the cell where Debian keeps it; sudo drops that "
         "variable");
-  append(setup.files, history_files(home, "sge", cell));
+  append(setup.files, setup::history_files(home, "sge", cell));
   setup.next_steps =
       fmt::format(R"(Wrote Grid Engine's hooks to {0}. The master and each GPU host need that folder, and {1}.
 
@@ -111,8 +90,24 @@ Result<Setup> sge_setup(const std::string& folder, const sge::Wanted& wanted) {
 4. Behind a grid gateway, give BLAHP {0}/sge_local_submit_attributes.sh.
 )",
                   folder, program, shell_word(home.settings_file()));
-  warn_if_replaceable(program, setup);
+  setup::warn_if_replaceable(program, setup);
   return setup;
 }
 
-}  // namespace berth::engines
+}  // namespace
+
+setup::Target setup_target() {
+  return {
+      .name = "sge",
+      .summary =
+          "hooks that assign, confine and record cards on Grid Engine, and `apply`, which puts them into\n"
+          "the cell. They also run from DIR.",
+      .example = "sudo SGE_ROOT=$SGE_ROOT berth setup sge --out $SGE_ROOT/berth --host 'gpu[1-4]:8'",
+      .options = {{"host", 0, "NAME:GPUS", "sge: an execution host and its number of cards"},
+                  {"resource", 0, "NAME", "sge: the complex that counts GPUs (default the cell's own, or else gpu)"},
+                  {"per", 0, "UNIT", "sge: count a new complex per job (the default) or per slot"}},
+      .option_for_operands = "host",
+      .prepare = prepare_setup};
+}
+
+}  // namespace berth::engines::sge

@@ -7,11 +7,17 @@
 
 #include "base/host_list.h"
 #include "check/this_host.h"
-#include "engines/setup.h"
+#include "engines/slurm/setup/files.h"
+#include "setup/blahp.h"
+#include "setup/history.h"
+#include "setup/paths.h"
 #include "sys/spawn.h"
 
-namespace berth::engines {
+namespace berth::engines::slurm {
 namespace {
+
+using setup::Setup;
+using setup::shell_word;
 
 // From this release, slurm.conf may have several Prolog= and Epilog= lines. It still has only one TaskProlog=.
 constexpr formats::slurm::Release kSeveralScriptsSince = 2405;
@@ -22,6 +28,8 @@ constexpr std::string_view kHookScript = R"(#!/bin/sh
 BERTH_HOME={home} {program} hook {hook} || logger -t berth "{hook} could not be run"
 exit 0
 )";
+
+constexpr std::string_view kBlahpDirectives = R"(    printf '#SBATCH --gres=gpu:%s%s\n' "${model:+$model:}" "$count")";
 
 constexpr std::string_view kClusterSettings = R"(GresTypes=gpu
 SelectType=select/cons_tres
@@ -211,10 +219,10 @@ void add_nodes(const Hosts& hosts, const std::vector<GpuStatus>& cards, Setup& s
   setup.files.push_back({"cgroup.conf", cgroup});
 }
 
-}  // namespace
-
-Result<Setup> slurm_setup(const std::string& folder, const std::vector<GpuStatus>& cards) {
-  const queue::Home home = TRY(home_to_set_up());
+Result<Setup> prepare_setup(const setup::Invocation& invocation) {
+  const std::string& folder = invocation.folder;
+  const std::vector<GpuStatus> cards = TRY(invocation.cards());
+  const queue::Home home = TRY(setup::home_to_set_up());
   const std::string program = sys::own_program_path();
   if (shell_word(folder) != folder)
     return bad_input("slurm.conf cannot name the folder {}", quote(folder))
@@ -224,8 +232,8 @@ Result<Setup> slurm_setup(const std::string& folder, const std::vector<GpuStatus
   Hosts hosts;
   TRY(sort_by_host(cards, hosts, setup));
   if (!hosts.empty()) add_nodes(hosts, cards, setup);
-  append(setup.files, history_files(home, "slurm", {}));
-  setup.files.push_back(blahp_file_for_slurm());
+  append(setup.files, setup::history_files(home, "slurm", {}));
+  setup.files.push_back(setup::blahp_file("slurm", kBlahpDirectives));
   setup.next_steps = fmt::format(R"(Wrote Slurm's hooks to {0}. Every node needs that folder, and {1}.
 
 1. Add to slurm.conf, and then run `scontrol reconfigure`:
@@ -238,8 +246,21 @@ Result<Setup> slurm_setup(const std::string& folder, const std::vector<GpuStatus
 )",
                                  folder, program, shell_word(home.settings_file()));
   setup.next_steps += hosts.empty() ? std::string(kWithoutCards) : fmt::format(kDeclaringSteps, folder);
-  warn_if_replaceable(program, setup);
+  setup::warn_if_replaceable(program, setup);
   return setup;
 }
 
-}  // namespace berth::engines
+}  // namespace
+
+setup::Target setup_target() {
+  return {.name = "slurm",
+          .summary =
+              "hooks that record each job's cards, and gres.conf, node lines and cgroup.conf for this host's\n"
+              "cards or for those in the files. The hooks run from DIR, so choose where they will stay.",
+          .example = "sudo berth setup slurm --out /etc/slurm/berth --cards n1.json n2.json",
+          .options = {{"cards", 0, "FILE", "slurm: a node's `berth gpus --engine local --json`"}},
+          .option_for_operands = "cards",
+          .prepare = prepare_setup};
+}
+
+}  // namespace berth::engines::slurm

@@ -1,9 +1,10 @@
+#include "setup/history.h"
+
 #include "config/settings.h"
-#include "engines/setup.h"
 #include "history/postgres_store.h"
 #include "sys/spawn.h"
 
-namespace berth::engines {
+namespace berth::setup {
 namespace {
 
 constexpr std::string_view kSyncService = R"([Unit]
@@ -65,4 +66,4 @@ std::vector<SetupFile> history_files(const queue::Home& home, std::string_view e
   return files;
 }
 
-}  // namespace berth::engines
+}  // namespace berth::setup

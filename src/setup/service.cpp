@@ -1,7 +1,10 @@
-#include "engines/setup.h"
+#include "setup/service.h"
+
+#include "setup/history.h"
+#include "setup/paths.h"
 #include "sys/spawn.h"
 
-namespace berth::engines {
+namespace berth::setup {
 namespace {
 
 constexpr std::string_view kSocketUnit = R"([Unit]
@@ -46,18 +49,7 @@ std::vector<SetupFile> service_units(const std::string& program, const queue::Ho
           {"berth.service", fmt::format(kServiceUnit, fmt::arg("program", program), fmt::arg("home", home.folder()))}};
 }
 
-}  // namespace
-
-std::vector<SetupFile> packaged_files() {
-  // systemd looks for a bare name in /usr/local/bin and /usr/bin.
-  std::vector<SetupFile> files = service_units("berth", queue::Home::system());
-  append(files, sync_units("berth", queue::Home::system(), {}));
-  for (SetupFile& file : files) file.name.insert(0, "systemd/system/");
-  files.push_back({"berth.toml", std::string(config::commented_settings())});
-  return files;
-}
-
-Result<Setup> service_setup(const std::string& folder) {
+Result<Setup> prepare_service(const Invocation& invocation) {
   const queue::Home home = TRY(home_to_set_up());
   const std::string program = sys::own_program_path();
   TRY(home.check_socket_length());
@@ -73,11 +65,28 @@ Result<Setup> service_setup(const std::string& folder) {
   sudo systemctl enable --now berth.socket berth.service
   berth status
 )",
-                                 shell_word(folder), shell_word(home.settings_file()));
+                                 shell_word(invocation.folder), shell_word(home.settings_file()));
   if (!home.is_system())
     setup.next_steps += fmt::format("\nEvery user then needs BERTH_HOME={}.\n", shell_word(home.folder()));
   warn_if_replaceable(program, setup);
   return setup;
 }
 
-}  // namespace berth::engines
+}  // namespace
+
+std::vector<SetupFile> packaged_files() {
+  // systemd looks for a bare name in /usr/local/bin and /usr/bin.
+  std::vector<SetupFile> files = service_units("berth", queue::Home::system());
+  append(files, sync_units("berth", queue::Home::system(), {}));
+  for (SetupFile& file : files) file.name.insert(0, "systemd/system/");
+  files.push_back({"berth.toml", std::string(config::commented_settings())});
+  return files;
+}
+
+Target service_target() {
+  return {.name = "service",
+          .summary = "systemd units for a queue that every user shares. It runs as root, so it can confine jobs.",
+          .prepare = prepare_service};
+}
+
+}  // namespace berth::setup

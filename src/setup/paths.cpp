@@ -1,10 +1,10 @@
-#include "engines/setup.h"
+#include "setup/paths.h"
 
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/spawn.h"
 
-namespace berth::engines {
+namespace berth::setup {
 namespace {
 
 // Each setting of a unit has its own rules for escaping, so the few characters that would need them are refused.
@@ -32,6 +32,11 @@ Result<queue::Home> home_to_set_up() {
   return home;
 }
 
+Result<std::string> named_home() {
+  if (sys::variable("BERTH_HOME").empty()) return "";
+  return TRY(queue::Home::locate()).folder();
+}
+
 std::string shell_word(std::string_view text) {
   if (lower(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789/._-+") == std::string::npos)
     return std::string(text);
@@ -47,4 +52,4 @@ void warn_if_replaceable(const std::string& path, Setup& setup) {
                   path));
 }
 
-}  // namespace berth::engines
+}  // namespace berth::setup
