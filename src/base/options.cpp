@@ -21,15 +21,51 @@ const Option* find_option(const Options& table, int code) {
   return code == 0 || found == table.end() ? nullptr : &*found;
 }
 
+// The names that start with `prefix`, among the oldest generation that has any.
+std::vector<std::string_view> oldest_names_starting_with(const Options& table, std::string_view prefix) {
+  std::uint8_t oldest = UINT8_MAX;
+  for (const Option& entry : table) {
+    if (entry.name.starts_with(prefix)) oldest = std::min(oldest, entry.generation);
+  }
+  std::vector<std::string_view> names;
+  for (const Option& entry : table) {
+    if (entry.name.starts_with(prefix) && entry.generation == oldest) names.push_back(entry.name);
+  }
+  return names;
+}
+
+// A name that getopt_long is told of, and the place in the table of the option that it stands for.
+struct LongName {
+  std::string text;
+  std::size_t index = 0;
+};
+
+// Each option's name, and each abbreviation that a newer option would make ambiguous. getopt_long prefers a whole name
+// to an abbreviation, so these keep their meaning.
+std::vector<LongName> long_names_of(const Options& table) {
+  std::vector<LongName> names;
+  names.reserve(table.size());
+  for (const Option& entry : table) names.push_back({.text = std::string(entry.name), .index = names.size()});
+  for (const Option& newer : table) {
+    if (newer.generation == 0) continue;
+    for (std::size_t length = 1; length < newer.name.size(); ++length) {
+      const std::string_view prefix = newer.name.substr(0, length);
+      const std::vector<std::string_view> meanings = oldest_names_starting_with(table, prefix);
+      if (meanings.size() != 1 || std::ranges::count(names, prefix, &LongName::text) > 0) continue;
+      const auto meant = std::ranges::find(table, meanings.front(), &Option::name);
+      names.push_back({.text = std::string(prefix), .index = static_cast<std::size_t>(meant - table.begin())});
+    }
+  }
+  return names;
+}
+
 Failure unknown_option(const Options& table, std::string_view word) {
   const std::string_view given = cut(word, '=').first;
   const std::string_view name = given.substr(std::min(given.size(), given.find_first_not_of('-')));
   std::vector<std::string_view> names;
-  std::vector<std::string_view> longer;
-  for (const Option& entry : table) {
-    names.push_back(entry.name);
-    if (entry.name.starts_with(name)) longer.push_back(entry.name);
-  }
+  names.reserve(table.size());
+  for (const Option& entry : table) names.push_back(entry.name);
+  const std::vector<std::string_view> longer = oldest_names_starting_with(table, name);
   const bool ambiguous = given.starts_with("--") && longer.size() > 1;
   std::optional<std::string_view> guess = closest(name, ambiguous ? longer : names);
   if (ambiguous && !guess) guess = longer.front();
@@ -59,13 +95,13 @@ std::optional<std::string> Arguments::last(std::string_view name) const {
 }
 
 Result<Arguments> parse_arguments(const Options& table, Strings arguments, Operands operands) {
-  Strings names;
-  names.reserve(table.size());
+  const std::vector<LongName> names = long_names_of(table);
   std::vector<option> longs;
-  for (const Option& entry : table) {
-    longs.push_back({.name = names.emplace_back(entry.name).c_str(),
-                     .has_arg = argument_kind(entry),
-                     .val = kFirstLong + static_cast<int>(longs.size())});
+  longs.reserve(names.size() + 1);
+  for (const LongName& name : names) {
+    longs.push_back({.name = name.text.c_str(),
+                     .has_arg = argument_kind(table[name.index]),
+                     .val = kFirstLong + static_cast<int>(name.index)});
   }
   longs.push_back({});
   const std::string letters = letters_of(table, operands);

@@ -17,6 +17,9 @@ struct Option {
   char letter = 0;
   std::string_view value;  // Such as "N". Empty for a flag; in brackets if it may be left out.
   std::string_view help;   // Empty for an option that the help text leaves out.
+  // The options of berth 0.2 are generation 0, and each later release gives those that it adds the next number. An
+  // abbreviation stands for the oldest options that it fits, so a new option never takes one from a released option.
+  std::uint8_t generation = 0;
 };
 using Options = std::vector<Option>;
 
