@@ -3,8 +3,8 @@
 #include <cerrno>
 
 #include "cli/job_names.h"
-#include "formats/slurm/values.h"
 #include "queue/streams.h"
+#include "requests/inheritance.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/limits.h"
@@ -26,26 +26,26 @@ Result<> check_paths(const JobDraft& job) {
   return queue::check_streams(job.request.streams, folder);
 }
 
+requests::Dialect dialect_spoken_by(const engines::Engine& engine) {
+  if (engine.runs_jobs_here()) return requests::Dialect::kLocal;
+  if (engine.takes_sbatch_options()) return requests::Dialect::kSbatch;
+  return requests::Dialect::kQsub;
+}
+
 }  // namespace
 
 Result<Request> read_request(const Arguments& arguments, const engines::Engine& engine,
                              const requests::JobScript& script, std::string_view path) {
   const std::vector<GivenOption> options = TRY(with_numbered_dependencies(engine, arguments.options));
-  if (engine.takes_sbatch_options()) return requests::cluster_request(options);
-  requests::RequestBuilder builder;
+  const requests::Dialect dialect = dialect_spoken_by(engine);
+  requests::RequestBuilder builder(dialect);
   for (const requests::Directive& directive : script.directives) {
     TRY(in_context(fmt::format("{}:{}", path, directive.line), builder.apply(directive.option)));
   }
-  for (const GivenOption& option : options) TRY(builder.apply(option));
+  for (const GivenOption& option : options) TRY(builder.apply(option, options));
   Request request = TRY(builder.finish());
-  Strings ignored;
-  for (const std::string& option : request.passed_on) {
-    const std::string_view flag = cut(option, '=').first;
-    if (engine.runs_jobs_here() || !is_among(flag, "--partition --account --nodelist")) ignored.emplace_back(flag);
-  }
-  if (!ignored.empty())
-    sys::tell(fmt::format("ignored, as this is {}: {}", engine.runs_jobs_here() ? "one machine" : "Grid Engine",
-                          join(ignored, " ")));
+  if (!builder.ignored().empty())
+    sys::tell(fmt::format("ignored, as this is {}: {}", requests::place_of(dialect), join(builder.ignored(), " ")));
   return request;
 }
 
@@ -60,11 +60,13 @@ Result<JobDraft> draft_job(std::unique_ptr<engines::Engine> engine, Request requ
   JobDraft job{.request = std::move(request), .engine = std::move(engine)};
   if (job.request.name.empty() && job.engine->runs_jobs_here()) job.request.name = shorten(name, kLongestName);
   work.title = name;
-  work.environment = formats::slurm::exported(sys::current_environment(), job.request.exports);
+  requests::Inheritance inherited =
+      requests::inherited_by(job.request, {.environment = sys::current_environment(), .limits = sys::soft_limits()});
+  work.environment = std::move(inherited.environment);
+  work.limits = std::move(inherited.limits);
   work.submit_folder = TRY(sys::working_folder());
   work.umask = ::umask(0);
   ::umask(work.umask);
-  work.limits = sys::soft_limits();
   job.work = std::move(work);
   TRY(validate(job.request, job.work));
   TRY(check_paths(job));

@@ -23,7 +23,7 @@ It exits as the command did, or with 125 if the job could not run or was lost.
   berth run --gpus 2 -- python train.py
   berth run --gpus 1 --gpu-mem 40G --time 2h -- python evaluate.py
 )",
-          .options = requests::request_options() + Options{{"pty", 0, "", "give the command a terminal of its own"}},
+          .options = requests::options_of(requests::Command::kRun),
           .operands = Operands::kEndOptions,
           .exits_as_command = true,
           .run = run};

@@ -26,7 +26,7 @@ the shell exits or its terminal closes.
 
   berth shell --gpus 1 --time 4h
 )",
-          .options = requests::request_options(),
+          .options = requests::options_of(requests::Command::kShell),
           .operands = Operands::kEndOptions,
           .exits_as_command = true,
           .run = shell};

@@ -75,7 +75,7 @@ given here override them. Without --output, `berth logs JOB` shows the output.
   berth submit --gpus 1 --array 0-99%4 -- sh -c 'python sweep.py --seed $BERTH_ARRAY_TASK_ID'
   berth submit --after 12 -- python report.py
 )",
-      .options = requests::request_options(),
+      .options = requests::options_of(requests::Command::kSubmit),
       .operands = Operands::kEndOptions,
       .run = submit};
 }

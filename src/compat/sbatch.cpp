@@ -3,7 +3,6 @@
 #include "compat/commands.h"
 #include "compat/jobs.h"
 #include "compat/submission.h"
-#include "formats/slurm/commands.h"
 #include "queue/streams.h"
 #include "requests/job_script.h"
 #include "sys/environment.h"
@@ -51,7 +50,7 @@ Result<int> exit_as_job(queue::Client& client, JobNumber number) {
 }  // namespace
 
 Result<int> sbatch(Strings words) {
-  const Options table = with_card_options(formats::slurm::sbatch_options());
+  const Options table = requests::options_of(requests::Command::kSbatch);
   Arguments arguments = TRY(parse_arguments(table, std::move(words), Operands::kEndOptions));
   const std::string text = TRY(text_of_script(arguments));
   const std::string path = arguments.operands.empty() ? "" : arguments.operands[0];
@@ -65,7 +64,7 @@ Result<int> sbatch(Strings words) {
   }
   append(options, options_in_environment("SBATCH"));
   arguments.options.insert(arguments.options.begin(), options.begin(), options.end());
-  Asked asked = TRY(read_options(std::move(arguments), "wrap wait test-only"));
+  Asked asked = TRY(read_options(std::move(arguments), requests::Command::kSbatch));
   const Arguments given = asked.arguments;
   queue::Client client(TRY(queue::Home::locate()));
   Request& request = asked.request;

@@ -5,7 +5,6 @@
 #include "compat/commands.h"
 #include "compat/submission.h"
 #include "compat/tasks.h"
-#include "formats/slurm/commands.h"
 #include "formats/slurm/values.h"
 #include "queue/client/attached.h"
 #include "queue/client/step.h"
@@ -18,9 +17,6 @@ namespace {
 
 // Set for the srun that is its own job's first process.
 constexpr const char* kWholeJobVariable = "BERTH_WHOLE_STEP";
-constexpr std::string_view kStepOptions =
-    "label unbuffered pty overlap exact whole cpu-bind cpu_bind kill-on-bad-exit mpi jobid preserve-env interactive "
-    "disable-status quit-on-interrupt slurmd-debug msg-timeout";
 
 queue::Narrator narrator_of(const std::string& command, bool is_quiet) {
   const auto say = [=](const std::string& text) {
@@ -53,25 +49,23 @@ Result<int> run_as_job(const std::string& command, Asked asked, Work work, bool 
   return code;
 }
 
-// A step takes its layout from the job, unless it states its own. True if it states none: such a step never waits.
+// A step takes its layout from the job, unless it states its own. This returns true for a step that states none, which
+// shares the job as it is and never waits.
 bool inherit_layout(Arguments& arguments) {
-  const auto states = [&](std::string_view names) {
-    return std::ranges::any_of(arguments.options,
-                               [&](const GivenOption& option) { return is_among(option.name, names); });
-  };
+  const bool states_tasks = requests::states(arguments.options, requests::Subject::kTaskCount);
+  const bool states_gpus = requests::states(arguments.options, requests::Subject::kGpuCount);
+  const bool states_own_cpus = arguments.has("exact") || arguments.has("exclusive");
   std::vector<GivenOption> inherited;
   const auto inherit = [&](std::string_view name, const char* variable) {
     if (const std::string value = sys::variable(variable); !value.empty())
       inherited.push_back({.name = name, .value = value});
   };
-  if (!states("ntasks ntasks-per-node tasks-per-node ntasks-per-gpu")) inherit("ntasks", "SLURM_NTASKS");
-  if (!states("gres gpus gpus-per-node gpus-per-task")) inherit("gpus-per-task", "SLURM_GPUS_PER_TASK");
+  if (!states_tasks) inherit("ntasks", "SLURM_NTASKS");
+  if (!states_gpus) inherit("gpus-per-task", "SLURM_GPUS_PER_TASK");
   inherit("gpu-bind", "SLURM_GPU_BIND");
   if (sys::variable("SLURM_OPEN_MODE") == "a") inherited.push_back({.name = "open-mode", .value = "append"});
-  const bool states_none = !states(
-      "ntasks ntasks-per-node tasks-per-node ntasks-per-gpu gres gpus gpus-per-node gpus-per-task exact exclusive");
   arguments.options.insert(arguments.options.begin(), inherited.begin(), inherited.end());
-  return states_none;
+  return !states_tasks && !states_gpus && !states_own_cpus;
 }
 
 std::string binding_of(const Asked& asked) {
@@ -127,14 +121,14 @@ Result<int> run_as_step(const queue::Home& home, const queue::Allocation& alloca
 
 Result<int> srun(Strings words) {
   Arguments arguments =
-      TRY(parse_arguments(with_card_options(formats::slurm::srun_options()), words, Operands::kEndOptions));
+      TRY(parse_arguments(requests::options_of(requests::Command::kSrun), words, Operands::kEndOptions));
   if (arguments.operands.empty()) return fail("No command given to execute.");
   if (arguments.last("mpi").value_or("none") != "none") return unsupported("mpi");
   const queue::Home home = TRY(queue::Home::locate());
   const std::optional<queue::Allocation> allocation = queue::enclosing_allocation(home);
   const bool is_whole_job = !sys::variable(kWholeJobVariable).empty();
   const bool takes_job_as_it_is = allocation && !is_whole_job && inherit_layout(arguments);
-  Asked asked = TRY(read_options(std::move(arguments), kStepOptions));
+  Asked asked = TRY(read_options(std::move(arguments), requests::Command::kSrun));
   TRY(cards_of_task(binding_of(asked), 0, 64));
   if (allocation) return run_as_step(home, *allocation, asked, is_whole_job, takes_job_as_it_is);
   if (asked.arguments.has("jobid")) return unsupported("jobid");
@@ -151,11 +145,11 @@ Result<int> srun(Strings words) {
 }
 
 Result<int> salloc(Strings words) {
-  Arguments arguments = TRY(
-      parse_arguments(with_card_options(formats::slurm::sbatch_options()), std::move(words), Operands::kEndOptions));
+  Arguments arguments =
+      TRY(parse_arguments(requests::options_of(requests::Command::kSalloc), std::move(words), Operands::kEndOptions));
   const std::vector<GivenOption> preset = options_in_environment("SALLOC");
   arguments.options.insert(arguments.options.begin(), preset.begin(), preset.end());
-  Asked asked = TRY(read_options(std::move(arguments), ""));
+  Asked asked = TRY(read_options(std::move(arguments), requests::Command::kSalloc));
   if (asked.request.name.empty()) asked.request.name = "interactive";
   Strings command = asked.arguments.operands;
   if (command.empty()) command = {sys::variable("SHELL").empty() ? "/bin/sh" : sys::variable("SHELL")};

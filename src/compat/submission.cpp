@@ -7,7 +7,7 @@
 
 #include "compat/commands.h"
 #include "compat/labels.h"
-#include "formats/slurm/values.h"
+#include "requests/inheritance.h"
 #include "requests/request_options.h"
 #include "sys/environment.h"
 #include "sys/files.h"
@@ -18,12 +18,6 @@
 
 namespace berth::compat {
 namespace {
-
-// These place a job among nodes and sockets, or concern accounting, and leave what runs as it is.
-constexpr std::string_view kHarmless =
-    "acctg-freq cluster cluster-constraint contiguous cores-per-socket delay-boot extra get-user-env ignore-pbs "
-    "mcs-label mem-bind mem_bind network no-kill ntasks-per-socket prefer profile quiet sockets-per-node spread-job "
-    "switches use-min-nodes verbose wait-all-nodes overcommit gpu-bind no-bell bell";
 
 void set_if(Strings& environment, std::string_view name, const formats::slurm::Count& count) {
   if (count) sys::set_variable(environment, name, std::to_string(*count));
@@ -38,30 +32,24 @@ void describe_array(const Array& array, Strings& environment) {
 
 }  // namespace
 
-Options with_card_options(const Options& table) {
-  return table + Options{{"gpu-type", 0, "TYPE"}, {"gpu-mem", 0, "SIZE"}, {"gpu-share", 0, "SIZE"}};
-}
-
 std::vector<GivenOption> options_in_environment(std::string_view prefix) {
-  constexpr std::string_view kNames =
-      "ACCOUNT=account PARTITION=partition QOS=qos TIMELIMIT=time GRES=gres GPUS=gpus GPUS_PER_NODE=gpus-per-node "
-      "GPUS_PER_TASK=gpus-per-task MEM_PER_NODE=mem MEM_PER_CPU=mem-per-cpu JOB_NAME=job-name OUTPUT=output "
-      "ERROR=error EXPORT=export OPEN_MODE=open-mode SIGNAL=signal ARRAY_INX=array";
   std::vector<GivenOption> options;
-  for (const std::string_view pair : words(kNames)) {
-    const std::string value = sys::variable(fmt::format("{}_{}", prefix, cut(pair, '=').first).c_str());
-    if (!value.empty()) options.push_back({.name = cut(pair, '=').second, .value = value});
+  for (const requests::OptionRow& row : requests::option_table()) {
+    if (row.variable.suffix.empty()) continue;
+    const std::string value = sys::variable(fmt::format("{}_{}", prefix, row.variable.suffix).c_str());
+    if (value.empty()) continue;
+    const auto place = row.variable.is_read_first ? options.begin() : options.end();
+    options.insert(place, {.name = row.option.name, .value = value});
   }
   return options;
 }
 
-Result<Asked> read_options(Arguments arguments, std::string_view own) {
-  requests::RequestBuilder builder;
+Result<Asked> read_options(Arguments arguments, requests::Command command) {
+  requests::RequestBuilder builder(requests::Dialect::kLocal);
   for (const GivenOption& option : arguments.options) {
-    if (is_among(option.name, own) || is_among(option.name, kHarmless)) continue;
-    if (std::ranges::count(requests::request_options(), option.name, &Option::name) == 0)
-      return unsupported(option.name);
-    TRY(builder.apply(option));
+    const requests::OptionRow* const row = requests::find_row(option.name);
+    if (row == nullptr || !row->taken_by.has(command)) return unsupported(option.name);
+    if (!row->left_to.has(command)) TRY(builder.apply(option));
   }
   Asked asked{.shape = builder.shape(), .arguments = std::move(arguments)};
   asked.request = TRY(builder.finish());
@@ -120,8 +108,10 @@ Result<queue::Submit> submission_of(const queue::Client& client, Asked asked, Wo
   work.submit_folder = TRY(sys::working_folder());
   work.umask = ::umask(0);
   ::umask(work.umask);
-  work.limits = sys::soft_limits();
-  Strings environment = formats::slurm::exported(sys::current_environment(), request.exports);
+  requests::Inheritance inherited =
+      requests::inherited_by(request, {.environment = sys::current_environment(), .limits = sys::soft_limits()});
+  work.limits = std::move(inherited.limits);
+  Strings environment = std::move(inherited.environment);
   describe_job(asked, environment);
   for (const std::string& variable : work.environment)
     sys::set_variable(environment, cut(variable, '=').first, cut(variable, '=').second);

@@ -3,23 +3,21 @@
 #include "base/options.h"
 #include "formats/slurm/shape.h"
 #include "queue/client/client.h"
+#include "requests/option_table.h"
 
 namespace berth::compat {
 
 // From the options of sbatch, srun or salloc to a job. The grammar is that of `berth submit`.
-
-// Slurm's, and berth's own three for choosing cards.
-Options with_card_options(const Options& table);
 
 struct Asked {
   Request request;
   formats::slurm::Shape shape;
   Arguments arguments;  // All of the options, in the order in which they count.
 };
-// An option that is among `own` is the caller's to act on. Any other that would change what runs is refused.
-Result<Asked> read_options(Arguments arguments, std::string_view own);
+// An option that the table does not give to `command` is refused by name.
+Result<Asked> read_options(Arguments arguments, requests::Command command);
 
-// Those that variables such as SBATCH_GRES give.
+// The options that variables such as SBATCH_GRES stand for. `prefix` is SBATCH or SALLOC.
 std::vector<GivenOption> options_in_environment(std::string_view prefix);
 
 // Adds the job's SLURM_ variables, apart from those that its start decides, and drops those of an enclosing job.

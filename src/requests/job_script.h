@@ -25,6 +25,6 @@ struct JobScript {
 
 // `file` is for messages.
 Result<JobScript> read_job_script(std::string_view text, std::string_view file,
-                                  const Options& table = request_options());
+                                  const Options& table = options_of(Command::kDirective));
 
 }  // namespace berth::requests

@@ -1,39 +1,40 @@
-// The one grammar of requests: for berth's flags and for #SBATCH lines.
+// From the options that a user gave to a request, as the table of options directs.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
+#include <span>
+#include <vector>
 
-#include "base/options.h"
-#include "formats/slurm/shape.h"
-#include "model/request.h"
+#include "requests/option_table.h"
 
 namespace berth::requests {
 
-// berth's own options, which have help, and sbatch's, which do not.
-const Options& request_options();
-
-// For a cluster: berth reads its own options, and passes Slurm's on as they are.
-Result<Request> cluster_request(const std::vector<GivenOption>& options);
+// The options of a request that is explained and not run.
+inline Options request_options() { return options_of(Command::kWhy); }
 
 // Builds a request from options in the order given. A later option overrides an earlier one.
 class RequestBuilder {
  public:
-  // Does nothing for an option that is not among request_options().
-  Result<> apply(const GivenOption& option);
-  [[nodiscard]] Result<Request> finish() const;
-  // As it was stated.
-  [[nodiscard]] const formats::slurm::Shape& shape() const { return shape_; }
+  explicit RequestBuilder(Dialect dialect = Dialect::kLocal) : dialect_(dialect) {}
+
+  // Parses the option, passes it on, ignores it or refuses it. An option that has no row, such as --json, is the
+  // command's own and is passed over. `beside` holds all the options of the same command line.
+  Result<> apply(const GivenOption& option, std::span<const GivenOption> beside = {});
+  [[nodiscard]] Result<Request> finish() const { return settle(draft_); }
+
+  // The counts of GPUs, CPUs, memory and tasks as they were stated.
+  [[nodiscard]] const formats::slurm::Shape& shape() const { return draft_.shape; }
+  // The options that the user should be told were ignored, such as "--qos", each of them once.
+  [[nodiscard]] const Strings& ignored() const { return ignored_; }
 
  private:
-  Result<> apply_resource(std::string_view name, const std::string& value);
-  Result<> apply_other(std::string_view name, const std::string& value);
-  [[nodiscard]] formats::slurm::Shape settled_shape() const;
+  void pass_on(const GivenOption& option);
 
-  Request request_;
-  formats::slurm::Shape shape_;
-  std::uint32_t cpus_ = 0;  // Of --cpus, which counts for the whole node.
+  Dialect dialect_;
+  RequestDraft draft_;
+  Strings ignored_;
 };
+
+// The request that a command line makes in sbatch's dialect.
+Result<Request> cluster_request(const std::vector<GivenOption>& options);
 
 }  // namespace berth::requests

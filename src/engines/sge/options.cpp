@@ -2,17 +2,18 @@
 
 #include <algorithm>
 
-#include "base/host_list.h"
 #include "check/cluster_of.h"
 #include "engines/sge/cell_place.h"
 #include "engines/sge/hooks.h"
 #include "engines/sge/qconf.h"
 #include "formats/sge/load_values.h"
+#include "requests/option_table.h"
+#include "requests/qsub_values.h"
 
 namespace berth::engines::sge {
 namespace {
 
-// As the hosts' sensors report them.
+// The items of -l that choose a type or size of card, in the words that the hosts' sensors report.
 Result<Strings> card_requests(const Resources& wanted) {
   using formats::sge::kMemoryValue;
   using formats::sge::kModelValue;
@@ -53,36 +54,12 @@ Result<Strings> gpu_requests(const Request& request, const GpuResource& resource
   return requests;
 }
 
-Result<std::string> path_option(const std::string& pattern, bool is_array) {
-  if (pattern.find_first_of(",$\n") != std::string::npos)
-    return bad_input("Grid Engine cannot take the file name {}", quote(pattern)).help("leave out commas and $");
-  const std::string_view id = is_array ? "$JOB_ID.$TASK_ID" : "$JOB_ID";
-  const std::map<char, std::string_view> meanings = {{'j', id},          {'J', id},          {'A', "$JOB_ID"},
-                                                     {'a', "$TASK_ID"},  {'x', "$JOB_NAME"}, {'u', "$USER"},
-                                                     {'N', "$HOSTNAME"}, {'%', "%"}};
-  // What stands before a colon would be a host.
-  std::string path = contains(pattern, ":") ? ":" : "";
-  for (std::size_t i = 0; i < pattern.size(); ++i) {
-    // Grid Engine cannot pad a number, so the width in %3a is passed over.
-    const std::size_t letter = pattern[i] == '%' ? pattern.find_first_not_of("0123456789", i + 1) : std::string::npos;
-    const auto meaning = letter == std::string::npos ? meanings.end() : meanings.find(pattern[letter]);
-    path += meaning == meanings.end() ? pattern.substr(i, 1) : std::string(meaning->second);
-    if (meaning != meanings.end()) i = letter;
-  }
-  return path;
-}
-
-Result<Strings> array_options(const Array& array) {
-  const Indices tasks = expand(array.ranges);
-  std::vector<IndexRange> ranges = compress(tasks);
-  if (tasks.size() == 2 && ranges.size() == 2)
-    ranges = {{.first = ranges[0].first, .last = ranges[1].first, .step = ranges[1].first - ranges[0].first}};
-  if (ranges.size() != 1 || ranges[0].first == 0)
-    return fail("Grid Engine's arrays are one range that starts at 1 or later, and {} is not", to_string(array.ranges))
-        .help("write, for example, --array 1-100 or --array 2-20:2");
-  Strings options = {"-t", fmt::format("{}-{}:{}", ranges[0].first, ranges[0].last, ranges[0].step)};
-  if (array.throttle > 0) append(options, {"-tc", std::to_string(array.throttle)});
-  return options;
+// The item of -l for the job's memory. A cell without a consumable for it can only be asked for free memory.
+std::string memory_request(Bytes memory, const GpuResource& resource, std::uint32_t cpus) {
+  Bytes kibibytes = memory / kKiB;
+  if (resource.memory_is_per_slot) kibibytes /= cpus;
+  if (resource.memory.empty()) return fmt::format("mem_free={}K", kibibytes);
+  return fmt::format("{}={}K", resource.memory, kibibytes);
 }
 
 Result<Strings> dependency_options(const Request& request) {
@@ -93,7 +70,8 @@ Result<Strings> dependency_options(const Request& request) {
     jobs.push_back(std::to_string(each.job.number));
   }
   if (request.singleton) jobs.push_back(job_name_for(request.name));
-  return jobs.empty() ? Strings() : Strings{"-hold_jid", join(jobs, ",")};
+  if (jobs.empty()) return Strings();
+  return Strings{"-hold_jid", join(jobs, ",")};
 }
 
 // The words of every queue's pe_list, such as "make smp,[@big=mpi]".
@@ -123,33 +101,22 @@ Result<GpuResource> gpu_resource() {
   return resource;
 }
 
-std::string job_name_for(std::string_view name) {
-  std::string plain(name);
-  std::ranges::replace_if(
-      plain, [](char c) { return !is_name_character(c) && !contains("+-.=", std::string_view(&c, 1)); }, '_');
-  const bool is_reserved =
-      is_digits(plain.substr(0, 1)) || plain.starts_with('.') || is_among(lower(plain), "none all template");
-  return is_reserved ? "_" + plain : plain;
-}
+std::string job_name_for(std::string_view name) { return requests::qsub_job_name(name); }
 
 Result<Strings> resource_options(const Request& request) {
   const Resources& wanted = request.resources;
   const GpuResource resource = TRY(gpu_resource());
   const std::uint32_t cpus = std::max(1U, wanted.cpus);
-  Strings requests = TRY(wanted.gpus > 0 ? gpu_requests(request, resource, cpus) : Strings());
-  if (wanted.gpus == 0 && request.states_gpus && !resource.name.empty()) requests.push_back(resource.name + "=0");
-  if (wanted.memory > 0)
-    requests.push_back(fmt::format("{}={}K", resource.memory.empty() ? "mem_free" : resource.memory,
-                                   wanted.memory / kKiB / (resource.memory_is_per_slot ? cpus : 1)));
-  if (request.time_limit) requests.push_back(fmt::format("h_rt={}", request.time_limit->count()));
-  Strings options;
-  for (const std::string& option : request.passed_on) {
-    const auto [name, value] = cut(option, '=');
-    if (name == "--partition") append(options, {"-q", std::string(value)});
-    if (name == "--account") append(options, {"-A", std::string(value)});
-    if (name == "--nodelist") requests.push_back("hostname=" + join(TRY(expand_host_list(value)), "|"));
+  Strings resource_list;
+  if (wanted.gpus > 0) {
+    resource_list = TRY(gpu_requests(request, resource, cpus));
+  } else if (request.states_gpus && !resource.name.empty()) {
+    resource_list.push_back(resource.name + "=0");
   }
-  if (!requests.empty()) append(options, {"-l", join(requests, ",")});
+  if (wanted.memory > 0) resource_list.push_back(memory_request(wanted.memory, resource, cpus));
+  append(resource_list, TRY(requests::translate(request, requests::Dialect::kQsub, requests::Section::kResourceList)));
+  Strings options = TRY(requests::translate(request, requests::Dialect::kQsub, requests::Section::kPlacement));
+  if (!resource_list.empty()) append(options, {"-l", join(resource_list, ",")});
   if (request.nodes > 1 || cpus > 1) {
     const std::string environment = TRY(parallel_environment_for(request.nodes, cpus));
     append(options, {"-pe", environment, std::to_string(std::uint64_t{request.nodes} * cpus)});
@@ -159,27 +126,9 @@ Result<Strings> resource_options(const Request& request) {
 
 Result<Strings> job_options(const Request& request) {
   Strings options = TRY(dependency_options(request));
-  if (request.array) append(options, TRY(array_options(*request.array)));
-  if (request.warning || request.exclusive || request.priority != 0 || request.resources.gpu_share > 0)
-    return fail("--signal, --exclusive, --priority, --nice and --gpu-share are not supported on Grid Engine");
-  if (request.requeue != Requeue::kOnRequest) append(options, {"-r", request.requeue == Requeue::kNever ? "n" : "y"});
-  // The wrapper is not told of -r.
+  append(options, TRY(requests::translate(request, requests::Dialect::kQsub, requests::Section::kJob)));
+  // Grid Engine does not tell berth's wrapper of -r, so a variable does.
   if (request.requeue == Requeue::kAlsoAfterFaults) append(options, {"-v", fmt::format("{}=1", kRequeueVariable)});
-  if (request.begin) {
-    std::string digits = format_local(*request.begin);
-    std::erase_if(digits, [](char c) { return c < '0' || c > '9'; });
-    append(options, {"-a", digits.substr(0, 12) + "." + digits.substr(12)});
-  }
-  if (request.hold) options.emplace_back("-h");
-  if (!request.name.empty()) append(options, {"-N", job_name_for(request.name)});
-  const Streams& streams = request.streams;
-  for (const auto& [option, pattern] :
-       {std::pair("-o", &streams.output), {"-e", &streams.error}, {"-i", &streams.input}}) {
-    if (pattern->empty()) continue;
-    const std::string path = TRY(path_option(*pattern, request.array.has_value()));
-    append(options, {option, path});
-  }
-  if (!streams.error.empty()) append(options, {"-j", "n"});
   return options;
 }
 

@@ -5,14 +5,15 @@
 
 namespace berth::engines::sge {
 
-// From a request to the options of qsub and qrsh, in the terms of this cell.
+// From a request to the options of qsub and qrsh. The table of options gives the words that are the same in every
+// cell, and these functions add those that depend on this cell.
 
-// What it takes of hosts and queues.
+// The options that say what the job needs of hosts and queues.
 Result<Strings> resource_options(const Request& request);
-// And all the rest of it.
+// The options that say when and how the job runs.
 Result<Strings> job_options(const Request& request);
 
-// The first that a queue offers, and that puts so many slots on each of so many hosts.
+// The first parallel environment that a queue offers, and that puts `cpus` slots on each of `nodes` hosts.
 Result<std::string> parallel_environment_for(std::uint32_t nodes, std::uint32_t cpus);
 
 // The complexes that count GPUs and memory.
@@ -24,7 +25,7 @@ struct GpuResource {
 };
 Result<GpuResource> gpu_resource();
 
-// Grid Engine refuses some characters, and a digit at the start.
+// The name that a job which berth calls `name` has in Grid Engine.
 std::string job_name_for(std::string_view name);
 
 }  // namespace berth::engines::sge

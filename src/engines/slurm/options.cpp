@@ -8,6 +8,7 @@
 #include "formats/flags.h"
 #include "formats/slurm/commands.h"
 #include "formats/slurm/gres.h"
+#include "requests/option_table.h"
 
 namespace berth::engines::slurm {
 namespace {
@@ -27,7 +28,7 @@ std::optional<std::string> directive_in(std::string_view script, std::string_vie
   return value;
 }
 
-// As --partition takes them, or nothing for the default one.
+// The job's partitions as --partition takes them. The text is empty if the job goes to the default partition.
 std::string partitions_of(const Request& request, std::string_view script) {
   std::string names = directive_in(script, "partition").value_or("");
   for (const std::string& option : request.passed_on) {
@@ -36,7 +37,8 @@ std::string partitions_of(const Request& request, std::string_view script) {
   return names;
 }
 
-// Those of which a node of the partitions has enough, if there are any. Else all, since a site may move the job.
+// The types of GPU that suit the request, and of which a node in the partitions has enough. If there is none, berth
+// takes the suitable types of every partition, since a site may move the job.
 Result<std::set<std::string>> types_that_suit(const Resources& wanted, std::string_view partitions) {
   const std::string listing = TRY(ask({"sinfo", "--noheader", "--all", "--format=%P %G"}));
   const std::vector<std::string_view> names = split(partitions, ',');
@@ -54,8 +56,9 @@ Result<std::set<std::string>> types_that_suit(const Resources& wanted, std::stri
       if (is_chosen && gres.count >= wanted.gpus) at_hand.insert(gres.type);
     }
   }
-  // A type's very name means that type.
-  return at_hand.empty() || anywhere.contains(wanted.gpu_type) ? anywhere : at_hand;
+  // A request that spells a type exactly gets that type, in whichever partition it is.
+  if (at_hand.empty() || anywhere.contains(wanted.gpu_type)) return anywhere;
+  return at_hand;
 }
 
 // Slurm takes a type only as it is spelt, and knows no card's memory.
@@ -99,6 +102,16 @@ Result<std::vector<Dependency>> unsettled(std::vector<Dependency> all) {
   return rest;
 }
 
+Result<Strings> dependency_option_for(const Request& request) {
+  const std::vector<std::string_view> kinds = words("afterok afternotok afterany after");
+  Strings conditions;
+  for (const Dependency& each : TRY(unsettled(request.after)))
+    conditions.push_back(fmt::format("{}:{}", kinds.at(static_cast<std::size_t>(each.kind)), to_string(each.job)));
+  if (request.singleton) conditions.emplace_back("singleton");
+  if (conditions.empty()) return Strings();
+  return Strings{"--dependency=" + join(conditions, ",")};
+}
+
 // An option replaces only a directive of its own name, and Slurm 26.05 refuses --gres=gpu beside --gpus-per-node.
 Strings gpu_options(std::uint32_t count, const std::string& type, std::string_view script) {
   if (directive_in(script, "gpus-per-node"))
@@ -119,18 +132,8 @@ Result<Strings> options_for(const Request& request, std::string_view script) {
   Strings options;
   const std::string type = TRY(slurms_type_for(request, script));
   if (wanted.gpus > 0 || request.states_gpus) options = gpu_options(wanted.gpus, type, script);
-  if (wanted.cpus > 0) options.push_back(fmt::format("--cpus-per-task={}", wanted.cpus));
-  if (wanted.memory > 0) options.push_back(fmt::format("--mem={}M", (wanted.memory + kMiB - 1) / kMiB));
-  if (request.time_limit)
-    options.push_back(fmt::format("--time={}", std::chrono::ceil<std::chrono::minutes>(*request.time_limit).count()));
-  if (!request.name.empty()) options.push_back("--job-name=" + request.name);
-  Strings conditions;
-  for (const Dependency& each : TRY(unsettled(request.after)))
-    conditions.push_back(fmt::format("{}:{}",
-                                     words("afterok afternotok afterany after").at(static_cast<std::size_t>(each.kind)),
-                                     to_string(each.job)));
-  if (request.singleton) conditions.emplace_back("singleton");
-  if (!conditions.empty()) options.push_back("--dependency=" + join(conditions, ","));
+  append(options, TRY(requests::translate(request, requests::Dialect::kSbatch)));
+  append(options, TRY(dependency_option_for(request)));
   append(options, request.passed_on);
   return options;
 }

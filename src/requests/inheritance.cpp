@@ -1,0 +1,13 @@
+#include "requests/inheritance.h"
+
+#include "formats/slurm/values.h"
+
+namespace berth::requests {
+
+Inheritance inherited_by(const Request& request, Inheritance submitters) {
+  Inheritance inherited = std::move(submitters);
+  inherited.environment = formats::slurm::exported(inherited.environment, request.exports);
+  return inherited;
+}
+
+}  // namespace berth::requests
