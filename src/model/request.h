@@ -85,6 +85,7 @@ struct Request {
   std::string exports;
   Strings passed_on;  // Options that berth does not read, as "--partition=gpu".
   bool is_shell = false;
+  bool inherits_limits = true;  // The job gets the soft resource limits of the process that submits it.
   BERTH_FIELDS(resources, states_gpus, nodes, time_limit, array, after, singleton, hold, name, streams, folder,
                cpus_per_task, begin, warning, requeue, exclusive, priority, labels)
 

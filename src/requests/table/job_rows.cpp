@@ -179,6 +179,15 @@ Result<> parse_open_mode(const GivenOption& option, RequestDraft& draft) {
   return {};
 }
 
+// Slurm also takes a list of single limits, such as STACK,CORE. A stored job holds either all of them or none.
+Result<> parse_propagate(const GivenOption& option, RequestDraft& draft) {
+  const std::string choice = lower(option.value);
+  if (!choice.empty() && choice != "all" && choice != "none")
+    return bad_input("{} is not ALL or NONE", quote(option.value)).help("set single limits with ulimit in the job");
+  draft.request.inherits_limits = choice != "none";
+  return {};
+}
+
 // The command has chosen its engine before it reads the request, so nothing is left to keep.
 Result<> parse_engine(const GivenOption& option, RequestDraft& /*draft*/) {
   TRY(nonempty_value(option));
@@ -334,6 +343,13 @@ constexpr std::array kJobRows = {
               .local = done_by_berth(),
               .sbatch = passed_on(),
               .qsub = refused_if(is_exclusive, kNotOnGridEngine)},
+    // Only batch jobs take it, since the commands that can start a step leave that step the limits of its parent.
+    OptionRow{.option = {.name = "propagate", .value = "[LIMITS]", .generation = 1},
+              .taken_by = {Command::kSubmit, Command::kWhy, Command::kDirective, Command::kSbatch},
+              .parse = parse_propagate,
+              .local = done_by_berth(),
+              .sbatch = passed_on(),
+              .qsub = refused("a job there always gets the limits of its queue; remove it")},
 };
 
 }  // namespace

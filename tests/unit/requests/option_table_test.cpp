@@ -141,6 +141,7 @@ TEST(OptionTable, GivesSbatchsWords) {
       {"--gpus-per-node 2", "--gpus-per-node=2"},
       {"--gpus-per-node 2 --gpu-type a100", ""},
       {"--engine slurm", ""},
+      {"--propagate=STACK,CORE", "--propagate=STACK,CORE"},
   };
   for (const auto& [line, expected] : rows) EXPECT_EQ(must(words_for(Dialect::kSbatch, line)), expected) << line;
 }
@@ -169,6 +170,7 @@ TEST(OptionTable, RefusesWhatADialectCannotSay) {
       {Dialect::kQsub, "--nice", "are not supported on Grid Engine"},
       {Dialect::kQsub, "--signal=USR1", "are not supported on Grid Engine"},
       {Dialect::kQsub, "--exclusive", "are not supported on Grid Engine"},
+      {Dialect::kQsub, "--propagate=NONE", "--propagate is not supported on Grid Engine / a job there always"},
       {Dialect::kQsub, "--array=0-3", "one range that starts at 1 or later"},
       {Dialect::kQsub, "--output=a,b", "cannot take the file name"},
   };
