@@ -23,6 +23,7 @@ include(cmake/Embed.cmake)
 include(GNUInstallDirs)
 
 add_subdirectory(src)
+target_link_libraries(berth_base PRIVATE utf8proc zlib)
 include(cmake/Install.cmake)
 include(cmake/Package.cmake)
 

@@ -2,20 +2,26 @@ find_package(fmt REQUIRED)
 find_package(tl-expected REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 
-# toml++ is used header-only and SQLite and pugixml statically, so that none is loaded at each start.
+# toml++ is used header-only and the libraries below it statically, so that none is loaded at each start.
 find_path(BERTH_TOML_INCLUDE toml++/toml.h REQUIRED)
 add_library(toml INTERFACE)
 target_include_directories(toml SYSTEM INTERFACE "${BERTH_TOML_INCLUDE}")
 
-find_package(SQLite3 3.35 REQUIRED)  # For RETURNING.
-find_path(BERTH_SQLITE_INCLUDE sqlite3.h REQUIRED)
-find_library(BERTH_SQLITE_LIBRARY NAMES libsqlite3.a sqlite3 REQUIRED)
-add_library(sqlite INTERFACE)
-target_include_directories(sqlite SYSTEM INTERFACE "${BERTH_SQLITE_INCLUDE}")
-target_link_libraries(sqlite INTERFACE "${BERTH_SQLITE_LIBRARY}" ${CMAKE_DL_LIBS} m pthread)
+# berth_static_library(TARGET HEADER LIBRARY) makes a target for libLIBRARY.a. A system that has no such archive
+# gets the shared library, and scripts/package refuses a program that needs one.
+function(berth_static_library target header library)
+  string(TOUPPER "BERTH_${target}" prefix)
+  find_path(${prefix}_INCLUDE ${header} REQUIRED)
+  find_library(${prefix}_LIBRARY NAMES lib${library}.a ${library} REQUIRED)
+  add_library(${target} INTERFACE)
+  target_include_directories(${target} SYSTEM INTERFACE "${${prefix}_INCLUDE}")
+  target_link_libraries(${target} INTERFACE "${${prefix}_LIBRARY}")
+endfunction()
 
-find_path(BERTH_PUGIXML_INCLUDE pugixml.hpp REQUIRED)
-find_library(BERTH_PUGIXML_LIBRARY NAMES libpugixml.a pugixml REQUIRED)
-add_library(pugixml INTERFACE)
-target_include_directories(pugixml SYSTEM INTERFACE "${BERTH_PUGIXML_INCLUDE}")
-target_link_libraries(pugixml INTERFACE "${BERTH_PUGIXML_LIBRARY}")
+find_package(SQLite3 3.35 REQUIRED)  # For RETURNING.
+berth_static_library(sqlite sqlite3.h sqlite3)
+target_link_libraries(sqlite INTERFACE ${CMAKE_DL_LIBS} m pthread)
+
+berth_static_library(pugixml pugixml.hpp pugixml)
+berth_static_library(utf8proc utf8proc.h utf8proc)
+berth_static_library(zlib zlib.h z)
