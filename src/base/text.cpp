@@ -1,6 +1,9 @@
 #include "base/text.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
@@ -14,35 +17,25 @@ char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80; }
 
 struct Character {
-  char32_t value;
-  std::size_t size;
+  utf8proc_int32_t code_point = 0;
+  std::size_t size = 0;
 };
 
+// A terminal shows a byte that is not UTF-8 as one replacement character.
+constexpr Character kInvalidByte{.code_point = 0xfffd, .size = 1};
+
+// Returns nothing if the text does not start with valid UTF-8.
 std::optional<Character> first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return Character{.value = lead, .size = 1};
-  if (lead < 0xc2 || lead > 0xf4) return std::nullopt;
-  const std::size_t size = 2U + (lead >= 0xe0 ? 1U : 0U) + (lead >= 0xf0 ? 1U : 0U);
-  if (text.size() < size) return std::nullopt;
-  char32_t value = lead & (0x7fU >> size);
-  for (const char byte : text.substr(1, size - 1)) {
-    if (!is_continuation(byte)) return std::nullopt;
-    value = (value << 6U) | (static_cast<unsigned char>(byte) & 0x3fU);
-  }
-  const bool overlong = (size == 3 && value < 0x800) || (size == 4 && value < 0x10000);
-  if (overlong || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff)) return std::nullopt;
-  return Character{.value = value, .size = size};
+  utf8proc_int32_t code_point = 0;
+  const utf8proc_ssize_t size =
+      utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code_point);
+  if (size <= 0) return std::nullopt;
+  return Character{.code_point = code_point, .size = static_cast<std::size_t>(size)};
 }
 
-bool steers_terminal(char32_t c) {
+// These are the control characters, the line and paragraph separators, and the overrides of the writing direction.
+bool steers_terminal(utf8proc_int32_t c) {
   return c < 0x20 || (c >= 0x7f && c <= 0x9f) || (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
-}
-
-std::size_t columns(char32_t c) {
-  if (c >= 0x300 && c <= 0x36f) return 0;
-  const bool wide = (c >= 0x2e80 && c <= 0xa4cf) || (c >= 0xac00 && c <= 0xd7a3) || (c >= 0xff01 && c <= 0xff60) ||
-                    (c >= 0x1f300 && c <= 0x1faff) || (c >= 0x20000 && c <= 0x3fffd);
-  return wide ? 2 : 1;
 }
 
 }  // namespace
@@ -154,13 +147,9 @@ std::string count_of(std::uint64_t count, std::string_view noun) {
 }
 
 std::string to_utf8(char32_t character) {
-  if (character < 0x80) return {static_cast<char>(character)};
-  const std::size_t size = 2U + (character >= 0x800 ? 1U : 0U) + (character >= 0x10000 ? 1U : 0U);
-  std::string bytes(size, '\0');
-  for (std::size_t i = size - 1; i > 0; --i, character >>= 6U)
-    bytes[i] = static_cast<char>(0x80U | (character & 0x3fU));
-  bytes[0] = static_cast<char>((0xf00U >> size) | character);
-  return bytes;
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  const utf8proc_ssize_t size = utf8proc_encode_char(static_cast<utf8proc_int32_t>(character), bytes.data());
+  return {bytes.begin(), bytes.begin() + size};
 }
 
 std::size_t utf8_size(std::string_view text) { return first_character(text).value_or(Character{}).size; }
@@ -168,9 +157,9 @@ std::size_t utf8_size(std::string_view text) { return first_character(text).valu
 std::string valid_utf8(std::string_view text) {
   std::string clean;
   while (!text.empty()) {
-    const std::size_t size = utf8_size(text);
-    clean += size == 0 ? "\ufffd" : text.substr(0, size);
-    text.remove_prefix(std::max<std::size_t>(size, 1));
+    const Character next = first_character(text).value_or(kInvalidByte);
+    clean += to_utf8(static_cast<char32_t>(next.code_point));
+    text.remove_prefix(next.size);
   }
   return clean;
 }
@@ -181,7 +170,7 @@ std::string printable(std::string_view text) {
     const std::optional<Character> next = first_character(text);
     const std::string_view bytes = text.substr(0, next ? next->size : 1);
     text.remove_prefix(bytes.size());
-    if (next && !steers_terminal(next->value)) {
+    if (next && !steers_terminal(next->code_point)) {
       result += bytes;
     } else if (bytes == "\n") {
       result += "\\n";
@@ -221,9 +210,9 @@ std::string shorten(std::string_view text, std::size_t limit) {
 std::size_t display_width(std::string_view text) {
   std::size_t width = 0;
   while (!text.empty()) {
-    const std::optional<Character> next = first_character(text);
-    width += next ? columns(next->value) : 1;
-    text.remove_prefix(next ? next->size : 1);
+    const Character next = first_character(text).value_or(kInvalidByte);
+    width += static_cast<std::size_t>(utf8proc_charwidth(next.code_point));
+    text.remove_prefix(next.size);
   }
   return width;
 }

@@ -63,7 +63,7 @@ std::string to_utf8(char32_t character);
 // The bytes that the text's first character takes, or 0 if it is not UTF-8. The text must not be empty.
 std::size_t utf8_size(std::string_view text);
 
-// With U+FFFD for each byte that is not UTF-8.
+// Replaces each byte that is not UTF-8 with U+FFFD.
 std::string valid_utf8(std::string_view text);
 
 // Text that is safe on a terminal: control characters, direction overrides and bytes that are not UTF-8 are escaped.

@@ -56,6 +56,21 @@ TEST(Text, NothingPrintableSteersATerminal) {
   EXPECT_EQ(shorten("ääää", 6), "ä...");
 }
 
+TEST(Text, OnlyWellFormedUtf8IsValid) {
+  EXPECT_EQ(to_utf8(U'a') + to_utf8(U'ß') + to_utf8(U'訓') + to_utf8(U'🚀'), "aß訓🚀");
+  EXPECT_EQ(valid_utf8("aß訓🚀\xff!"), "aß訓🚀\ufffd!");
+  // These are an overlong form, a surrogate, a value past U+10FFFF, and a character that is cut short.
+  for (const char* bytes : {"\xe0\x80\xaf", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xe8\xa8"})
+    EXPECT_EQ(utf8_size(bytes), 0) << printable(bytes);
+}
+
+TEST(Text, IsAsWideAsATerminalShowsIt) {
+  const std::vector<std::pair<const char*, std::size_t>> rows = {
+      {"größe", 5}, {"訓練", 4}, {"🚀", 2}, {"✅", 2}, {"e\u0301", 1}, {"น้ำ", 2}, {"a\u200bb", 2}, {"\xff", 1}};
+  for (const auto& [text, width] : rows) EXPECT_EQ(display_width(text), width) << text;
+  EXPECT_EQ(clip("a✅b", 2), "a");
+}
+
 TEST(Table, AlignsByColumnsOnScreen) {
   Table table({"NAME", "N"});
   table.add({{"訓練中"}, {"1"}});
