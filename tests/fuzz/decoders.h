@@ -5,6 +5,7 @@
 #include <array>
 #include <string_view>
 
+#include "base/text_reader.h"
 #include "config/settings.h"
 #include "formats/kernel_log.h"
 #include "formats/slurm/slurmd_log.h"
@@ -19,7 +20,7 @@
 
 namespace berth {
 
-constexpr std::array<std::string_view, 3> kFuzzedDecoders = {"wire", "import", "settings"};
+constexpr std::array<std::string_view, 4> kFuzzedDecoders = {"wire", "import", "settings", "text"};
 
 // What was decoded must come back the same from its own encoding.
 template <class Message>
@@ -73,8 +74,29 @@ inline bool import_survives(std::string_view bytes) {
   return !contains(shown, "\x1b");
 }
 
+// A file must give the same text, or else fail, whether it arrives at once or a byte at a time.
+inline bool text_survives(std::string_view bytes) {
+  const auto read_whole = [](ByteSource source) -> Result<std::string> {
+    TextReader reader("file", std::move(source));
+    std::string text;
+    while (TRY(reader.read_some(text)) > 0) {
+    }
+    return text;
+  };
+  const Result<std::string> at_once = read_whole(read_from_memory(bytes));
+  const Result<std::string> in_pieces = read_whole([&bytes](std::string& out) -> Result<std::size_t> {
+    if (bytes.empty()) return 0;
+    out += bytes.front();
+    bytes.remove_prefix(1);
+    return 1;
+  });
+  if (!at_once || !in_pieces) return !at_once && !in_pieces;
+  return *at_once == *in_pieces;
+}
+
 inline bool decoder_survives(std::string_view name, std::string_view bytes) {
   if (name == "wire") return wire_survives(bytes);
+  if (name == "text") return text_survives(bytes);
   if (name == "import") return import_survives(bytes);
   const Result<config::Settings> settings = config::parse_settings(bytes, "berth.toml");
   return settings || contains(settings.error().message, "berth.toml:");
