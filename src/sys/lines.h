@@ -5,30 +5,30 @@
 #include <string_view>
 
 #include "base/result.h"
+#include "base/text_reader.h"
 #include "sys/fd.h"
 
 namespace berth::sys {
 
-// Reads a UTF-8 text file of any size a line at a time.
+// Reads a text file of any size a line at a time, however it was saved. See TextReader.
 class LineReader {
  public:
-  // "-" is standard input. A file that is compressed goes through gzip.
+  // "-" is standard input.
   static Result<LineReader> open(const std::string& path);
 
-  // Without its ending or a byte order mark, and valid until the next call. Nothing at the end. Fails for a line of
-  // more than 1 MiB, and for UTF-16 and compressed standard input.
+  // Returns the next line without its ending, or nothing at the end of the file. The line is valid until the next call.
+  // Fails for a line of more than 1 MiB. Where a file is damaged, the whole lines before that place come first.
   Result<std::optional<std::string_view>> next();
 
  private:
-  LineReader(Fd file, std::string name) : file_(std::move(file)), name_(std::move(name)) {}
+  LineReader(Fd file, const std::string& name);
 
   Fd file_;
   std::string name_;
+  TextReader reader_;
   std::string buffer_;
-  std::size_t start_ = 0;
-  pid_t unpacker_ = 0;
-  bool at_end_ = false;
-  bool at_first_line_ = true;
+  std::size_t line_start_ = 0;
+  bool follows_carriage_return_ = false;
 };
 
 }  // namespace berth::sys
