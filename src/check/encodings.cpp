@@ -14,9 +14,10 @@ word. Slurm's configuration files may have them.
 )rules";
 
 void check_saved(const Source& source, bool is_script, Findings& out) {
-  if (source.byte_order_mark || source.utf16) {
-    out.error("byte-order-mark", {.source = &source}, "{}, so {}",
-              source.utf16 ? "the file is in UTF-16" : "the file starts with a byte order mark",
+  if (source.byte_order_mark != ByteOrderMark::kNone) {
+    std::string_view cause = "the file starts with a byte order mark";
+    if (source.byte_order_mark != ByteOrderMark::kUtf8) cause = "the file is in UTF-16";
+    out.error("byte-order-mark", {.source = &source}, "{}, so {}", cause,
               is_script ? "it will not be taken for a script" : "Slurm cannot read it")
         .help("save it as UTF-8 without a byte order mark; `dos2unix` does that");
   }

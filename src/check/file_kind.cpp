@@ -20,6 +20,12 @@ std::string extension_of(std::string_view name) {
   return dot == std::string_view::npos ? "" : lower(name.substr(dot + 1));
 }
 
+// A compressed file is of the same kind as the file that it holds.
+std::string_view without_gzip_suffix(std::string_view name) {
+  if (name.ends_with(".gz")) name.remove_suffix(3);
+  return name;
+}
+
 std::optional<FileKind> kind_of_line(std::string_view line) {
   const std::string_view key = leading_name(line);
   if (key.empty() || !trim(line.substr(key.size())).starts_with('=')) return std::nullopt;
@@ -75,7 +81,7 @@ bool has_directive(std::string_view head) {
 FileKind kind_of(const formats::Source& source) {
   constexpr std::size_t kHead = 1 << 15U;
   const std::string_view head = trim(std::string_view(source.text).substr(0, kHead));
-  const std::string name = sys::name_of(source.path);
+  const std::string name = sys::name_of(without_gzip_suffix(source.path));
   if (head.starts_with("#!")) return FileKind::kScript;
   if (head.starts_with('{') && contains_any(head, "worker_bin_path qsub_cmd_tpl") && !is_named_as_log(name))
     return FileKind::kLane;
@@ -106,7 +112,7 @@ bool is_worth_reading(std::string_view name) {
 }
 
 bool is_named_as_log(std::string_view name) {
-  const std::string extension = extension_of(name);
+  const std::string extension = extension_of(without_gzip_suffix(name));
   const bool is_grid_output =
       extension.size() > 1 && contains("oe", extension.substr(0, 1)) && is_digits(extension.substr(1));
   return is_grid_output || is_among(extension, "log out err stdout stderr");

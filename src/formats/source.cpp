@@ -1,7 +1,6 @@
 #include "formats/source.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.h"
 
@@ -12,41 +11,44 @@ constexpr char32_t kFirstMark = 0xf0000;
 
 unsigned byte_at(std::string_view text, std::size_t at) { return static_cast<unsigned char>(text[at]); }
 
-char32_t from_windows_1252(unsigned byte) {
-  constexpr std::array<char32_t, 7> kFrom0x91 = {0x2018, 0x2019, 0x201c, 0x201d, 0x2022, 0x2013, 0x2014};
-  return byte >= 0x91 && byte <= 0x97 ? kFrom0x91.at(byte - 0x91) : byte;
+// Slurm and the shell read bytes, so a file that is not valid UTF-8 can still be a working one, and must be checked.
+// Some rules name the dashes, quotes and no-break spaces that a word processor puts into a script, and Windows saves
+// those as the single bytes below. To the rules, any other such byte is only a letter outside ASCII.
+char32_t character_for_stray_byte(unsigned byte) {
+  constexpr std::u32string_view kPunctuationFrom0x91 = U"‘’“”•–—";
+  if (byte >= 0x91 && byte <= 0x97) return kPunctuationFrom0x91[byte - 0x91];
+  return byte;
 }
 
-std::string repair_utf8(std::string_view bytes) {
-  std::string text;
-  text.reserve(bytes.size());
-  while (!bytes.empty()) {
-    const auto* const stop = std::ranges::find_if(bytes, [](char c) { return (c & 0x80) != 0; });
-    const std::size_t size = stop == bytes.begin() ? utf8_size(bytes) : static_cast<std::size_t>(stop - bytes.begin());
-    text += size == 0 ? to_utf8(from_windows_1252(byte_at(bytes, 0))) : bytes.substr(0, size);
-    bytes.remove_prefix(std::max<std::size_t>(size, 1));
+std::string replace_stray_bytes(std::string text) {
+  if (is_ascii(text)) return text;
+  std::string valid;
+  valid.reserve(text.size());
+  for (std::string_view rest = text; !rest.empty();) {
+    if (const std::size_t size = utf8_size(rest); size > 0) {
+      valid += rest.substr(0, size);
+      rest.remove_prefix(size);
+    } else {
+      valid += to_utf8(character_for_stray_byte(byte_at(rest, 0)));
+      rest.remove_prefix(1);
+    }
   }
-  return text;
+  return valid;
 }
 
-// Which byte of each pair is the high one, if this is UTF-16.
-std::optional<std::size_t> utf16_order(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe")) return 1;
-  if (bytes.starts_with("\xfe\xff")) return 0;
-  if (bytes.size() < 8) return std::nullopt;
-  for (const std::size_t high : {0U, 1U}) {
-    const auto is_ascii = [&](std::size_t at) { return bytes[at + high] == 0 && bytes[at + 1 - high] > 0; };
-    if (is_ascii(0) && is_ascii(2) && is_ascii(4) && is_ascii(6)) return high;
-  }
-  return std::nullopt;
-}
-
-std::string from_utf16(std::string_view bytes, std::size_t high) {
+Result<std::string> read_whole_text(TextReader& reader, const std::string& path, Bytes most_unpacked) {
+  // A log can have a run of zeros where a node crashed, so only its start decides whether a file is text.
+  constexpr std::size_t kDecidingSize = 512;
   std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    const char32_t unit = (byte_at(bytes, at + high) << 8U) | byte_at(bytes, at + 1 - high);
-    // No rule turns on a character that takes two units, so each becomes one replacement character.
-    if (unit < 0xdc00 || unit > 0xdfff) text += to_utf8(unit >= 0xd800 && unit < 0xdc00 ? 0xfffd : unit);
+  while (TRY(reader.read_some(text)) > 0) {
+    if (std::string_view(text).substr(0, kDecidingSize).find('\0') != std::string_view::npos) {
+      return bad_input("{} is not a text file, or is in UTF-16 without a byte order mark", path)
+          .help("if it is text, save it as UTF-8");
+    }
+    if (reader.is_compressed() && text.size() > most_unpacked) {
+      return bad_input("{} unpacks to more than {}", path, format_size(most_unpacked))
+          .help("of a log, check the end: zcat FILE | tail -c 10M | berth check /dev/stdin");
+    }
   }
   return text;
 }
@@ -77,18 +79,11 @@ std::string_view Source::line(std::size_t number) const {
   return cut(std::string_view(text).substr(line_starts[number - 1]), '\n').first;
 }
 
-Result<Source> decode_source(std::string path, std::string_view bytes) {
-  if (bytes.starts_with("\x1f\x8b")) return bad_input("{} is compressed", path).help("unpack it first");
-  const std::optional<std::size_t> order = utf16_order(bytes);
-  Source source{.path = std::move(path), .utf16 = order.has_value()};
-  source.text = order ? from_utf16(bytes, *order) : repair_utf8(bytes);
-  // A log can have a run of zeros where a node crashed, so only the start decides.
-  if (std::string_view(source.text).substr(0, 512).find('\0') != std::string_view::npos)
-    return bad_input("{} is not a text file", source.path);
-  if (source.text.starts_with("\xef\xbb\xbf")) {
-    source.byte_order_mark = !source.utf16;
-    source.text.erase(0, 3);
-  }
+Result<Source> decode_source(std::string path, std::string_view bytes, Bytes most_unpacked) {
+  TextReader reader(path, read_from_memory(bytes));
+  Source source{.path = std::move(path)};
+  source.text = replace_stray_bytes(TRY(read_whole_text(reader, source.path, most_unpacked)));
+  source.byte_order_mark = reader.byte_order_mark();
   unify_line_breaks(source);
   source.line_starts.push_back(0);
   for (std::size_t at = source.text.find('\n'); at != std::string::npos; at = source.text.find('\n', at + 1))

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "base/result.h"
+#include "base/size.h"
+#include "base/text_reader.h"
 
 namespace berth::formats {
 
@@ -15,8 +17,7 @@ namespace berth::formats {
 struct Source {
   std::string path;
   std::string text;
-  bool byte_order_mark = false;
-  bool utf16 = false;
+  ByteOrderMark byte_order_mark = ByteOrderMark::kNone;
   std::optional<std::uint32_t> first_dos_break;
   std::vector<std::uint32_t> line_starts;
 
@@ -25,8 +26,10 @@ struct Source {
   [[nodiscard]] std::string_view line(std::size_t number) const;
 };
 
-// Bytes that are not UTF-8 are read as Windows-1252. Fails for what is not text.
-Result<Source> decode_source(std::string path, std::string_view bytes);
+// Reads a whole file through a TextReader. Each byte that is not UTF-8 then becomes one character, which for Western
+// letters, dashes and quotes is the one that it means in Windows-1252. Fails for what is not text, and for a compressed
+// file with more than `most_unpacked` of text.
+Result<Source> decode_source(std::string path, std::string_view bytes, Bytes most_unpacked = 64 * kMiB);
 
 struct Span {
   const Source* source = nullptr;  // Null for no place.

@@ -1,5 +1,6 @@
 """`berth check` on cases with known answers, and on files as people save them."""
 
+import gzip
 import json
 import shutil
 
@@ -108,7 +109,8 @@ def lower_keys(text):
 SAVINGS = {
     "bom": (lambda text: text.encode("utf-8-sig"), {"byte-order-mark"}),
     "utf-16": (lambda text: text.encode("utf-16"), {"byte-order-mark"}),
-    "utf-16-be": (lambda text: text.encode("utf-16-be"), {"byte-order-mark"}),
+    "utf-16-be": (lambda text: ("\ufeff" + text).encode("utf-16-be"), {"byte-order-mark"}),
+    "gzip": (lambda text: gzip.compress(text.encode()), set()),
     "crlf": (lambda text: text.replace("\n", "\r\n").encode(), {"dos-line-breaks"}),
     "tabs": (lambda text: text.replace(" Gres", "\tGres").replace(" File", "\tFile").encode(), set()),
     "latin-1": (lambda text: (text + "# Zürich\n").encode("latin-1"), set()),
