@@ -11,12 +11,19 @@ import signal
 import struct
 import subprocess
 import termios
-import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from waiting import OWNER_TAG, Wait
+
+# The tests import these from here, with the rest of the harness.
+from waiting import PATIENCE as PATIENCE
+from waiting import process_ids as process_ids
+from waiting import stat_fields as stat_fields
+from waiting import until as until
+
 ROOT = Path(__file__).resolve().parent.parent
-PATIENCE = int(os.environ.get("BERTH_TEST_PATIENCE", "150"))
 
 
 def program():
@@ -26,27 +33,6 @@ def program():
 def double(name):
     """A test library that can be loaded into the program under test."""
     return Path(os.environ.get("BERTH_DOUBLES", ROOT / "build/dev/doubles")) / name
-
-
-def until(condition, what="a condition"):
-    """Returns the first true value of condition()."""
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
-    return value
-
-
-def stat_fields(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except (FileNotFoundError, ProcessLookupError):
-        return ["X", "0"]
-
-
-def process_ids():
-    """Path.glob will not do here, because it fails if a process ends while it looks."""
-    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
 
 
 def alive(pid):
@@ -103,7 +89,8 @@ class User:
             # Where Slurm's client is installed, berth may have it look for a cluster. It then asks no name server.
             "RES_OPTIONS": "attempts:0",
             "ASAN_OPTIONS": f"log_path={reports}/asan",
-            "UBSAN_OPTIONS": f"log_path={reports}/ubsan",
+            # The tag goes here because this is one of the few variables that berth passes on to its daemon.
+            "UBSAN_OPTIONS": f"log_path={reports}/{OWNER_TAG}-ubsan",
             **({"BERTH_HOME": str(home)} if home else {}),
             **variables,
         }
@@ -155,7 +142,7 @@ class User:
     def read(self, name):
         """The text of a file that a job writes, once it has a whole line."""
         path = self.folder / name
-        until(lambda: path.exists() and path.read_text().endswith("\n"), name)
+        until(lambda: path.exists() and path.read_text().endswith("\n"), f"a whole line in {name}")
         return path.read_text().strip()
 
     def configure(self, text):
@@ -171,12 +158,19 @@ class User:
         self("stop", code=None)
 
 
+def output_of(process, input):
+    # Once communicate() has timed out it sends no more input, so a call with input gets all of its time at once.
+    wait, timeout = Wait(), Wait.LOOK_EVERY if input is None else PATIENCE
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(input, timeout=timeout)
+        if reason := wait.reason_to_give_up():
+            process.kill()
+            raise AssertionError(f"gave up waiting for the end of {process.args}: {reason}")
+
+
 def finish(process, code=0, input=None):
-    try:
-        out, err = process.communicate(input, timeout=PATIENCE)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        raise
+    out, err = output_of(process, input)
     result = subprocess.CompletedProcess(process.args, process.returncode, out, err)
     assert code is None or result.returncode == code, result
     return result
@@ -206,11 +200,16 @@ class Terminal:
 
     def expect(self, text):
         """Returns what was shown before that text."""
-        deadline = time.monotonic() + PATIENCE
+        wait = Wait()
         while text not in self.unread:
-            ready = select.select([self.master], [], [], max(0, deadline - time.monotonic()))[0]
-            assert ready, f"{text!r} never came after {self.unread!r}"
-            self.unread += os.read(self.master, 65536).decode(errors="replace")
+            reason = wait.reason_to_give_up()
+            if self.process.poll() is not None:
+                reason = f"berth has ended with {self.process.returncode}"
+            if select.select([self.master], [], [], Wait.LOOK_EVERY)[0]:
+                self.unread += os.read(self.master, 65536).decode(errors="replace")
+                if not wait.is_overdue():
+                    continue
+            assert not reason, f"gave up waiting for {text!r} after {self.unread!r}: {reason}"
         before, _, self.unread = self.unread.partition(text)
         return before
 

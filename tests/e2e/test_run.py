@@ -79,7 +79,7 @@ def test_stopping_the_command_cancels_a_waiting_job(berth, how):
 def test_stopping_the_command_ends_a_running_job(berth, how, code):
     running = berth.start("run", "--gpus", 1, "--", "sh", "-c", "echo $$; exec sleep 600")
     pid = int(running.stdout.readline())
-    until(lambda: catches_signals(running.pid))
+    until(lambda: catches_signals(running.pid), "berth to catch signals", needs=running)
     running.send_signal(how)
     finish(running, code)
     assert berth.ended(1)["state"] == "CANCELLED"
@@ -90,7 +90,7 @@ def test_a_job_may_handle_an_interrupt(berth):
     script = "trap 'echo saved; exit 0' INT; echo ready; while :; do sleep 0.02; done"
     running = berth.start("run", "--", "sh", "-c", script)
     running.stdout.readline()
-    until(lambda: catches_signals(running.pid))
+    until(lambda: catches_signals(running.pid), "berth to catch signals", needs=running)
     running.send_signal(signal.SIGINT)
     assert finish(running).stdout == "saved\n"
 
