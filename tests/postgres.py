@@ -37,6 +37,16 @@ class Postgres:
     def sql(self, database, text, user="owner"):
         return self.run("psql", "-XqAt", "-v", "ON_ERROR_STOP=1", self.address(database, user), input=text).strip()
 
+    @contextmanager
+    def writes_blocked(self, database, table):
+        """Whoever writes to the table meanwhile waits, in the middle of a transaction."""
+        command = [self.programs / "psql", "-XqAt", self.address(database)]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        with subprocess.Popen(command, cwd=self.folder, text=True, **pipes, **self.identity) as session:
+            print(f"BEGIN; LOCK TABLE {table} IN SHARE MODE; SELECT 'locked';", file=session.stdin, flush=True)
+            assert session.stdout.readline() == "locked\n"
+            yield
+
     def new_database(self):
         name = f"history{next(self.numbers)}"
         self.sql("postgres", f"CREATE DATABASE {name}")

@@ -25,18 +25,24 @@ def entering(pid):
 
 
 def trace_me():
-    """For the preexec_fn of a process that `first_between_calls` is to follow."""
+    """For the preexec_fn of a process that `stop_between_calls` or `first_between_calls` is to follow."""
     ptrace(TRACE_ME, 0)
 
 
-def first_between_calls(pid, look):
-    """Runs `pid` one system call at a time until look() is true, then lets it go and returns that value."""
+def stop_between_calls(pid, look):
+    """Runs `pid` one system call at a time until look() is true, and returns that value. The process stays stopped."""
     while os.WIFSTOPPED(os.waitpid(pid, 0)[1]):
         if seen := look():
-            ptrace(DETACH, pid)
             return seen
         ptrace(SYSCALL, pid)
     return None
+
+
+def first_between_calls(pid, look):
+    """Returns the first true value that look() has between two system calls of `pid`, and lets the process go on."""
+    if seen := stop_between_calls(pid, look):
+        ptrace(DETACH, pid)
+    return seen
 
 
 def kill_before_call(pid, position, begin):

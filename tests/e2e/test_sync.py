@@ -1,12 +1,14 @@
 """From the hooks' spool to PostgreSQL, through outages and kills."""
 
 import json
-import time
+import signal
 
 import pytest
 
+from harness import finish, until
 from histories import START, card, load, record, stamp
 from postgres import postgres_server
+from tracer import stop_between_calls, trace_me
 
 
 def spool(berth, jobs, part="done", origin="n1 boot", **more):
@@ -112,32 +114,78 @@ def test_a_history_that_moves_to_a_server_keeps_its_faults(berth, postgres):
     assert berth.json("history", "--faults") == before != []
 
 
-def test_each_record_arrives_once_through_outages_and_kills(berth):
-    # The leak checker complains if a process is killed while it is being examined.
-    killable = {"ASAN_OPTIONS": berth.env["ASAN_OPTIONS"] + ":detect_leaks=0"}
+class Forwarding:
+    """A spool of JOBS records, and a server of its own that they must each reach once."""
+
+    JOBS = 300
+
+    def __init__(self, berth, server):
+        self.berth, self.server, self.database = berth, server, server.new_database()
+        berth.configure(f'database = "{server.address(self.database)}"')
+        berth("history", "sync")
+        spool(berth, range(self.JOBS))
+        # The leak checker complains if a process is traced, or is killed while it is being examined.
+        berth.env["ASAN_OPTIONS"] += ":detect_leaks=0"
+
+    def count(self, rows):
+        return int(self.server.sql(self.database, f"SELECT count(*) FROM {rows}"))
+
+    def restart_server(self):
+        self.server.crash()
+        self.server.start()
+
+    def assert_the_next_sync_completes_it(self):
+        self.berth("history", "sync")
+        assert spooled(self.berth) == 0
+        jobs = "(SELECT DISTINCT job FROM records JOIN uses ON record = id) AS jobs"
+        assert [self.count(rows) for rows in ("records", "uses", jobs)] == [self.JOBS] * 3
+
+
+@pytest.fixture
+def forwarding(berth):
     with postgres_server() as server:
-        database = server.new_database()
-        berth.configure(f'database = "{server.address(database)}"')
-        berth("history", "sync")
-        spool(berth, range(1500))
-        server.crash()
-        assert "nothing is lost" in berth("history", "sync", code=1).stderr
-        assert spooled(berth) == 1500
-        server.start()
-        for turn in range(8):
-            spool(berth, range(1500 + turn * 200, 1700 + turn * 200))
-            runs = [berth.start("history", "sync", env=killable) for _ in range(2)]
-            time.sleep(0.05 * turn**1.5)
-            if turn % 3 == 2:
-                server.crash()
-                server.start()
-            for run in runs:
-                run.kill()
-                run.communicate()
-        berth("history", "sync")
-        assert spooled(berth) == 0
-        counts = "SELECT count(*), count(DISTINCT job), count(DISTINCT record) FROM records JOIN uses ON record = id"
-        assert server.sql(database, counts) == "3100|3100|3100"
+        yield Forwarding(berth, server)
+
+
+def test_each_record_arrives_once_after_an_outage(berth, forwarding):
+    forwarding.server.crash()
+    assert "nothing is lost" in berth("history", "sync", code=1).stderr
+    assert spooled(berth) == forwarding.JOBS
+    forwarding.server.start()
+    forwarding.assert_the_next_sync_completes_it()
+
+
+@pytest.mark.parametrize("victim", ["both runs", "one run", "the server"])
+def test_each_record_arrives_once_after_a_crash_in_the_middle_of_a_transaction(berth, forwarding, victim):
+    blocked = "pg_stat_activity WHERE wait_event_type = 'Lock'"
+    with forwarding.server.writes_blocked(forwarding.database, "uses"):
+        first = berth.start("history", "sync")
+        until(lambda: forwarding.count(f"{blocked} AND backend_xid IS NOT NULL"), "a half-written batch", needs=first)
+        second = berth.start("history", "sync")
+        until(lambda: forwarding.count(blocked) == 2, "the second run to reach the server", needs=second)
+        if victim == "the server":
+            forwarding.restart_server()
+        else:
+            first.kill()
+        if victim == "both runs":
+            second.kill()
+        assert (forwarding.count("records"), spooled(berth)) == (0, forwarding.JOBS)
+    codes = {"both runs": [-signal.SIGKILL] * 2, "one run": [-signal.SIGKILL, 0], "the server": [1, 1]}
+    assert [finish(run, None).returncode for run in (first, second)] == codes[victim]
+    forwarding.assert_the_next_sync_completes_it()
+
+
+@pytest.mark.parametrize("server_crashes", [False, True])
+def test_each_record_arrives_once_after_a_kill_between_the_commit_and_clearing_up(berth, forwarding, server_crashes):
+    first_file = min(berth.home.glob("spool/done/*.json"))
+    run = berth.start("history", "sync", preexec_fn=trace_me)
+    assert stop_between_calls(run.pid, lambda: not first_file.exists()), "sync ended, and had removed no file"
+    run.kill()
+    finish(run, -signal.SIGKILL)
+    if server_crashes:
+        forwarding.restart_server()
+    assert (forwarding.count("records"), spooled(berth)) == (forwarding.JOBS, forwarding.JOBS - 1)
+    forwarding.assert_the_next_sync_completes_it()
 
 
 def test_users_can_read_and_only_nodes_can_write(berth):
