@@ -6,7 +6,6 @@ import os
 import random
 import shutil
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -116,13 +115,27 @@ def test_stopping_leaves_no_file_of_an_idle_supervisor(berth):
 
 
 def test_the_daemon_killed_again_and_again_under_load(berth):
-    chance = random.Random(1)
-    arrays = [berth.submit("--gpus", gpus, "--array", "1-40", "--", "sh", "job", 0.03) for gpus in (1, 2, 1)]
+    # The nth task to run ends only once the file `allowed-n` exists, so every kill finds tasks running and waiting.
+    place = "$(grep -nxm1 $BERTH_JOB_ID ran | cut -d: -f1)"
+    task = f"sh job 0.03; code=$?; gate=allowed-{place}; until [ -e $gate ]; do sleep 0.02; done; exit $code"
+    arrays = [berth.submit("--gpus", gpus, "--array", "1-40", "--", "sh", "-c", task) for gpus in (1, 2, 1)]
     waiter = berth.start("wait")
-    while berth.queue():
-        pid = berth.daemon()
-        time.sleep(chance.uniform(0, 0.05))
+
+    def allow(places):
+        for place in places:
+            berth.write(f"allowed-{place}")
+
+    def started():
+        return len((berth.folder / "ran").read_text().split())
+
+    chance = random.Random(1)
+    for first in range(1, 109, 6):
+        pid, target = berth.daemon(), first + chance.randrange(1, 7)
+        allow(range(first, first + 6))
+        until(lambda target=target: started() >= target, f"{target} tasks to start", needs=waiter)
         kill(pid)
+        assert started() < 120, "the kill came after the work"
+    allow(range(109, 121))
     finish(waiter, 1)
     assert sorted(berth.read("ran").split()) == sorted(f"{job}_{task}" for job in arrays for task in range(1, 41))
     assert [record["exit_code"] for record in berth.json("history", "--all")] == [7] * 120

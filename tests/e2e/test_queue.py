@@ -3,7 +3,8 @@
 import os
 import shutil
 import signal
-import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -226,22 +227,30 @@ def test_serve_runs_in_the_foreground_until_it_is_stopped(berth):
     assert "not running" in berth("stop").stderr
 
 
+def sleeps_without_a_timer(pid):
+    """Whether the process is blocked in epoll_wait with no timeout, so that only one of its descriptors can wake it."""
+    _, *arguments = Path(f"/proc/{pid}/syscall").read_text().split()
+    if len(arguments) < 4:  # It is running, or is outside any system call.
+        return False
+    descriptor, _, _, timeout = (int(argument, 16) & 0xFFFFFFFF for argument in arguments[:4])
+    with suppress(FileNotFoundError):
+        return timeout == 0xFFFFFFFF and os.readlink(f"/proc/{pid}/fd/{descriptor}") == "anon_inode:[eventpoll]"
+    return False
+
+
 def test_an_idle_daemon_sleeps_and_has_no_process_for_waiting_jobs(berth):
+    # Some systems show a process's system call only to its ancestors.
+    daemon = berth.start("serve")
+    daemon.stderr.readline()
     berth("run", "--", "true")
     berth.submit("--hold", "--array", "0-999", "--", "true")
-    berth("history")
-    pid = berth.daemon()
-    with open(f"/proc/{pid}/task/{pid}/children") as children:
-        until(lambda: children.seek(0) == 0 and not children.read())
-
-    def wakeups():
-        with open(f"/proc/{pid}/status") as status:
-            return [line for line in status if line.startswith("voluntary_ctxt")]
-
-    time.sleep(0.2)
-    before = wakeups()
-    time.sleep(1.2)
-    assert wakeups() == before
+    children = Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children")
+    until(lambda: not children.read_text(), "the daemon's children to end", needs=daemon)
+    until(lambda: sleeps_without_a_timer(daemon.pid), "the daemon to sleep without a timer", needs=daemon)
+    assert "anon_inode:[timerfd]" not in [os.readlink(path) for path in Path(f"/proc/{daemon.pid}/fd").iterdir()]
+    assert len(berth.queue()) == 1000
+    berth("stop")
+    finish(daemon)
 
 
 def test_a_daemon_whose_home_is_deleted_ends(berth):

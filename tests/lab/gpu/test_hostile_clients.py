@@ -2,22 +2,22 @@
 
 import fcntl
 import os
+import pwd
 import resource
 import select
+import signal
 import socket
 import struct
 import termios
-import time
 from contextlib import contextmanager, suppress
 
-from harness import after, until
+from harness import after, stat_fields, until
 
 
 @contextmanager
-def connections(machine, count):
-    """As alice."""
+def connections(machine, count, user="alice"):
     clients = [socket.socket(socket.AF_UNIX) for _ in range(count)]
-    os.seteuid(42001)
+    os.seteuid(pwd.getpwnam(user).pw_uid)
     try:
         for client in clients:
             client.connect(str(machine.home / "berth.sock"))
@@ -30,12 +30,47 @@ def connections(machine, count):
             client.close()
 
 
+@contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        until(lambda: stat_fields(pid)[0] == "T", f"process {pid} to stop")
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
 def frame(body):
     return b"B\1" + struct.pack("<I", len(body)) + body
 
 
 def record(body):
     return struct.pack("<I", len(body)) + body
+
+
+# This is Change{cancel, one job that does not exist}, which costs the daemon next to nothing.
+CHEAP_CALL = frame(record(b"\1" + record(b"\0\1" + record(b"\x7e"))))
+REFUSAL = b"there is no job 63"
+
+
+def bytes_to_read(client):
+    return struct.unpack("i", fcntl.ioctl(client, termios.FIONREAD, bytes(4)))[0]
+
+
+def has_been_read(client):
+    """Whether the daemon has read all that the client has sent."""
+    return struct.unpack("i", fcntl.ioctl(client, termios.TIOCOUTQ, bytes(4)))[0] == 0
+
+
+def receive(client, size):
+    received = bytearray()
+
+    def is_complete():
+        received.extend(client.recv(min(bytes_to_read(client), size - len(received))))
+        return len(received) == size
+
+    until(is_complete, f"{size} bytes of replies")
+    return bytes(received)
 
 
 def is_closed(client):
@@ -68,33 +103,43 @@ def test_unfinished_calls_cannot_fill_its_memory(service):
 def test_costly_calls_that_are_never_read_leave_room_for_others(service):
     # Change{cancel, 100,000 jobs that do not exist}, each of which is looked up.
     change = frame(record(b"\1" + record(b"\0\xa0\x8d\x06" + record(b"\x7e") * 100_000)))
-    with connections(service, 60) as clients:
-        for client in clients:
-            client.setsockopt(socket.SOL_SOCKET, 32, 1 << 20)  # SO_SNDBUFFORCE
-            client.sendall(change)
+    with connections(service, 60) as clients, connections(service, 1, "bob") as (bob,), select.epoll() as replies:
+        # epoll lists sockets in the order in which they became readable, however late this test gets to look.
+        for client in *clients, bob:
+            replies.register(client, select.EPOLLIN | select.EPOLLONESHOT)
+        answered = []
+
+        def answered_so_far():
+            answered.extend(descriptor for descriptor, _ in replies.poll(0))
+            return answered
+
+        with stopped(service.root.daemon()):
+            for client in clients:
+                client.setsockopt(socket.SOL_SOCKET, 32, 1 << 20)  # SO_SNDBUFFORCE
+                client.sendall(change)
+        first = until(answered_so_far, "the daemon to start on the costly calls")[0]
+        bob.sendall(CHEAP_CALL)
+        until(lambda: bob.fileno() in answered_so_far(), "the reply to bob")
+        assert answered.index(bob.fileno()) < len(clients) / 2
+        assert REFUSAL in os.read(first, 4096)
         service.bob("run", "--", "true")
-        assert len(until(lambda: select.select(clients, [], [], 0)[0])) < 30
-        assert b"there is no job 63" in select.select(clients, [], [], 0)[0][0].recv(4096)
 
 
 def test_replies_that_are_not_taken_wait_for_their_reader_and_hold_up_nobody(service):
-    # Change{cancel, one job that does not exist}
-    change = frame(record(b"\1" + record(b"\0\1" + record(b"\x7e"))))
-
-    def unread(client):
-        return struct.unpack("i", fcntl.ioctl(client, termios.FIONREAD, bytes(4)))[0]
-
-    with connections(service, 1) as (client,):
-        client.sendall(change)
-        size, calls = until(lambda: unread(client)), 1
-        while unread(client) == calls * size:
-            client.sendall(change)
+    with connections(service, 1) as (alice,), connections(service, 1, "bob") as (bob,):
+        alice.sendall(CHEAP_CALL)
+        size, calls = until(lambda: bytes_to_read(alice), "the first reply"), 1
+        # The loop ends when alice's socket is full, and the daemon is left holding a reply.
+        while bytes_to_read(alice) == calls * size:
+            alice.sendall(CHEAP_CALL)
             calls += 1
-            # Once a later call is answered, this one has been.
-            if not any(time.sleep(0.001) or unread(client) == calls * size for _ in range(100)):
-                service.bob("run", "--", "true")
-        replies = client.recv(calls * size, socket.MSG_WAITALL)
-    assert replies.count(b"there is no job 63") == calls
+            until(lambda: has_been_read(alice), "the daemon to read alice's call")
+            # The daemon answers in the order in which it reads, so after this it has tried to answer alice.
+            bob.sendall(CHEAP_CALL)
+            assert REFUSAL in receive(bob, size)
+        service.bob("run", "--", "true")
+        assert bytes_to_read(alice) < calls * size, "the reply was only late, and never held back"
+        assert receive(alice, calls * size).count(REFUSAL) == calls
 
 
 def test_a_users_jobs_have_only_so_much_room(machine):

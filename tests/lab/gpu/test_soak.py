@@ -77,8 +77,9 @@ class Storm:
     def kill_supervisor(self):
         for path in (self.machine.home / "run").glob("*.attempt"):
             with suppress(OSError, IndexError):
-                return os.kill(int(path.read_text().split("supervisor ")[1].split()[0]), signal.SIGKILL)
-        return None
+                os.kill(int(path.read_text().split("supervisor ")[1].split()[0]), signal.SIGKILL)
+                self.done["supervisors hit"] += 1
+                return
 
     def fill_disk(self):
         with suppress(OSError), open(self.machine.home / "filler", "wb", buffering=0) as file:
@@ -202,5 +203,6 @@ def test_no_job_is_lost_or_run_twice_and_nothing_leaks(machine):
     for task, kind in accepted.items():
         if states[task] != "LOST" and not (states[task] == "CANCELLED" and task in cancelled):
             assert (task, states[task], runs[task]) == (task, "FAILED" if kind == "fails" else "COMPLETED", 1)
-    assert list(states.values()).count("LOST") <= storm.done["kill_supervisor"]
+    assert list(states.values()).count("LOST") <= storm.done["supervisors hit"]
+    assert storm.done["supervisors hit"] > 0
     assert (machine.cgroups(), processes().keys() - before.keys()) == (cgroups, set())

@@ -9,8 +9,10 @@ import pytest
 from harness import ROOT, FakeCuda, program
 
 # The lab has its own process numbers, so whatever is left belongs to the script.
-SCRIPT = """scripts/quickstart "$@"; status=$?; sleep 1
-! pgrep -a berth && ! ls -d /sys/fs/cgroup/berth-* 2>/dev/null && exit $status"""
+SCRIPT = """scripts/quickstart "$@"; status=$?
+left() { pgrep -a berth || ls -d /sys/fs/cgroup/berth-* 2>/dev/null; }
+for _ in $(seq 200); do left >/dev/null || exit $status; sleep 0.1; done
+echo "gave up waiting for these to go: $(left)" >&2; exit 99"""
 
 
 def quickstart(cards, *arguments, code=0, **variables):
