@@ -99,16 +99,46 @@ class PostgresConnection final : public Connection {
     return to_number<std::size_t>(answer).value_or(0);
   }
 
-  // Nodes that start together take turns.
   Result<> migrate() {
     return transaction([&]() -> Result<> {
-      TRY(exchange({"SELECT pg_catalog.pg_advisory_xact_lock(pg_catalog.hashtext('berth_schema')::bigint)"}));
+      TRY(lock_schema());
       const std::size_t now = TRY(version());
       return exchange({steps_from(now)});
     });
   }
 
+  Result<Strings> columns_to_add() {
+    Strings present;
+    TRY(exchange({"SELECT attname FROM pg_catalog.pg_attribute WHERE attrelid = 'records'::regclass"},
+                 [&](std::span<const std::string_view> row) { present.emplace_back(row[0]); }));
+    return missing_columns(present);
+  }
+
+  // Only a table's owner may add a column to it, and the role that nodes write with is not the owner.
+  Result<bool> owns_records() {
+    bool owns = false;
+    TRY(exchange({"SELECT pg_catalog.pg_has_role(relowner, 'USAGE') FROM pg_catalog.pg_class "
+                  "WHERE oid = 'records'::regclass"},
+                 [&](std::span<const std::string_view> row) { owns = row[0] == "t"; }));
+    return owns;
+  }
+
+  Result<> add_columns() {
+    return transaction([&]() -> Result<> {
+      TRY(lock_schema());
+      // While ALTER TABLE waits for a long export, every other reader and writer waits behind it.
+      TRY(exchange({"SET LOCAL lock_timeout = '5s'"}));
+      const Strings missing = TRY(columns_to_add());
+      return exchange({column_additions(Dialect::kPostgres, missing)});
+    });
+  }
+
  private:
+  // Nodes that start together take turns. The lock lasts until the transaction ends.
+  Result<> lock_schema() {
+    return exchange({"SELECT pg_catalog.pg_advisory_xact_lock(pg_catalog.hashtext('berth_schema')::bigint)"});
+  }
+
   sys::Fd socket_;
   pid_t bridge_;
 };
@@ -137,7 +167,12 @@ Result<std::unique_ptr<Store>> open_postgres_store(const std::string& address, b
   if (version < newest && !writing)
     return fail("the database lacks berth's current tables").help("run `berth history sync` once as its owner");
   if (version < newest) TRY(connection->migrate());
-  return store_in(std::move(connection));
+  Strings missing = TRY(connection->columns_to_add());
+  if (writing && !missing.empty() && TRY(connection->owns_records())) {
+    TRY(in_context("adding columns to the database", connection->add_columns()));
+    missing.clear();
+  }
+  return store_in(std::move(connection), missing);
 }
 
 }  // namespace berth::history

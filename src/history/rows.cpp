@@ -1,54 +1,138 @@
 #include "history/rows.h"
 
+#include <algorithm>
+#include <array>
+
+#include "model/record_fields.h"
+#include "model/record_version1.h"
+
 namespace berth::history {
 namespace {
 
 using sys::SqlValue;
 
-SqlValue or_null(std::optional<Time> time) { return time ? sql(*time) : SqlValue(); }
+// These columns are worked out from several fields, and come before those that hold one field each.
+constexpr std::array<std::string_view, 4> kDerivedColumns = {"job", "alias", "moment", "completeness"};
+
+// A list has a table of its own, and no column.
+template <class T>
+constexpr bool kIsList = false;
+template <class T>
+constexpr bool kIsList<std::vector<T>> = true;
+
+SqlValue to_column(const std::string& text) { return std::string_view(text); }
+SqlValue to_column(JobState state) { return to_string(state); }
+SqlValue to_column(Time time) { return sql(time); }
+SqlValue to_column(std::integral auto number) { return static_cast<std::int64_t>(number); }
+template <class T>
+SqlValue to_column(const std::optional<T>& value) {
+  if (!value) return {};
+  return to_column(*value);
+}
+
+void from_column(std::string_view column, std::string& text) { text = column; }
+void from_column(std::string_view column, JobState& state) {
+  state = parse_job_state(column).value_or(JobState::kUnknown);
+}
+void from_column(std::string_view column, std::optional<Time>& time) { time = time_in(column); }
 template <std::integral T>
-SqlValue or_null(std::optional<T> number) {
-  return number ? SqlValue(static_cast<std::int64_t>(*number)) : SqlValue();
+void from_column(std::string_view column, std::optional<T>& number) {
+  number = to_number<T>(column);
+}
+template <std::integral T>
+void from_column(std::string_view column, T& number) {
+  number = to_number<T>(column).value_or(0);
 }
 
 template <class T>
 SqlValue or_minus_one(std::optional<T> number) {
-  return number ? static_cast<std::int64_t>(*number) : std::int64_t{-1};
+  if (!number) return std::int64_t{-1};
+  return static_cast<std::int64_t>(*number);
 }
 
 }  // namespace
+
+RecordColumns::RecordColumns(const Strings& missing) : names_(kDerivedColumns.begin(), kDerivedColumns.end()) {
+  for_each_record_field([&](const auto& field) {
+    if (field.column.empty()) {
+      storage_.push_back(Storage::kElsewhere);
+    } else if (std::ranges::count(missing, field.column) > 0) {
+      storage_.push_back(Storage::kMissing);
+    } else {
+      storage_.push_back(Storage::kColumn);
+      names_.emplace_back(field.column);
+    }
+  });
+}
+
+std::string RecordColumns::list(std::string_view prefix) const {
+  Strings quoted;
+  for (const std::string& name : names_) quoted.push_back(fmt::format("{}\"{}\"", prefix, name));
+  return join(quoted, ", ");
+}
+
+void RecordColumns::write(const Record& record, sys::SqlValues& values) const {
+  std::string_view alias;
+  if (!record.raw_job.empty()) alias = record.job;
+  values.insert(values.end(), {to_column(record.own_number()), alias, sql(record.moment()),
+                               to_column(version1::completeness_of(record))});
+  auto storage = storage_.begin();
+  for_each_record_field([&](const auto& field) {
+    if (*storage++ != Storage::kColumn) return;
+    if constexpr (!kIsList<std::remove_cvref_t<decltype(field.of(record))>>)
+      values.push_back(to_column(field.of(record)));
+  });
+}
+
+Record RecordColumns::read(Columns row) const {
+  Record record;
+  auto storage = storage_.begin();
+  std::size_t next = kDerivedColumns.size();
+  for_each_record_field([&](const auto& field) {
+    if (*storage++ != Storage::kColumn) return;
+    if constexpr (!kIsList<std::remove_cvref_t<decltype(field.of(record))>>) from_column(row[next++], field.of(record));
+  });
+  const std::string_view own_number = row[0];
+  const std::string_view alias = row[1];
+  const int completeness = to_number<int>(row[3]).value_or(0);
+  if (alias.empty()) {
+    record.job = own_number;
+  } else {
+    record.job = alias;
+    record.raw_job = own_number;
+  }
+  record.name_predates_outcome = !record.name.empty() && !version1::is_outcome_from_engine(completeness);
+  record.caveats = version1::caveats_in(record.note);
+  return record;
+}
+
+bool RecordColumns::is_any_missing() const { return std::ranges::count(storage_, Storage::kMissing) > 0; }
+
+bool RecordColumns::clear_missing(Record& record) const {
+  bool was_any_known = false;
+  auto storage = storage_.begin();
+  for_each_record_field([&](const auto& field) {
+    if (*storage++ != Storage::kMissing) return;
+    if (is_known(std::exchange(field.of(record), {}))) was_any_known = true;
+  });
+  return was_any_known;
+}
 
 SqlValue sql(Time time) { return time.time_since_epoch().count(); }
 
 std::optional<Time> time_in(std::string_view column) {
   const std::optional<std::int64_t> seconds = to_number<std::int64_t>(column);
-  return seconds ? std::optional(Time(Seconds(*seconds))) : std::nullopt;
+  if (!seconds) return std::nullopt;
+  return Time(Seconds(*seconds));
 }
 
-sys::SqlValues row_of(const Record& record) {
-  const Outcome& outcome = record.outcome;
-  return {record.own_number(),
-          record.engine,
-          record.cluster,
-          record.attempt,
-          sql(record.moment()),
-          record.host,
-          record.raw_job.empty() ? std::string_view("") : record.job,
-          record.user,
-          record.name,
-          to_string(outcome.state),
-          or_null(outcome.exit_code),
-          or_null(outcome.signal),
-          outcome.reason,
-          record.note,
-          or_null(record.submitted),
-          or_null(record.started),
-          or_null(record.ended),
-          record.isolation,
-          std::int64_t{record.completeness()},
-          or_null(record.usage.utilisation),
-          or_null(record.usage.peak_memory),
-          or_null(record.usage.joules)};
+sys::SqlValues key_row_of(const Record& record) {
+  return {record.own_number(), record.engine, record.cluster, record.attempt, sql(record.moment()), record.host};
+}
+
+Record::Key key_from(Columns row) {
+  return {row[0], row[1], row[2], to_number<std::uint32_t>(row[3]).value_or(0), time_in(row[4]).value_or(Time()),
+          row[5]};
 }
 
 sys::SqlValues row_of(const Gpu& card) {
@@ -63,30 +147,6 @@ sys::SqlValues row_of(const Gpu& card) {
           or_minus_one(card.slurm_index),
           static_cast<std::int64_t>(card.make),
           card.parent};
-}
-
-Record record_from(Columns row) {
-  const auto text = [&](std::size_t position) { return std::string(row[position]); };
-  return {.engine = text(1),
-          .cluster = text(2),
-          .job = text(row[6].empty() ? 0 : 6),
-          .attempt = to_number<std::uint32_t>(row[3]).value_or(0),
-          .host = text(5),
-          .user = text(7),
-          .name = text(8),
-          .outcome = {.state = parse_job_state(row[9]).value_or(JobState::kUnknown),
-                      .exit_code = to_number<int>(row[10]),
-                      .signal = to_number<int>(row[11]),
-                      .reason = text(12)},
-          .submitted = time_in(row[14]),
-          .started = time_in(row[15]),
-          .ended = time_in(row[16]),
-          .isolation = text(17),
-          .raw_job = row[6].empty() ? "" : text(0),
-          .note = text(13),
-          .usage = {.utilisation = to_number<std::uint32_t>(row[19]),
-                    .peak_memory = to_number<Bytes>(row[20]),
-                    .joules = to_number<std::uint64_t>(row[21])}};
 }
 
 void read_brief(Columns row, Record& record) {

@@ -1,5 +1,8 @@
 #include "history/schema.h"
 
+#include <algorithm>
+#include <array>
+
 #include <fmt/core.h>
 
 namespace berth::history {
@@ -16,7 +19,7 @@ CREATE TABLE records (
   state {text}, exit_code INTEGER, signal INTEGER, reason {text}, note {text},
   submitted BIGINT, started BIGINT, ended BIGINT, isolation {text},
   completeness INTEGER NOT NULL,
-  utilisation BIGINT, peak_memory BIGINT, joules BIGINT, revision INTEGER NOT NULL DEFAULT 0,
+  utilisation BIGINT, peak_memory BIGINT, joules BIGINT, revision INTEGER NOT NULL DEFAULT 0,{added}
   UNIQUE (job, engine, cluster, attempt, moment, host));
 CREATE INDEX records_by_alias ON records (alias) WHERE alias != '';
 CREATE INDEX records_by_time ON records (moment, id);
@@ -41,14 +44,54 @@ CREATE TABLE faults (
   PRIMARY KEY (moment, host, pci, kind, code)){clustered};
 )";
 
+struct AddedColumn {
+  std::string_view name;
+  std::string_view type;
+};
+
+// An earlier release inserts rows without these, so the default of each must be what stands for "not known".
+constexpr std::array kAddedColumns = {
+    AddedColumn{.name = "partition", .type = "{text} DEFAULT ''"},
+    AddedColumn{.name = "account", .type = "{text} DEFAULT ''"},
+};
+
+std::string_view text_type(Dialect dialect) {
+  return dialect == Dialect::kSqlite ? "TEXT NOT NULL" : "TEXT COLLATE \"C\" NOT NULL";
+}
+
+std::string definition_of(const AddedColumn& column, Dialect dialect) {
+  return fmt::format("\"{}\" {}", column.name,
+                     fmt::format(fmt::runtime(column.type), fmt::arg("text", text_type(dialect))));
+}
+
 }  // namespace
 
 Strings migrations(Dialect dialect) {
   const bool is_sqlite = dialect == Dialect::kSqlite;
+  // A new table gets these at once. Every command that reads the spool makes one, and ALTER TABLE is slow.
+  std::string added;
+  for (const AddedColumn& column : kAddedColumns) added += fmt::format("\n  {},", definition_of(column, dialect));
   return {fmt::format(
       kFirst, fmt::arg("key", is_sqlite ? "INTEGER PRIMARY KEY" : "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"),
-      fmt::arg("text", is_sqlite ? "TEXT NOT NULL" : "TEXT COLLATE \"C\" NOT NULL"),
-      fmt::arg("clustered", is_sqlite ? " WITHOUT ROWID" : ""))};
+      fmt::arg("text", text_type(dialect)), fmt::arg("clustered", is_sqlite ? " WITHOUT ROWID" : ""),
+      fmt::arg("added", added))};
+}
+
+Strings missing_columns(const Strings& present) {
+  Strings missing;
+  for (const AddedColumn& column : kAddedColumns) {
+    if (std::ranges::count(present, column.name) == 0) missing.emplace_back(column.name);
+  }
+  return missing;
+}
+
+std::string column_additions(Dialect dialect, const Strings& missing) {
+  std::string sql;
+  for (const AddedColumn& column : kAddedColumns) {
+    if (std::ranges::count(missing, column.name) > 0)
+      sql += fmt::format("ALTER TABLE records ADD COLUMN {};\n", definition_of(column, dialect));
+  }
+  return sql;
 }
 
 }  // namespace berth::history

@@ -2,7 +2,6 @@
 
 #include <unordered_map>
 
-#include "history/rows.h"
 #include "history/schema.h"
 
 namespace berth::history {
@@ -116,6 +115,10 @@ Result<> search_briefly(Connection& database, const std::string& choice, const s
   return {};
 }
 
+void forget_early_name(Record& record) {
+  if (std::exchange(record.name_predates_outcome, false)) record.name.clear();
+}
+
 }  // namespace
 
 Result<std::vector<std::pair<std::string, Gpu>>> cards_matching(Connection& database, const GpuSelector& selector) {
@@ -133,26 +136,27 @@ Result<std::vector<std::pair<std::string, Gpu>>> cards_matching(Connection& data
   return found;
 }
 
-Result<> search(Connection& database, const Query& query, const std::function<void(const Record&)>& each) {
+Result<> search(Connection& database, const RecordColumns& columns, const Query& query,
+                const std::function<void(const Record&)>& each) {
   const Conditions where = TRY(conditions_of(database, query));
   const std::string choice = TRY(choice_of(database, query, where.text));
   if (query.in_brief) return search_briefly(database, choice, where.values, each);
   // Within one second, jobs are in the order of their ids.
   const std::string select = fmt::format(
-      "SELECT {}, {}, r.id, c.id, {} FROM records r LEFT JOIN uses u ON u.record = r.id LEFT JOIN cards c ON c.id = "
-      "u.card "
+      "SELECT {}, r.id, c.id, {} FROM records r LEFT JOIN uses u ON u.record = r.id LEFT JOIN cards c ON c.id = u.card "
       "WHERE {} ORDER BY r.moment, {}, length(r.job), r.job, r.attempt, r.host, r.id, u.place",
-      qualified("r", kKeyColumns), qualified("r", kOtherColumns), qualified("c", kCardColumns), choice,
-      database.leading_number("r.job"));
+      columns.list("r."), qualified("c", kCardColumns), choice, database.leading_number("r.job"));
+  const std::size_t width = columns.names().size();
   std::string id;
   Record record;
   TRY(database.run(select, where.values, [&](Columns row) {
-    if (row[kRecordWidth] != id) {
+    if (row[width] != id) {
       if (!id.empty()) each(record);
-      id = row[kRecordWidth];
-      record = record_from(row);
+      id = row[width];
+      record = columns.read(row);
+      if (query.only_incomplete && !query.keeps_early_names) forget_early_name(record);
     }
-    if (!row[kRecordWidth + 1].empty()) record.gpus.push_back(card_from(row.subspan(kRecordWidth + 2)));
+    if (!row[width + 1].empty()) record.gpus.push_back(card_from(row.subspan(width + 2)));
   }));
   if (!id.empty()) each(record);
   return {};

@@ -1,49 +1,48 @@
 #include "history/sql_store.h"
 
-#include <map>
-
 #include "history/faults.h"
 #include "history/rows.h"
 #include "history/search.h"
+#include "history/twins.h"
+#include "history/write_records.h"
+#include "sys/terminal.h"
 
 namespace berth::history {
 namespace {
 
-using sys::SqlValues;
-
-// "(?, ?), (?, ?)". With numbers, SQLite would take a time that grows with the square of their count.
-std::string placeholders(std::size_t rows, std::size_t width) {
-  return join(Strings(rows, fmt::format("({})", join(Strings(width, "?"), ", "))), ", ");
-}
-
-// So that rows' ids, which order the records of one second, follow the jobs' numbers.
-struct ByNumber {
-  bool operator()(const Record::Key& a, const Record::Key& b) const {
-    return std::pair(std::get<0>(a).size(), a) < std::pair(std::get<0>(b).size(), b);
-  }
-};
-
-// Each statement is a round trip to a server, so records go many at a time.
 class SqlStore final : public Store {
  public:
-  explicit SqlStore(std::unique_ptr<Connection> database) : database_(std::move(database)) {}
+  SqlStore(std::unique_ptr<Connection> database, const Strings& missing_columns)
+      : database_(std::move(database)), missing_columns_(missing_columns), columns_(missing_columns) {}
 
   Result<Changes> add(std::span<const Record> records) override {
     Changes changes;
-    TRY(database_->transaction([&] { return add_all(records, changes); }));
+    TRY(database_->transaction([&]() -> Result<> {
+      changes = TRY(write(records));
+      return {};
+    }));
     return changes;
   }
 
   Result<> publish(const std::string& cluster, std::span<const Record> records) override {
     return database_->transaction([&]() -> Result<> {
-      Changes changes;
       TRY(database_->run("DELETE FROM records WHERE state = 'RUNNING' AND cluster = ?1", {cluster}, {}));
-      return add_all(records, changes);
+      TRY(write(records));
+      return {};
     });
   }
 
   Result<> find(const Query& query, const std::function<void(const Record&)>& each) override {
-    return search(*database_, query, each);
+    return search(*database_, columns_, query, each);
+  }
+
+  Result<std::vector<Record>> twins_of(std::span<const Record> records) override {
+    std::vector<const Record*> wanted;
+    wanted.reserve(records.size());
+    for (const Record& record : records) wanted.push_back(&record);
+    std::vector<Record> twins;
+    for (auto& [id, twin] : TRY(select_twins(*database_, columns_, wanted))) twins.push_back(std::move(twin));
+    return twins;
   }
 
   Result<std::vector<Gpu>> cards(const GpuSelector& selector) override {
@@ -76,86 +75,33 @@ class SqlStore final : public Store {
   }
 
  private:
-  // In only three sizes, since each different statement is prepared and kept.
-  Result<> insert(std::string_view before, std::string_view after, std::size_t width, const SqlValues& values,
-                  const Connection::RowHandler& each_row) {
-    auto next = values.begin();
-    for (const std::size_t rows : {256U, 16U, 1U}) {
-      const auto size = static_cast<std::ptrdiff_t>(rows * width);
-      if (values.end() - next < size) continue;
-      const std::string statement = fmt::format("{} VALUES {} {}", before, placeholders(rows, width), after);
-      for (; values.end() - next >= size; next += size) TRY(database_->run(statement, {next, next + size}, each_row));
+  Result<Changes> write(std::span<const Record> records) {
+    if (!columns_.is_any_missing()) return write_records(*database_, columns_, records);
+    // Otherwise a record would know more than its stored twin each time that it was added.
+    std::vector<Record> storable(records.begin(), records.end());
+    for (Record& record : storable) {
+      if (columns_.clear_missing(record)) tell_of_missing_columns();
     }
-    return {};
+    return write_records(*database_, columns_, storable);
   }
 
-  Result<> add_all(std::span<const Record> records, Changes& changes) {
-    // One statement may not touch a row twice. Writers that all go in the order of the keys cannot deadlock.
-    std::map<Record::Key, const Record*, ByNumber> best;
-    for (const Record& record : records) {
-      const Record*& kept = best[record.key()];
-      if (kept == nullptr || record.supersedes(*kept)) kept = &record;
-    }
-    SqlValues values;
-    for (const auto& [key, record] : best) append(values, row_of(*record));
-    std::vector<std::pair<std::int64_t, const Record*>> written;
-    SqlValues revised;
-    const std::string on_conflict = fmt::format(
-        "ON CONFLICT ({0}) DO UPDATE SET ({1}, revision) = ({2}, records.revision + 1) "
-        "WHERE excluded.completeness > records.completeness OR (excluded.completeness = records.completeness "
-        "AND excluded.isolation = 'none' AND records.isolation LIKE 'cgroup%') RETURNING {0}, id, revision",
-        kKeyColumns, kOtherColumns, qualified("excluded", kOtherColumns));
-    TRY(insert(fmt::format("INSERT INTO records ({}, {})", kKeyColumns, kOtherColumns), on_conflict, kRecordWidth,
-               values, [&](Columns row) {
-                 const auto found = best.find({row[0], row[1], row[2], to_number<std::uint32_t>(row[3]).value_or(0),
-                                               time_in(row[4]).value_or(Time()), row[5]});
-                 const std::int64_t id = to_number<std::int64_t>(row[kKeyWidth]).value_or(0);
-                 if (found != best.end()) written.emplace_back(id, found->second);
-                 if (row[kKeyWidth + 1] != "0") revised.emplace_back(id);
-               }));
-    changes = {.added = written.size() - revised.size(),
-               .updated = revised.size(),
-               .unchanged = records.size() - written.size()};
-    for (const sys::SqlValue& id : revised) TRY(database_->run("DELETE FROM uses WHERE record = ?1", {id}, {}));
-    return add_uses(written);
-  }
-
-  Result<> add_uses(const std::vector<std::pair<std::int64_t, const Record*>>& written) {
-    std::map<std::string, std::int64_t> known;
-    SqlValues values;
-    for (const auto& [id, record] : written) {
-      std::int64_t place = 0;
-      for (const Gpu& card : record->gpus) {
-        std::int64_t& card_id = known[encode(card)];
-        if (card_id == 0) card_id = TRY(id_of(card));
-        append(values, {id, place++, card_id, sql(record->moment())});
-      }
-    }
-    return insert("INSERT INTO uses", "", 4, values, {});
-  }
-
-  Result<std::int64_t> id_of(const Gpu& card) {
-    const SqlValues values = row_of(card);
-    static const std::string select =
-        fmt::format("SELECT id FROM cards WHERE ({}) = {}", kCardColumns, placeholders(1, values.size()));
-    std::int64_t id = 0;
-    const auto keep = [&](Columns row) { id = to_number<std::int64_t>(row[0]).value_or(0); };
-    TRY(database_->run(select, values, keep));
-    if (id != 0) return id;
-    // Another node may be adding the same card.
-    TRY(insert(fmt::format("INSERT INTO cards ({})", kCardColumns), "ON CONFLICT DO NOTHING", values.size(), values,
-               {}));
-    TRY(database_->run(select, values, keep));
-    return id;
+  void tell_of_missing_columns() {
+    if (std::exchange(has_told_of_missing_columns_, true)) return;
+    sys::tell({.message = fmt::format("the database has no column for {}, so records are stored without that",
+                                      join(missing_columns_, " or ")),
+               .help = "run `berth history sync` once as its owner"});
   }
 
   std::unique_ptr<Connection> database_;
+  Strings missing_columns_;
+  RecordColumns columns_;
+  bool has_told_of_missing_columns_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Store> store_in(std::unique_ptr<Connection> connection) {
-  return std::make_unique<SqlStore>(std::move(connection));
+std::unique_ptr<Store> store_in(std::unique_ptr<Connection> connection, const Strings& missing_columns) {
+  return std::make_unique<SqlStore>(std::move(connection), missing_columns);
 }
 
 }  // namespace berth::history

@@ -34,6 +34,21 @@ class SqliteConnection final : public Connection {
   sys::Database database_;
 };
 
+Result<Strings> missing_columns_of(sys::Database& database) {
+  Strings present;
+  TRY(database.run("PRAGMA table_info(records)", {}, [&](const sys::Row& row) { present.emplace_back(row.bytes(1)); }));
+  return missing_columns(present);
+}
+
+Result<> add_missing_columns(sys::Database& database) {
+  if (TRY(missing_columns_of(database)).empty()) return {};
+  return database.transaction([&]() -> Result<> {
+    // Another process may have added them before this one had the lock.
+    const Strings missing = TRY(missing_columns_of(database));
+    return database.script(column_additions(Dialect::kSqlite, missing).c_str());
+  });
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Store>> open_sqlite_store(const std::string& path, sys::Database::Access access,
@@ -42,8 +57,10 @@ Result<std::unique_ptr<Store>> open_sqlite_store(const std::string& path, sys::D
   const bool writing = access == sys::Database::Access::kWrite;
   if (!writing && sys::exists(path)) {
     sys::Database database = TRY(sys::Database::open(path, access, patience));
-    if (TRY(database.version(steps.size())) > 0)
-      return store_in(std::make_unique<SqliteConnection>(std::move(database)));
+    if (TRY(database.version(steps.size())) > 0) {
+      const Strings missing = TRY(missing_columns_of(database));
+      return store_in(std::make_unique<SqliteConnection>(std::move(database)), missing);
+    }
   }
   sys::Database database =
       TRY(sys::Database::open(writing ? path : ":memory:", sys::Database::Access::kWrite, patience));
@@ -51,10 +68,11 @@ Result<std::unique_ptr<Store>> open_sqlite_store(const std::string& path, sys::D
   scripts.reserve(steps.size());
   for (const std::string& step : steps) scripts.push_back(step.c_str());
   TRY(database.migrate(scripts));
+  TRY(add_missing_columns(database));
   TRY(
       database.script("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY; PRAGMA "
                       "journal_size_limit = 4194304"));
-  return store_in(std::make_unique<SqliteConnection>(std::move(database)));
+  return store_in(std::make_unique<SqliteConnection>(std::move(database)), {});
 }
 
 }  // namespace berth::history

@@ -24,7 +24,10 @@ struct Query {
   std::optional<Time> since;  // It had not ended before this.
   std::optional<Time> until;  // It had begun by this.
   std::vector<JobState> states;
-  bool only_incomplete = false;       // Those that lack an outcome or a name.
+  // Only the records that lack the engine's word on their outcome and name. Whoever asks for these completes them and
+  // adds them again, so a name that predates the outcome is left out, unless `keeps_early_names` is set.
+  bool only_incomplete = false;
+  bool keeps_early_names = false;
   std::optional<std::size_t> latest;  // Only this many, the most recent.
   // Only each record's key, user, name, state, end and cards, which is several times as fast.
   bool in_brief = false;
@@ -47,12 +50,14 @@ class Store {
   Store(Store&&) = delete;
   Store& operator=(Store&&) = delete;
 
-  // A record that is already there is replaced only by one that supersedes() it.
+  // A record whose key is there already is merged into the stored one, as model/record_merge.h describes.
   virtual Result<Changes> add(std::span<const Record> records) = 0;
   // For a queue's own records: like add, but its RUNNING records are only those given now.
   virtual Result<> publish(const std::string& cluster, std::span<const Record> records) = 0;
   // Oldest first.
   virtual Result<> find(const Query& query, const std::function<void(const Record&)>& each) = 0;
+  // The stored records that have the key of one of these, in no order.
+  virtual Result<std::vector<Record>> twins_of(std::span<const Record> records) = 0;
   // Every card on record that the selector matches, once for each way that it has been numbered.
   virtual Result<std::vector<Gpu>> cards(const GpuSelector& selector) = 0;
   // Returns how many were new, or knew more than the one with their key.

@@ -15,7 +15,34 @@
 
 namespace berth {
 
+// Whether a job was kept from the cards that it was not given.
+enum class Isolation : std::uint8_t {
+  kUnknown,
+  kNone,    // It could open other cards.
+  kCgroup,  // A cgroup of either version denied it every other card.
+  kOther,   // An imported record names a mechanism that berth does not know.
+};
+
+// A sentence of a record's note that berth acts on, or may withdraw later.
+struct Caveat {
+  // These are sent by number: append only.
+  enum class Kind : std::uint8_t {
+    kUnchecked,         // Nobody has compared the cards with the job's cgroup yet.
+    kMayLackCards,      // The engine may have named only some of the job's cards.
+    kUnknownCard,       // One of the cards could not be identified.
+    kOrdinalsDisagree,  // The job was unconfined, and CUDA took the engine's indices for other cards.
+    kDeniedCard,        // The job's cgroup denied a card that the engine's variables led to.
+  };
+
+  Kind kind = Kind::kUnchecked;
+  std::string sentence;
+  BERTH_FIELDS(kind, sentence)
+
+  bool operator==(const Caveat&) const = default;
+};
+
 // One attempt of one job, on any engine. Empty text means "not known".
+// A member that is stored or printed has a row in model/record_fields.h.
 struct Record {
   std::string engine;
   std::string cluster;
@@ -26,38 +53,57 @@ struct Record {
   std::string name;
   Outcome outcome;
   std::optional<Time> submitted;
-  std::optional<Time> started;  // Nothing for a job that ended while it was waiting.
+  std::optional<Time> started;  // A job that ended while it was waiting has no start.
   std::optional<Time> ended;
-  std::string isolation;  // What kept it from other cards.
+  std::string isolation;  // The name of the mechanism, for people. Code asks isolation_kind().
   std::vector<Gpu> gpus;
   std::string raw_job;  // Slurm's own number for a task whose `job` is "12_3".
-  std::string note;     // What a reader must know about its cards.
+  std::string note;     // What a reader must know about the cards, for people. Code asks has_caveat().
   GpuUsage usage;
-  std::vector<Fault> faults;  // Of its cards. They are stored apart, and joined to it for whoever reads.
+  std::vector<Fault> faults;    // The cards' faults are stored apart, and joined to the record for whoever reads.
+  std::vector<Caveat> caveats;  // The sentence of each is also in `note`.
+  // Only the engine knows a job's name, so an outcome that comes with a name is the engine's own. This is set when a
+  // merge has put a hook's outcome beside a name that was learnt before it, and the engine must still be asked.
+  bool name_predates_outcome = false;
+  std::string partition;
+  std::string account;
   BERTH_FIELDS(engine, cluster, job, attempt, host, user, name, outcome, submitted, started, ended, isolation, gpus,
-               raw_job, note, usage)
+               raw_job, note, usage, caveats, name_predates_outcome, partition, account)
 
-  // It points into the record.
+  // A key points into its record.
   using Key = std::tuple<std::string_view, std::string_view, std::string_view, std::uint32_t, Time, std::string_view>;
   [[nodiscard]] Key key() const { return {own_number(), engine, cluster, attempt, moment(), host}; }
   [[nodiscard]] const std::string& own_number() const { return raw_job.empty() ? job : raw_job; }
-  // How the parts of a note begin that a hook writes until it has evidence about the job's cards.
-  static constexpr std::string_view kUncheckedNote = "its confinement is unchecked";
-  static constexpr std::string_view kMayLackCardsNote = "it may have more cards";
-  [[nodiscard]] bool is_unchecked() const { return contains(note, kUncheckedNote); }
-  [[nodiscard]] bool may_lack_cards() const { return contains(note, kMayLackCardsNote); }
-  [[nodiscard]] bool is_provisional() const { return is_unchecked() || may_lack_cards(); }
-  // Of two records with one key, the higher knows more: first how it ended, then its name, then its cards.
-  [[nodiscard]] int completeness() const;
-  // Whether it knows more than the other, or else as much, and that the job has been found unconfined.
-  [[nodiscard]] bool supersedes(const Record& stored) const;
+  // The time that places the record in history.
+  [[nodiscard]] Time moment() const { return started.value_or(ended.value_or(submitted.value_or(Time()))); }
 
-  // Unless `note` has that sentence already.
+  [[nodiscard]] Isolation isolation_kind() const;
+  void set_isolation(Isolation kind);
+
+  // Appends the sentence to `note`, unless it is there already.
   void add_note(const std::string& sentence);
+  // The caveat's sentence is the fixed opening of its kind, followed directly by `details`.
+  void add_caveat(Caveat::Kind kind, std::string_view details);
+  // Also takes the caveat's sentence out of `note`.
+  void withdraw_caveat(Caveat::Kind kind);
+  [[nodiscard]] bool has_caveat(Caveat::Kind kind) const;
+  [[nodiscard]] bool is_unchecked() const { return has_caveat(Caveat::Kind::kUnchecked); }
+  [[nodiscard]] bool may_lack_cards() const { return has_caveat(Caveat::Kind::kMayLackCards); }
+  // A provisional record's cards still wait for evidence.
+  [[nodiscard]] bool is_provisional() const { return is_unchecked() || may_lack_cards(); }
+  [[nodiscard]] bool has_every_uuid() const;
+
+  // How much is known of the way that the attempt ended. A greater value is the later word.
+  struct Progress {
+    enum class Stage : std::uint8_t { kNotEnded, kUnknown, kEndedSomehow, kEnded };
+    Stage stage = Stage::kNotEnded;
+    bool is_from_engine = false;
+
+    auto operator<=>(const Progress&) const = default;
+  };
+  [[nodiscard]] Progress progress() const;
 
   bool operator==(const Record&) const = default;
-  // Its place in history.
-  [[nodiscard]] Time moment() const { return started.value_or(ended.value_or(submitted.value_or(Time()))); }
 };
 
 // Makes one record, without a host, of those that the nodes of one attempt have written. The oldest must be first.

@@ -1,12 +1,30 @@
 #include "output/record_csv.h"
 
+#include <algorithm>
+#include <array>
+
 #include "base/text.h"
+#include "model/record_fields.h"
 
 namespace berth::output {
 namespace {
 
+constexpr std::size_t count_csv_fields() {
+  std::size_t count = 0;
+  for_each_record_field([&](const auto& field) { count = std::max(count, field.csv_place); });
+  return count;
+}
+
+constexpr bool has_one_field_in_each_place() {
+  std::array<int, count_csv_fields() + 1> fields{};
+  for_each_record_field([&](const auto& field) { ++fields.at(field.csv_place); });
+  return std::all_of(fields.begin() + 1, fields.end(), [](int count) { return count == 1; });
+}
+static_assert(has_one_field_in_each_place(), "a new field takes the next csv_place");
+
 // A spreadsheet would run text that starts as a formula does, and a terminal would obey control characters.
-std::string csv_text(std::string_view text) {
+std::string csv_cells(const std::string& text) {
+  if (text.empty()) return "";
   std::string shown = printable(text);
   const std::string_view start = trim(shown).substr(0, 1);
   if (is_among(start, "= + - @")) shown.insert(0, "'");
@@ -15,55 +33,54 @@ std::string csv_text(std::string_view text) {
   return '"' + join({parts.begin(), parts.end()}, "\"\"") + '"';
 }
 
-std::string csv_time(std::optional<Time> time) { return time ? format_utc(*time) : ""; }
+std::string csv_cells(JobState state) { return std::string(to_string(state)); }
+std::string csv_cells(Time time) { return format_utc(time); }
+std::string csv_cells(std::integral auto number) { return std::to_string(number); }
 
 template <class T>
-std::string csv_number(std::optional<T> number, T unit = 1) {
-  return number ? std::to_string(*number / unit) : "";
+std::string csv_cells(const std::optional<T>& value) {
+  if (!value) return "";
+  return csv_cells(*value);
+}
+
+std::string csv_cells(const std::vector<Fault>& faults) {
+  Strings labels;
+  for (const Fault& fault : faults) labels.push_back(fmt::format("{} ({})", label_of(fault), to_string(fault.cause)));
+  return csv_cells(join(labels, "; "));
+}
+
+// The cards are the one field that takes several cells.
+constexpr std::string_view kCardHeadings = "gpu_count,gpu_uuids,gpu_hosts,gpu_pcis";
+
+std::string csv_cells(const std::vector<Gpu>& cards) {
+  std::string cells = csv_cells(cards.size());
+  for (const auto member : {&Gpu::uuid, &Gpu::host, &Gpu::pci}) {
+    Strings values;
+    for (const Gpu& card : cards) values.push_back((card.*member).empty() ? "unknown" : card.*member);
+    cells += "," + csv_cells(join(values, " "));
+  }
+  return cells;
+}
+
+std::string_view heading_of(const RecordField<&Record::gpus>& /*field*/) { return kCardHeadings; }
+std::string_view heading_of(const auto& field) { return field.key; }
+
+std::string csv_row(const auto& cells_of_field) {
+  Strings cells(count_csv_fields());
+  for_each_record_field([&](const auto& field) {
+    if (field.csv_place > 0) cells[field.csv_place - 1] = cells_of_field(field);
+  });
+  return join(cells, ",") + "\r\n";
 }
 
 }  // namespace
 
 std::string csv_heading() {
-  return "engine,cluster,job,attempt,user,name,state,exit_code,signal,reason,submit,start,end,host,gpu_count,gpu_uuids,"
-         "gpu_hosts,gpu_pcis,gpu_utilisation,gpu_peak_memory_mib,gpu_energy_joules,faults,note\r\n";
+  return csv_row([](const auto& field) { return heading_of(field); });
 }
 
 std::string record_to_csv(const Record& record) {
-  const auto of_cards = [&](std::string Gpu::* member) {
-    Strings values;
-    for (const Gpu& card : record.gpus) values.push_back((card.*member).empty() ? "unknown" : card.*member);
-    return csv_text(join(values, " "));
-  };
-  Strings faults;
-  for (const Fault& fault : record.faults)
-    faults.push_back(fmt::format("{} ({})", label_of(fault), to_string(fault.cause)));
-  const Outcome& outcome = record.outcome;
-  return join({csv_text(record.engine),
-               csv_text(record.cluster),
-               csv_text(record.job),
-               std::to_string(record.attempt),
-               csv_text(record.user),
-               csv_text(record.name),
-               std::string(to_string(outcome.state)),
-               csv_number(outcome.exit_code),
-               csv_number(outcome.signal),
-               csv_text(outcome.reason),
-               csv_time(record.submitted),
-               csv_time(record.started),
-               csv_time(record.ended),
-               csv_text(record.host),
-               std::to_string(record.gpus.size()),
-               of_cards(&Gpu::uuid),
-               of_cards(&Gpu::host),
-               of_cards(&Gpu::pci),
-               csv_number(record.usage.utilisation),
-               csv_number(record.usage.peak_memory, kMiB),
-               csv_number(record.usage.joules),
-               csv_text(join(faults, "; ")),
-               csv_text(record.note)},
-              ",") +
-         "\r\n";
+  return csv_row([&](const auto& field) { return csv_cells(field.shown_of(record)); });
 }
 
 }  // namespace berth::output

@@ -86,6 +86,8 @@ def fill_spool(root):
             "SLURM_JOB_ID": str(job),
             "SLURM_JOB_GPUS": "1,2",
             "SLURM_JOB_USER": "bob",
+            "SLURM_JOB_PARTITION": "gpu",
+            "SLURM_JOB_ACCOUNT": "physics",
         }
         for hook in hooks:
             root("hook", f"slurm-{hook}", env={**env, **slurms, "SLURM_JOB_EXIT_CODE2": "2:0"})
@@ -112,13 +114,15 @@ def main(out):
     log.write_bytes(log.read_bytes().rstrip(b"\0") + bytes(8192))
     shutil.copytree(fill_spool(root), out / "spool")
 
-    use = {"gpu_utilisation": 80, "gpu_peak_memory_mib": 900, "gpu_energy_joules": 5000, "raw_job": "9"}
+    fields = {"gpu_utilisation": 80, "gpu_peak_memory_mib": 900, "gpu_energy_joules": 5000, "raw_job": "9"}
+    fields["partition"] = "gpu"
+    fields["account"] = "physics"
     fault = {"fault": "xid", "code": 48, "time": stamp(START + 800), **card(0, 0)}
     root(
         "history",
         "import",
         "-",
-        input=lines([record(1, [card(0, 0), card(0, 1)], "FAILED", **use) | {"job": "7_2"}, fault]),
+        input=lines([record(1, [card(0, 0), card(0, 1)], "FAILED", **fields) | {"job": "7_2"}, fault]),
     )
     exported = root("history", "export").stdout + root("history", "export", "--faults").stdout
     (out / "export.jsonl").write_text(exported)

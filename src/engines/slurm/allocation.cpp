@@ -5,21 +5,10 @@
 namespace berth::engines::slurm {
 namespace {
 
-constexpr std::string_view kUnknownCardNote = "a card is unknown";
-constexpr std::string_view kOrdinalsNote = "it was not confined, and CUDA_VISIBLE_DEVICES";
-
 // A record's note is a list with "; " between its parts.
 void add_note(Record& record, std::string note) {
   std::ranges::replace(note, ';', ',');
   record.add_note(note);
-}
-
-void drop_note(Record& record, std::string_view start) {
-  Strings kept;
-  for (const std::string_view part : split(record.note, ';')) {
-    if (!trim(part).empty() && !trim(part).starts_with(start)) kept.emplace_back(trim(part));
-  }
-  record.note = join(kept, "; ");
 }
 
 std::string name_devices(const std::vector<Gpu>& cards) {
@@ -55,16 +44,16 @@ void take_uuid(Gpu& card, std::string_view uuid, Record& record, const NodeFacts
 }
 
 void note_unknown_cards(Record& record, std::string_view doubt) {
-  drop_note(record, kUnknownCardNote);
-  if (std::ranges::none_of(record.gpus, [](const Gpu& card) { return card.uuid.empty(); })) return;
-  add_note(record, fmt::format("{}: {}", kUnknownCardNote,
-                               doubt.empty() ? "it has no UUID, or slurm.conf does not have its index" : doubt));
+  record.withdraw_caveat(Caveat::Kind::kUnknownCard);
+  if (record.has_every_uuid()) return;
+  if (doubt.empty()) doubt = "it has no UUID, or slurm.conf does not have its index";
+  record.add_caveat(Caveat::Kind::kUnknownCard, fmt::format(": {}", doubt));
 }
 
 // Unconfined, CUDA takes Slurm's indices for its own ordinals, which are in PCI order.
 void record_as_unconfined(Record& record, const NodeFacts& facts) {
-  record.isolation = "none";
-  drop_note(record, kOrdinalsNote);
+  record.set_isolation(Isolation::kNone);
+  record.withdraw_caveat(Caveat::Kind::kOrdinalsDisagree);
   if (!facts.tells_jobs_indices || facts.indexed.has_mig) return;
   Strings indices;
   std::vector<Gpu> others;
@@ -76,8 +65,9 @@ void record_as_unconfined(Record& record, const NodeFacts& facts) {
       others.push_back(*seen);
   }
   if (others.empty()) return;
-  add_note(record, fmt::format("{}={} disagrees with Slurm's allocation: in PCI order it names {}", kOrdinalsNote,
-                               join(indices, ","), name_devices(others)));
+  record.add_caveat(Caveat::Kind::kOrdinalsDisagree,
+                    fmt::format("={} disagrees with Slurm's allocation: in PCI order it names {}", join(indices, ","),
+                                name_devices(others)));
 }
 
 std::vector<Gpu> open_and_unrecorded(const Record& record, const CardAccess& access, const NodeFacts& facts) {
@@ -99,7 +89,7 @@ bool replace_misplaced_cards(Record& record, const CardAccess& access, const Nod
   std::vector<Gpu> denied;
   std::ranges::copy_if(record.gpus, std::back_inserter(denied), is_denied);
   if (!denied.empty())
-    add_note(record, "Slurm's variables led to " + name_devices(denied) + ", which its cgroup denies");
+    record.add_caveat(Caveat::Kind::kDeniedCard, fmt::format(" {}, which its cgroup denies", name_devices(denied)));
 
   const std::vector<Gpu> open = open_and_unrecorded(record, access, facts);
   const auto is_slurms = [&](const Gpu& card) { return facts.indexed.minors.contains(card.minor.value_or(0)); };
@@ -124,7 +114,7 @@ bool replace_misplaced_cards(Record& record, const CardAccess& access, const Nod
 void add_cards_of_other_types(Record& record, const CardAccess& access, const NodeFacts& facts) {
   const std::vector<Gpu> open = open_and_unrecorded(record, access, facts);
   if (!open.empty() && facts.indexed.minors.empty()) return;
-  drop_note(record, Record::kMayLackCardsNote);
+  record.withdraw_caveat(Caveat::Kind::kMayLackCards);
   std::vector<Gpu> added;
   for (const Gpu& card : open) {
     if (!facts.indexed.minors.contains(card.minor.value_or(0))) continue;
@@ -158,18 +148,19 @@ void take_prolog_variables(Record& record, std::string_view job_gpus, std::strin
   if (!facts.stale_file.empty())
     add_note(record, facts.stale_file + " was changed after slurmd started, which may still go by the old one");
   if (facts.has_several_types && indices->size() != facts.indexed.cards.size())
-    add_note(record, fmt::format("{}, since {} has several types of GPU and Slurm's Prolog names those of only one",
-                                 Record::kMayLackCardsNote, record.host));
+    record.add_caveat(
+        Caveat::Kind::kMayLackCards,
+        fmt::format(", since {} has several types of GPU and Slurm's Prolog names those of only one", record.host));
   if (facts.confines == false) {
     record_as_unconfined(record, facts);
   } else {
-    add_note(record,
-             fmt::format("{}, since no process of it has been seen on {}", Record::kUncheckedNote, record.host));
+    record.add_caveat(Caveat::Kind::kUnchecked,
+                      fmt::format(", since no process of it has been seen on {}", record.host));
   }
 }
 
 void take_card_access(Record& record, const CardAccess& access, const NodeFacts& facts) {
-  drop_note(record, Record::kUncheckedNote);
+  record.withdraw_caveat(Caveat::Kind::kUnchecked);
   if (!access.is_filtered) {
     if (facts.confines == true)
       add_note(record, "cgroup.conf has ConstrainDevices, but its processes were in no cgroup that limits devices");
@@ -179,14 +170,18 @@ void take_card_access(Record& record, const CardAccess& access, const NodeFacts&
   if (!replace_misplaced_cards(record, access, facts)) return;
   if (record.may_lack_cards()) add_cards_of_other_types(record, access, facts);
   const std::vector<Gpu> others = open_and_unrecorded(record, access, facts);
-  record.isolation = others.empty() ? "cgroup" : "none";
-  if (!others.empty()) add_note(record, "it could also open " + name_devices(others) + ", which Slurm does not hide");
+  if (others.empty()) {
+    record.set_isolation(Isolation::kCgroup);
+  } else {
+    record.set_isolation(Isolation::kNone);
+    add_note(record, "it could also open " + name_devices(others) + ", which Slurm does not hide");
+  }
 }
 
 void take_controller_indices(Record& record, const std::vector<std::uint32_t>& indices, const NodeFacts& facts) {
   // The controller's word settles the record. Its isolation stays unknown if nobody has seen its processes.
-  drop_note(record, Record::kMayLackCardsNote);
-  drop_note(record, Record::kUncheckedNote);
+  record.withdraw_caveat(Caveat::Kind::kMayLackCards);
+  record.withdraw_caveat(Caveat::Kind::kUnchecked);
   Strings added;
   for (const std::uint32_t index : indices) {
     if (std::ranges::count(record.gpus, index, &Gpu::slurm_index) > 0) continue;
@@ -197,7 +192,8 @@ void take_controller_indices(Record& record, const std::vector<std::uint32_t>& i
   std::ranges::stable_sort(record.gpus, {}, &Gpu::slurm_index);
   add_note(record, fmt::format("Slurm's Prolog left out index {}, which the controller lists", join(added, ",")));
   note_unknown_cards(record, facts.indexed.doubt);
-  if (contains(record.note, kOrdinalsNote) || facts.confines == false) record_as_unconfined(record, facts);
+  if (record.has_caveat(Caveat::Kind::kOrdinalsDisagree) || facts.confines == false)
+    record_as_unconfined(record, facts);
 }
 
 }  // namespace berth::engines::slurm

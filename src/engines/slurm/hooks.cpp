@@ -23,7 +23,9 @@ Result<Record> record_of_this_job() {
                 .job = variable("SLURM_JOB_ID"),
                 .attempt = to_number<std::uint32_t>(variable("SLURM_JOB_RESTART_COUNT")).value_or(0),
                 .host = variable("SLURMD_NODENAME"),
-                .user = variable("SLURM_JOB_USER")};
+                .user = variable("SLURM_JOB_USER"),
+                .partition = variable("SLURM_JOB_PARTITION"),
+                .account = variable("SLURM_JOB_ACCOUNT")};
   if (!is_digits(record.job)) return fail("SLURM_JOB_ID is {}, so slurmd did not start this", quote(record.job));
   if (record.host.empty()) record.host = sys::host_name();
   return record;

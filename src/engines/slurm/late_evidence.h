@@ -1,9 +1,8 @@
 // Getting what is learnt about a running job's cards into the store, in whatever order it arrives.
 //
-// The store keeps the one record of an attempt that has the highest completeness, which goes by the outcome first. But
-// the record that knows the outcome need not be the one that knows the cards: another host's `sync` can complete a
+// The record that knows the outcome need not be the one that knows the cards: another host's `sync` can complete a
 // provisional record from Slurm before the node has forwarded a better one, and the Epilog's record lacks what `sync`
-// has learnt from the controller.
+// has learnt from the controller. The store's merge keeps the better of each.
 #pragma once
 
 #include "history/spool.h"
@@ -13,7 +12,7 @@ namespace berth::engines::slurm {
 
 // Adds the hooks' records to the store. Of a record and its stored twin, it keeps the better outcome and the better
 // cards.
-Result<history::Changes> add_keeping_evidence(history::Store& store, std::vector<Record> records);
+Result<history::Changes> add_keeping_evidence(history::Store& store, std::span<const Record> records);
 
 // Asks the controller about the jobs that run on this machine and may lack cards. Returns how many records it settled.
 Result<std::uint64_t> complete_cards_from_controller(history::Store& store, const history::Spool& spool);

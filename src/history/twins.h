@@ -1,0 +1,14 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "history/rows.h"
+
+namespace berth::history {
+
+// The stored records that have the key of one of these, with their cards, by the ids of their rows.
+Result<std::map<std::int64_t, Record>> select_twins(Connection& database, const RecordColumns& columns,
+                                                    std::span<const Record* const> records);
+
+}  // namespace berth::history
