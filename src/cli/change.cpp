@@ -16,7 +16,7 @@ template <JobAction Action>
 Verb change_verb(std::string_view details) {
   return {.usage = "[OPTIONS] JOB... | --all",
           .details = details,
-          .options = {{"all", 'a', "", "all of your own jobs"}, kEngineOption},
+          .options = {{"all", 'a', "", "all of your own jobs"}, engine_option()},
           .run = change<Action>};
 }
 

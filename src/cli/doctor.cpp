@@ -92,7 +92,7 @@ no others. On a cluster, run it in a folder that the nodes share.
                   {"nodelist", 0, "HOSTS", "with --prove, only these hosts' cards"},
                   {"partition", 0, "NAME", "with --prove, the partition or queue for its jobs"},
                   {"account", 0, "NAME", "with --prove, the account for its jobs"},
-                  kEngineOption},
+                  engine_option()},
       .most_operands = 0,
       .run = examine};
 }

@@ -5,6 +5,11 @@
 namespace berth::cli {
 namespace {
 
+bool is_faulty(GpuHealth health) {
+  return health != GpuHealth::kOk && health != GpuHealth::kDrained && health != GpuHealth::kNodeDown &&
+         health != GpuHealth::kSplit;
+}
+
 Result<GpuStatus> card_named(const std::string& id, std::vector<GpuStatus> cards) {
   const GpuSelector selector = TRY(parse_gpu_selector(id));
   // A card stands for its parts, and Slurm's own index for one whose other numbers are not known.
@@ -33,7 +38,7 @@ Result<int> set_drained(const Arguments& arguments) {
     if (Drains) {
       sys::tell(fmt::format("{} gets no more jobs{}", name,
                             status.job.empty() ? "" : fmt::format("; job {} runs on", status.job)));
-    } else if (status.gpu.usable() || is_among(status.state(), "drained node-down split")) {
+    } else if (!is_faulty(status.gpu.health)) {
       sys::tell(fmt::format("{} is in service", name));
     } else {
       sys::tell(fmt::format("{} is no longer drained, but at the last look it was still {}", name, status.state()));
@@ -53,7 +58,7 @@ run this on the card's host. Slurm cannot do without one card, so there it drain
 
   berth drain GPU-9192cec0 --reason "fails a third of its jobs"
 )",
-      .options = {{"reason", 'r', "TEXT", "why, for `berth gpus` and `berth why` to show"}, kEngineOption},
+      .options = {{"reason", 'r', "TEXT", "why, for `berth gpus` and `berth why` to show"}, engine_option()},
       .run = set_drained<true>};
 }
 
@@ -61,7 +66,7 @@ Verb resume_verb() {
   return {.usage = "[OPTIONS] ID...",
           .details =
               "This undoes `berth drain`, and the drain that a hardware fault causes.\n\n  berth resume GPU-9192cec0\n",
-          .options = {kEngineOption},
+          .options = {engine_option()},
           .run = set_drained<false>};
 }
 

@@ -30,7 +30,7 @@ IDX is a third number. Only the UUID stays with a card for life.
   berth gpus
   berth gpus --engine local --json > $(hostname -s).json
 )",
-          .options = {kJsonOption, kEngineOption},
+          .options = {kJsonOption, engine_option()},
           .most_operands = 0,
           .run = gpus};
 }

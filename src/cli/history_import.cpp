@@ -3,7 +3,6 @@
 #include "cli/verb.h"
 #include "engines/history.h"
 #include "engines/registry.h"
-#include "engines/slurm/import/slurmd_log.h"
 #include "sys/environment.h"
 #include "sys/terminal.h"
 
@@ -31,7 +30,7 @@ Result<int> import_records(const Arguments& arguments) {
   ImportReader reader(intake);
   for (const std::string& path : arguments.operands) TRY(reader.read(path));
   ImportedLogs logs = reader.take_logs();
-  if (logs.slurmd) TRY(engines::slurm::import_slurmd_log(*logs.slurmd, source_of_engine_log(arguments), intake));
+  for (const auto& [engine, log] : logs.of_engines) TRY(log->add_to_history(source_of_engine_log(arguments), intake));
   // The jobs go first, since a fault gets its card's UUID from them.
   TRY(intake.flush());
   if (logs.kernel) {

@@ -1,5 +1,6 @@
 #include "cli/history_import_files.h"
 
+#include "engines/registry.h"
 #include "output/record_json.h"
 #include "sys/files.h"
 #include "sys/lines.h"
@@ -45,12 +46,18 @@ Result<> ImportReader::take(std::string_view line, const std::string& path, std:
   const std::string plain = is_record ? "" : undecorated(line);
   line = trim(is_record ? line : plain);
   if (++lines_ % 4096 == 0) progress_.show(lines_, "line");
-  if (kind_ <= Kind::kRecords && formats::slurm::is_slurmd_line(line)) kind_ = Kind::kSlurmdLog;
+  if (kind_ <= Kind::kRecords) {
+    if (const engines::EngineEntry* const engine = engines::find_engine_of_log_line(engines::registry(), line)) {
+      std::unique_ptr<engines::EngineLog>& log = logs_.of_engines[engine->name];
+      if (!log) log = engine->log_import.start();
+      engine_log_ = log.get();
+      kind_ = Kind::kEngineLog;
+    }
+  }
   if (kind_ == Kind::kUnknown && formats::is_kernel_log_line(line)) kind_ = Kind::kKernelLog;
   if (kind_ <= Kind::kRecords) return take_entry(line, path, number);
-  if (kind_ == Kind::kSlurmdLog) {
-    if (!logs_.slurmd) logs_.slurmd.emplace();
-    logs_.slurmd->read(line);
+  if (kind_ == Kind::kEngineLog) {
+    engine_log_->read(line);
   } else {
     if (!logs_.kernel) logs_.kernel.emplace();
     if (std::optional<formats::LoggedFault> fault = kernel_log_.read(line)) logs_.kernel->push_back(*std::move(fault));

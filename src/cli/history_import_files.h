@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "engines/entry.h"
 #include "formats/kernel_log.h"
-#include "formats/slurm/slurmd_log.h"
 #include "history/intake.h"
 #include "sys/host.h"
 #include "sys/terminal.h"
@@ -16,7 +18,7 @@ namespace berth::cli {
 
 // A log makes sense only once all of its files are read. Each is nothing if no file was of its kind.
 struct ImportedLogs {
-  std::optional<formats::slurm::SlurmdLog> slurmd;
+  std::map<std::string_view, std::unique_ptr<engines::EngineLog>> of_engines;  // The key is the engine's name.
   std::optional<std::vector<formats::LoggedFault>> kernel;
 };
 
@@ -37,15 +39,16 @@ class ImportReader {
   [[nodiscard]] bool end_complaints() const;
 
  private:
-  enum class Kind : std::uint8_t { kUnknown, kRecords, kSlurmdLog, kKernelLog };
+  enum class Kind : std::uint8_t { kUnknown, kRecords, kEngineLog, kKernelLog };
 
   Result<> take(std::string_view line, const std::string& path, std::uint64_t number);
   Result<> take_entry(std::string_view line, const std::string& path, std::uint64_t number);
   void voice_doubts();
 
   history::Intake& intake_;
-  Kind kind_ = Kind::kUnknown;  // Of the file that is being read.
-  std::vector<Error> doubts_;   // About its lines, while it may turn out to be of no kind at all.
+  Kind kind_ = Kind::kUnknown;                // Of the file that is being read.
+  engines::EngineLog* engine_log_ = nullptr;  // It takes the file's lines while the kind is kEngineLog.
+  std::vector<Error> doubts_;                 // About its lines, while it may turn out to be of no kind at all.
   ImportedLogs logs_;
   formats::KernelLog kernel_log_{sys::now()};
   sys::Progress progress_;

@@ -64,7 +64,7 @@ Verb history_prune_verb() {
           .options = {{"before", 0, "TIME", "delete the records of jobs that had ended by then: 2026-03-02, 365d"},
                       {"logs", 0, "", "also delete the output that berth kept for `berth logs`"},
                       {"dry-run", 'n', "", "only say how much would be deleted"},
-                      kEngineOption},
+                      engine_option()},
           .most_operands = 0,
           .run = prune};
 }

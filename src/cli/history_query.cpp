@@ -54,7 +54,7 @@ Options history_filters() {
           {"until", 0, "TIME", "jobs that had started by then"},
           {"failed", 0, "", "jobs that failed, timed out, ran out of memory or were lost"},
           {"state", 0, "STATES", "jobs in these states, such as CANCELLED,TIMEOUT"},
-          kEngineOption};
+          engine_option()};
 }
 
 Result<HistorySearch> prepare_search(const Arguments& arguments) {

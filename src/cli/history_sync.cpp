@@ -35,7 +35,7 @@ On a node it also looks at the cards, for their faults and for what each job use
 )",
       .options = {{"cluster", 0, "", "also complete other nodes' records, such as those of a node that died"},
                   {"since", 0, "TIME", "ask the engine about incomplete records back to this time (default 7d)"},
-                  kEngineOption},
+                  engine_option()},
       .most_operands = 0,
       .run = sync_records};
 }

@@ -17,7 +17,7 @@ Result<int> logs(const Arguments& arguments) {
 Verb logs_verb() {
   return {.usage = "[OPTIONS] JOB",
           .details = "Only a job's owner and root can read its output.\n\n  berth logs -f 12\n  berth logs 13_4\n",
-          .options = {{"follow", 'f', "", "wait for the job to start, and go on until it ends"}, kEngineOption},
+          .options = {{"follow", 'f', "", "wait for the job to start, and go on until it ends"}, engine_option()},
           .most_operands = 1,
           .run = logs};
 }

@@ -50,7 +50,7 @@ Verb metrics_verb() {
 
   berth metrics --out /var/lib/prometheus/node-exporter/berth.prom
 )",
-      .options = {{"out", 'o', "FILE", "replace this file in one step, instead of printing"}, kEngineOption},
+      .options = {{"out", 'o', "FILE", "replace this file in one step, instead of printing"}, engine_option()},
       .most_operands = 0,
       .run = metrics};
 }

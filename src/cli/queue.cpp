@@ -38,7 +38,7 @@ Verb queue_verb() {
                       {"me", 0, "", "only your own jobs"},
                       {"all", 'a', "", "every waiting job, and not only the first 100 on a terminal"},
                       kJsonOption,
-                      kEngineOption},
+                      engine_option()},
           .most_operands = 0,
           .run = queue};
 }

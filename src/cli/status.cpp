@@ -17,7 +17,7 @@ Result<int> status(const Arguments& arguments) {
 Verb status_verb() {
   return {.usage = "[OPTIONS]",
           .details = "Like every command that needs the queue, it starts the daemon if that is not running.\n",
-          .options = {kJsonOption, kEngineOption},
+          .options = {kJsonOption, engine_option()},
           .most_operands = 0,
           .run = status};
 }

@@ -84,7 +84,7 @@ Without a terminal, it prints one screen.
       .options = {{"interval", 'n', "SECONDS", "between looks (default 1, and 10 on a cluster)"},
                   {"user", 'u', "USER", "only this user's jobs"},
                   {"once", 0, "", "print one screen, and end"},
-                  kEngineOption},
+                  engine_option()},
       .most_operands = 0,
       .run = top};
 }

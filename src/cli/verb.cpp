@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "engine_list/engine_list.h"
 #include "formats/source.h"
 #include "output/record_json.h"
 #include "sys/files.h"
@@ -10,12 +11,18 @@
 
 namespace berth::cli {
 
+Option engine_option() {
+  static const std::string help =
+      engine_list::as_choices(engine_list::names()) + " (default the one that this host is configured for)";
+  return {"engine", 0, "ENGINE", help};
+}
+
 Result<std::unique_ptr<engines::Engine>> engine_for(const Arguments& arguments) {
   return engines::open_engine(arguments.last("engine").value_or(""));
 }
 
 Result<std::vector<GpuStatus>> cards_named_by(const Arguments& arguments) {
-  if (!arguments.has("cards")) return TRY(engines::open_engine("local"))->gpus();
+  if (!arguments.has("cards")) return TRY(engines::open_engine(std::string(engine_list::default_name())))->gpus();
   std::vector<GpuStatus> cards;
   for (const GivenOption& option : arguments.options) {
     if (option.name != "cards") continue;

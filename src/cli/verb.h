@@ -52,8 +52,7 @@ Verb setup_verb();
 Verb slurm_verb();
 
 constexpr Option kJsonOption{"json", 0, "", "print JSON"};
-constexpr Option kEngineOption{"engine", 0, "ENGINE",
-                               "local, slurm or sge (default the one that this host is configured for)"};
+Option engine_option();
 
 Result<std::unique_ptr<engines::Engine>> engine_for(const Arguments& arguments);
 // Those in the files that --cards names, or else this host's own.

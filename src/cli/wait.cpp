@@ -31,7 +31,7 @@ that have failed since you last waited for them.
 
   berth submit -- ./a; berth submit -- ./b; berth wait && echo both worked
 )",
-      .options = {kEngineOption},
+      .options = {engine_option()},
       .run = wait};
 }
 

@@ -16,7 +16,7 @@ Result<Node> this_node(queue::Client& client) {
       .name = sys::host_name(), .partition = std::string(kPartition), .cpus = status.cpus, .memory = status.memory};
   for (const GpuStatus& card : TRY(client.call<queue::GpuList>(queue::ListGpus())).gpus) {
     if (card.gpu.usable()) ++node.gpus;
-    if (card.gpu.usable() && card.state() != "free") ++node.used_gpus;
+    if (card.gpu.usable() && !card.is_free()) ++node.used_gpus;
   }
   for (const ListedJob& job : TRY(find_jobs(client, {}))) {
     if (job.state() != JobState::kRunning) continue;

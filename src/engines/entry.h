@@ -117,8 +117,6 @@ struct CompletionReport {
 
 // Hooks are not told everything about a job, so the engine is asked for the rest afterwards.
 struct RecordCompletion {
-  // Stores the engine's own spooled records. If this is null, they are added to the store as they are.
-  Result<history::Changes> (*store_spooled)(history::Store& store, std::vector<Record> records) = nullptr;
   // Completes the engine's own records among those that the query finds. `history sync` calls this whichever engine the
   // host uses, so it must do nothing where the engine is not installed.
   Result<> (*complete_stored)(history::Store& store, const history::Query& incomplete, const config::Settings& settings,

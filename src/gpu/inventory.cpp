@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/status.h"
 #include "sys/host.h"
 
 namespace berth::gpu {
@@ -49,7 +50,7 @@ std::string_view to_string(Discovery discovery) {
     case Discovery::kNvml: return "nvml";
     case Discovery::kProcfs: return "procfs";
     case Discovery::kSysfs: return "sysfs";
-    case Discovery::kSimulated: return "simulated";
+    case Discovery::kSimulated: return kSimulatedDiscovery;
   }
   return "";
 }

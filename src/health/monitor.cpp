@@ -160,19 +160,20 @@ std::string contained_fault_among(const std::string& folder, const std::vector<G
   return "";
 }
 
-bool Monitor::hear_log(bool at_once) {
+bool Monitor::collect_from_log(LogAge age) {
+  const bool is_fresh = age == LogAge::kJustWritten;
   const Time now = sys::now();
   for (formats::LoggedFault& logged : log_.take()) {
-    if (!logged.has_time && !at_once && !logged.uptime) continue;
+    if (!logged.has_time && !is_fresh && !logged.uptime) continue;
     if (!logged.has_time)
-      logged.fault.since = logged.fault.time = at_once ? now : now - raw_uptime() + logged.uptime.value_or(Seconds());
-    heard_.push_back(std::move(logged));
+      logged.fault.since = logged.fault.time = is_fresh ? now : now - raw_uptime() + logged.uptime.value_or(Seconds());
+    collected_.push_back(std::move(logged));
   }
-  return !heard_.empty();
+  return !collected_.empty();
 }
 
-void Monitor::hear(std::vector<Fault> faults) {
-  for (Fault& fault : faults) heard_.push_back({.fault = std::move(fault), .has_time = true});
+void Monitor::collect(std::vector<Fault> faults) {
+  for (Fault& fault : faults) collected_.push_back({.fault = std::move(fault), .has_time = true});
 }
 
 Result<std::vector<Fault>> Monitor::record(const std::vector<Gpu>& cards, const std::map<std::string, GpuUse>& use) {
@@ -193,7 +194,7 @@ Result<std::vector<Fault>> Monitor::record(const std::vector<Gpu>& cards, const 
   for (Fault& fault : found)
     std::tie(fault.time, fault.since) =
         std::pair(now, std::clamp(std::max(looked_, seen.last_look), now - kLongestDoubt, now));
-  std::vector<Fault> fresh = placed(heard_, seen);
+  std::vector<Fault> fresh = placed(collected_, seen);
   append(fresh, std::move(found));
   for (Fault& fault : fresh) fault.host = sys::host_name();
   fresh = without_echoes(std::move(fresh));
@@ -215,7 +216,7 @@ Result<std::vector<Fault>> Monitor::record(const std::vector<Gpu>& cards, const 
 
   if (std::chrono::abs(now - seen.last_look) >= Seconds(30)) seen.last_look = now;
   if (const std::string bytes = encode(seen); bytes != stored) TRY(sys::replace_file(stem + ".seen", bytes, 0644));
-  heard_.clear();
+  collected_.clear();
   looked_ = now;
   return fresh;
 }

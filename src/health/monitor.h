@@ -23,9 +23,12 @@ class Monitor {
 
   [[nodiscard]] int log_fd() const { return log_.fd(); }
 
-  // These two only collect. `at_once` says that the log has only just grown, and the result whether there is news.
-  bool hear_log(bool at_once);
-  void hear(std::vector<Fault> faults);
+  // A line of the kernel's log may have no time of its own. If it has only just been written, its time is now.
+  enum class LogAge : std::uint8_t { kUnknown, kJustWritten };
+
+  // These two only collect faults for `record`. The first returns whether any are waiting.
+  bool collect_from_log(LogAge age);
+  void collect(std::vector<Fault> faults);
 
   // Compares the cards with the last look, and records all that is new, which it returns. What could not be written
   // is tried again by the next call.
@@ -39,7 +42,7 @@ class Monitor {
   std::string folder_;
   history::Spool spool_;
   LogTail log_;
-  std::vector<formats::LoggedFault> heard_;
+  std::vector<formats::LoggedFault> collected_;
   Drains unwritten_;
   Time looked_;
 };

@@ -78,15 +78,27 @@ void GpuStatus::add_holder(const std::string& its_job, const std::string& its_us
   if (std::ranges::count(split(user, ','), its_user) == 0) user += (user.empty() ? "" : ",") + its_user;
 }
 
+Occupancy GpuStatus::occupancy() const {
+  if (!gpu.usable()) return Occupancy::kUnusable;
+  if (!job.empty()) return share_left ? Occupancy::kShared : Occupancy::kAllocated;
+  if (!user.empty()) return Occupancy::kOtherQueue;
+  return outsiders.empty() ? Occupancy::kFree : Occupancy::kInUse;
+}
+
 std::string_view GpuStatus::state() const {
-  if (!gpu.usable()) return to_string(gpu.health);
-  if (!job.empty()) return share_left ? "shared" : "allocated";
-  if (user.empty() && !outsiders.empty()) return "in-use";
-  return user.empty() ? "free" : "other-queue";
+  switch (occupancy()) {
+    case Occupancy::kFree: return "free";
+    case Occupancy::kAllocated: return "allocated";
+    case Occupancy::kShared: return "shared";
+    case Occupancy::kOtherQueue: return "other-queue";
+    case Occupancy::kInUse: return "in-use";
+    case Occupancy::kUnusable: break;
+  }
+  return to_string(gpu.health);
 }
 
 std::string GpuStatus::describe_state() const {
-  if (state() == "in-use") return fmt::format("in use by {}, outside the queue", holder());
+  if (occupancy() == Occupancy::kInUse) return fmt::format("in use by {}, outside the queue", holder());
   if (!drain_reason.empty()) return fmt::format("{}: {}", state(), drain_reason);
   if (!gpu.usable() || user.empty()) return std::string(state());
   if (share_left) return fmt::format("shared by job {}, with {} left", job, format_size(*share_left));

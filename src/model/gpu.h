@@ -27,6 +27,16 @@ enum class GpuHealth : std::uint8_t {
 };
 std::string_view to_string(GpuHealth health);
 
+// Who has a card.
+enum class Occupancy : std::uint8_t {
+  kFree,
+  kAllocated,
+  kShared,      // Its jobs have a part of its memory each, and some is left.
+  kOtherQueue,  // Another queue on the same machine has its lock.
+  kInUse,       // A process outside any queue uses it.
+  kUnusable,    // Nobody can have it. Its GpuHealth says why.
+};
+
 enum class Make : std::uint8_t { kNvidia, kAmd };
 
 // An identity that starts with this is made up by berth, for a GPU whose driver gives it none. No runtime knows it.
@@ -102,7 +112,9 @@ struct GpuStatus {
     if (!job.empty() && is_long_idle(idle, enough)) idle_for = idle;
   }
 
-  // "free", "allocated", "shared", "other-queue", "in-use", or what is wrong with it.
+  [[nodiscard]] Occupancy occupancy() const;
+  [[nodiscard]] bool is_free() const { return occupancy() == Occupancy::kFree; }
+  // The name of its occupancy, or of what is wrong with it.
   [[nodiscard]] std::string_view state() const;
   // "free", "lost", "held by job 12 of alice".
   [[nodiscard]] std::string describe_state() const;

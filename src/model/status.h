@@ -9,6 +9,8 @@
 
 namespace berth {
 
+constexpr std::string_view kSimulatedDiscovery = "simulated";
+
 struct Status {
   std::string engine;
   std::int32_t pid = 0;
@@ -29,6 +31,9 @@ struct Status {
   bool is_systems = false;  // Commands find it without BERTH_HOME.
   BERTH_FIELDS(engine, pid, version, home, shared, isolation, why_unconfined, limits_memory, discovery, gpus, free_gpus,
                cpus, memory, running, waiting, warnings, is_systems)
+
+  // A released daemon says so only by the name in `discovery`.
+  [[nodiscard]] bool is_simulated() const { return discovery == kSimulatedDiscovery; }
 };
 
 }  // namespace berth

@@ -13,7 +13,7 @@ namespace berth::node {
 
 Result<std::vector<Gpu>> NodeWatch::look(const gpu::NvmlReport& nvml) {
   std::vector<Gpu> cards = gpu::combine(gpu::kernel_cards(), nvml, sys::host_name()).cards;
-  monitor_.hear_log(false);
+  monitor_.collect_from_log(health::Monitor::LogAge::kUnknown);
   TRY(monitor_.record(cards, nvml.use));
   if (nvml.use.empty()) return cards;
   const std::vector<Record> running = history::Spool(home_.spool_folder()).running_here();

@@ -61,7 +61,7 @@ std::string status_to_json(const Status& status) {
   json["home"] = status.home;
   json["shared"] = status.shared;
   json["discovery"] = status.discovery;
-  json["simulated"] = status.discovery == "simulated";
+  json["simulated"] = status.is_simulated();
   json["gpus"] = status.gpus;
   json["free_gpus"] = status.free_gpus;
   json["cpus"] = status.cpus;

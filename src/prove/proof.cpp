@@ -25,7 +25,7 @@ std::vector<Trial> plan_trials(const std::vector<GpuStatus>& cards, bool is_clus
   std::vector<Trial> trials;
   for (const GpuStatus& card : cards) {
     if (!is_for_cuda(card)) continue;
-    const bool is_free = card.state() == "free";
+    const bool is_free = card.is_free();
     if (is_free) trials.push_back(trial_on(card));
     if (!card.gpu.parent.empty()) continue;
     WholeCards& whole = hosts[host_of(card)];

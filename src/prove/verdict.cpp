@@ -165,14 +165,14 @@ void judge_unreached_card(const Proof& proof, const GpuStatus& card, Findings& o
         .help("the proof covers only NVIDIA's cards");
     return;
   }
-  if (card.state() != "free") {
+  if (!card.is_free()) {
     out.note("not-proved", {}, "{} was left out, since it is {}", name, card.state()).help(kLaterHelp);
     return;
   }
   if (card.gpu.uuid.empty() || reached.empty()) return;
   const auto is_same = [&](const GpuStatus& now) { return now.gpu.uuid == card.gpu.uuid; };
   const auto after = std::ranges::find_if(proof.cards_after, is_same);
-  if (after != proof.cards_after.end() && after->state() != "free") {
+  if (after != proof.cards_after.end() && !after->is_free()) {
     out.note("not-proved", {}, "{} was left out, since it became {}", name, after->state()).help(kLaterHelp);
   } else {
     out.warn("not-proved", {}, "{} is free, and the engine gave it to none of the jobs", name).help(kLimitHelp);
@@ -183,7 +183,7 @@ void judge_unreached_card(const Proof& proof, const GpuStatus& card, Findings& o
 void judge_unnamed_cards(const Proof& proof, Findings& out) {
   std::set<std::string> hosts;
   for (const GpuStatus& card : proof.cards_before) {
-    if (card.gpu.uuid.empty() && card.state() == "free") hosts.insert(card.gpu.host);
+    if (card.gpu.uuid.empty() && card.is_free()) hosts.insert(card.gpu.host);
   }
   for (const std::string& host : hosts) {
     const auto is_there = [&](const Trial& trial) { return trial.host == host && trial.cards == 1; };

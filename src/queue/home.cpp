@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "engine_list/engine_list.h"
 #include "gpu/simulated.h"
 #include "history/sqlite_store.h"
 #include "sys/environment.h"
@@ -27,7 +28,9 @@ bool can_hold_state(const std::string& path) {
 
 bool is_set_up_for_cluster() {
   const config::Settings settings = Home::system().settings().value_or(config::Settings());
-  return is_among(settings.engine, "slurm sge") || sys::exists(Home::system().spool_folder() + "/open");
+  const bool names_cluster =
+      !settings.engine.empty() && engine_list::scope_of(settings.engine) == engine_list::Scope::kCluster;
+  return names_cluster || sys::exists(Home::system().spool_folder() + "/open");
 }
 
 std::string personal_folder(std::string_view name) {

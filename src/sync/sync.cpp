@@ -25,16 +25,10 @@ Result<bool> is_abandoned(const Record& open, history::Store& store) {
   });
 }
 
-Result<history::Changes> store_records(const engines::EngineEntry* engine, history::Store& store,
-                                       std::vector<Record> records) {
-  if (engine == nullptr || engine->completion.store_spooled == nullptr) return store.add(records);
-  return engine->completion.store_spooled(store, std::move(records));
-}
-
 // Stores the records in the spooled files, and deletes the files of jobs that are over. It adds their hosts to `hosts`.
-Result<> forward(engines::Registry entries, std::span<const std::string> paths, history::Store& store,
-                 std::set<std::string>& hosts, SyncReport& report) {
-  std::map<std::string, std::vector<Record>> records_by_engine;
+Result<> forward(std::span<const std::string> paths, history::Store& store, std::set<std::string>& hosts,
+                 SyncReport& report) {
+  std::vector<Record> records;
   Strings finished;
   for (const std::string& path : paths) {
     Result<Spooled> spooled = Spool::read(path);
@@ -47,14 +41,10 @@ Result<> forward(engines::Registry entries, std::span<const std::string> paths, 
     Record& record = spooled->record;
     hosts.insert(record.host);
     if (record.outcome.state != JobState::kRunning || TRY(is_abandoned(record, store))) finished.push_back(path);
-    std::vector<Record>& of_same_engine = records_by_engine[record.engine];
-    of_same_engine.push_back(std::move(record));
+    records.push_back(std::move(record));
   }
-  for (auto& [engine, records] : records_by_engine) {
-    const history::Changes changes =
-        TRY(store_records(engines::find_engine(entries, engine), store, std::move(records)));
-    report.forwarded += changes.added + changes.updated;
-  }
+  const history::Changes changes = TRY(store.add(records));
+  report.forwarded += changes.added + changes.updated;
   for (const std::string& path : finished) TRY(Spool::remove(path));
   return {};
 }
@@ -116,7 +106,7 @@ Result<SyncReport> sync_history(engines::Registry entries, const queue::Home& ho
   const Strings paths = spool.paths();
   std::set<std::string> hosts = {sys::host_name()};
   for (std::size_t at = 0; at < paths.size(); at += kBatch)
-    TRY(forward(entries, std::span(paths).subspan(at, std::min(kBatch, paths.size() - at)), *store, hosts, report));
+    TRY(forward(std::span(paths).subspan(at, std::min(kBatch, paths.size() - at)), *store, hosts, report));
   report.forwarded += TRY(spool.forward_faults(*store, true));
   if (!settings.database.empty()) TRY(forward_local_queue(home, *store, report));
   if (options.whole_cluster || settings.database.empty()) hosts = {""};

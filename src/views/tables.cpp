@@ -78,7 +78,7 @@ std::string place_of(const Gpu& card, bool with_host) {
 }
 
 Table::Field card_state_cell(const GpuStatus& status) {
-  Colour colour = status.state() == "free" ? Colour::kGreen : Colour::kYellow;
+  Colour colour = status.is_free() ? Colour::kGreen : Colour::kYellow;
   if (!status.gpu.usable() && status.gpu.health != GpuHealth::kSplit) colour = Colour::kRed;
   return {.text = std::string(status.state()), .colour = colour};
 }
@@ -209,7 +209,7 @@ std::string status_text(const Status& status, bool is_cluster) {
   add_line(text, "home", status.home);
   add_line(text, "cards",
            fmt::format("{} ({} free), {}", status.gpus, status.free_gpus,
-                       status.discovery == "simulated" ? "simulated" : "found through " + status.discovery));
+                       status.is_simulated() ? "simulated" : "found through " + status.discovery));
   add_line(text, "machine", fmt::format("{}, {} of memory", count_of(status.cpus, "CPU"), format_size(status.memory)));
   add_line(text, "isolation", describe_isolation(status));
   add_line(text, "jobs", fmt::format("{} running, {} waiting", status.running, status.waiting));

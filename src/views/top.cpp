@@ -50,7 +50,7 @@ std::string headline(const Snapshot& snapshot) {
       count([](const GpuStatus& each) { return !each.gpu.usable() && each.gpu.health != GpuHealth::kSplit; });
   return fmt::format(
       "{} of {}{} free{}{}; {} running, {}{} waiting   {} {}",
-      count([](const GpuStatus& each) { return each.state() == "free"; }), count_of(snapshot.cards.size(), "GPU"),
+      count([](const GpuStatus& each) { return each.is_free(); }), count_of(snapshot.cards.size(), "GPU"),
       count([](const GpuStatus& each) { return each.gpu.simulated; }) > 0 ? " (simulated)" : "",
       idle > 0 ? fmt::format(", {} held but idle", idle) : "", out > 0 ? fmt::format(", {} out of service", out) : "",
       running, waiting, snapshot.has_more ? "+" : "", snapshot.engine, format_local(snapshot.time).substr(11));

@@ -37,7 +37,7 @@ inline bool wire_survives(std::string_view bytes) {
   if (has_array && expand(submission->request.array.value_or(Array()).ranges).size() > kMostArrayTasks) return false;
   static_cast<void>(queue::parse_attempt(bytes));
   return is_stable<queue::Call>(bytes) && is_stable<queue::Reply>(bytes) && is_stable<queue::Job>(bytes) &&
-         is_stable<queue::Task>(bytes);
+         is_stable<queue::StoredTask>(bytes);
 }
 
 // Whatever is imported must export to what imports alike, and be safe to show.

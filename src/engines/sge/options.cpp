@@ -31,6 +31,7 @@ Result<Strings> card_requests(const Resources& wanted) {
   if (suitable.empty())
     return fail("the request for GPUs of that type or size can never run: the hosts report {}",
                 all.empty() ? "no models" : join({all.begin(), all.end()}, ", "))
+        .kind(ErrorKind::kCanNeverRun)
         .help(all.empty() ? "that takes the load sensor of `berth setup sge`" : "");
   Strings requests;
   if (!wanted.gpu_type.empty())
@@ -43,10 +44,12 @@ Result<Strings> gpu_requests(const Request& request, const GpuResource& resource
   const Resources& wanted = request.resources;
   if (resource.name.empty())
     return fail("the request for GPUs can never run: no complex of this cell counts them")
+        .kind(ErrorKind::kCanNeverRun)
         .help("`berth setup sge` adds one");
   if (request.nodes > 1 && !resource.is_per_slot)
     return fail("the request for GPUs on {} nodes can never run: {} is counted per job, and so on the first host alone",
-                request.nodes, resource.name);
+                request.nodes, resource.name)
+        .kind(ErrorKind::kCanNeverRun);
   // Cut and not rounded, so that the slots together never ask for more than the host has.
   const std::uint64_t thousandths = std::uint64_t{wanted.gpus} * 1000 / (resource.is_per_slot ? cpus : 1);
   Strings requests = {fmt::format("{}={:g}", resource.name, static_cast<double>(thousandths) / 1000)};
@@ -142,6 +145,7 @@ Result<std::string> parallel_environment_for(std::uint32_t nodes, std::uint32_t 
   }
   return fail("the request for {} with {} each can never run: no parallel environment has the allocation_rule {}",
               count_of(nodes, "node"), count_of(cpus, "CPU"), rule)
+      .kind(ErrorKind::kCanNeverRun)
       .help("name one in a script, with #$ -pe NAME SLOTS");
 }
 

@@ -66,7 +66,7 @@ void add_refusals(const queue::Home& home, const Record& task, Explanation& answ
 
 Result<Explanation> explain_request(const Request& request, const std::string& script) {
   const Result<Strings> options = resource_options(request);
-  if (!options && !contains(options.error().message, "can never run")) return Failure(options.error());
+  if (!options && options.error().kind != ErrorKind::kCanNeverRun) return Failure(options.error());
   if (!options)
     return Explanation{
         .verdict = Verdict::kCannotRun, .summary = options.error().message, .help = options.error().help};

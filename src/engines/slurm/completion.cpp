@@ -40,9 +40,7 @@ Result<> complete_stored(history::Store& store, const history::Query& incomplete
 }  // namespace
 
 RecordCompletion record_completion() {
-  return {.store_spooled = add_keeping_evidence,
-          .complete_stored = complete_stored,
-          .complete_running = complete_cards_from_controller};
+  return {.complete_stored = complete_stored, .complete_running = complete_cards_from_controller};
 }
 
 }  // namespace berth::engines::slurm

@@ -5,10 +5,6 @@
 
 namespace berth::engines::slurm {
 
-Result<history::Changes> add_keeping_evidence(history::Store& store, std::span<const Record> records) {
-  return store.add(records);
-}
-
 Result<std::uint64_t> complete_cards_from_controller(history::Store& store, const history::Spool& spool) {
   const auto has_all_cards = [](const Record& record) { return !record.may_lack_cards(); };
   std::vector<Record> running = spool.running_here();

@@ -10,10 +10,6 @@
 
 namespace berth::engines::slurm {
 
-// Adds the hooks' records to the store. Of a record and its stored twin, it keeps the better outcome and the better
-// cards.
-Result<history::Changes> add_keeping_evidence(history::Store& store, std::span<const Record> records);
-
 // Asks the controller about the jobs that run on this machine and may lack cards. Returns how many records it settled.
 Result<std::uint64_t> complete_cards_from_controller(history::Store& store, const history::Spool& spool);
 

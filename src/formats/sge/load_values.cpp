@@ -5,17 +5,24 @@
 namespace berth::formats::sge {
 namespace {
 
+std::string job_on(const GpuStatus& status) {
+  const Occupancy occupancy = status.occupancy();
+  if (occupancy == Occupancy::kOtherQueue || occupancy == Occupancy::kInUse) return "other";
+  return status.job;
+}
+
+}  // namespace
+namespace {
+
 std::string number_or_dash(std::optional<std::uint64_t> number) { return number ? std::to_string(*number) : "-"; }
 
 // Index, minor, PCI address, UUID, MiB, health and holder, in characters that qconf leaves alone.
 std::string card_text(const GpuStatus& status) {
   const Gpu& card = status.gpu;
-  return shorten(
-      fmt::format("{}/{}/{}/{}/{}/{}/{}", number_or_dash(card.index), number_or_dash(card.minor), card.pci, card.uuid,
-                  number_or_dash(card.memory ? std::optional(*card.memory / kMiB) : std::nullopt),
-                  static_cast<int>(card.health),
-                  status.job.empty() && is_among(status.state(), "other-queue in-use") ? "other" : status.job),
-      120);
+  return shorten(fmt::format("{}/{}/{}/{}/{}/{}/{}", number_or_dash(card.index), number_or_dash(card.minor), card.pci,
+                             card.uuid, number_or_dash(card.memory ? std::optional(*card.memory / kMiB) : std::nullopt),
+                             static_cast<int>(card.health), job_on(status)),
+                 120);
 }
 
 std::optional<GpuStatus> card_from(std::string_view text) {

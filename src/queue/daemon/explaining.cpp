@@ -26,7 +26,7 @@ std::string obstacle_of_card(const GpuStatus& status, const Resources& wanted) {
   if (nominal_memory(status.gpu).value_or(0) < size) return "is not known to have " + format_size(size);
   if (!sched::suits(status.gpu, wanted)) return "is given only to a request for its type";
   const bool has_room = wanted.gpu_share > 0 && status.share_left >= wanted.gpu_share && status.outsiders.empty();
-  return status.state() == "free" || has_room ? "" : "is " + status.describe_state();
+  return status.is_free() || has_room ? "" : "is " + status.describe_state();
 }
 
 // What the request could have of what is there, as options. Empty if it wants GPUs and could have none.

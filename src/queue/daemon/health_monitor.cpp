@@ -18,9 +18,9 @@ constexpr Seconds kRestartListenerAfter{30};
 void HealthMonitor::start(health::Monitor monitor, std::string folder) {
   folder_ = std::move(folder);
   monitor_ = std::move(monitor);
-  has_unrecorded_faults_ = monitor_->hear_log(false);
+  has_unrecorded_faults_ = monitor_->collect_from_log(health::Monitor::LogAge::kUnknown);
   log_watch_ = loop_.when_readable(monitor_->log_fd(), [this] {
-    if (monitor_ && monitor_->hear_log(true)) has_unrecorded_faults_ = true;
+    if (monitor_ && monitor_->collect_from_log(health::Monitor::LogAge::kJustWritten)) has_unrecorded_faults_ = true;
   });
   reload_drains();
 }
@@ -34,7 +34,7 @@ void HealthMonitor::poll(bool has_gpu_jobs) {
 
 void HealthMonitor::record_faults() {
   if (!monitor_) return;
-  monitor_->hear_log(false);
+  monitor_->collect_from_log(health::Monitor::LogAge::kUnknown);
   const Result<std::vector<Fault>> faults = monitor_->record(cards_.as_found(), cards_.use());
   has_unrecorded_faults_ = !faults;
   warning_.clear();
@@ -89,7 +89,7 @@ void HealthMonitor::handle_listener() {
     return;
   }
   if (!faults->empty()) has_unrecorded_faults_ = true;
-  monitor_->hear(*std::move(faults));
+  monitor_->collect(*std::move(faults));
 }
 
 std::string HealthMonitor::contained_fault_among(const std::vector<Gpu>& cards, Time since) const {

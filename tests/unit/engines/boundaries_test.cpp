@@ -25,9 +25,7 @@ TEST(EngineBoundaries, TheSearchReachesTheSources) {
 
 TEST(EngineBoundaries, OnlyAnEnginesOwnFolderIncludesItsHeaders) {
   for (const std::string& engine : engine_list::names()) {
-    Strings files = outside_files_with(fmt::format("#include \"engines/{}/", engine), engine);
-    // The reader of imported files parses slurmd's log itself, so this verb hands the result to Slurm's importer.
-    std::erase(files, "cli/history_import.cpp");
+    const Strings files = outside_files_with(fmt::format("#include \"engines/{}/", engine), engine);
     EXPECT_THAT(files, IsEmpty()) << engine;
   }
 }

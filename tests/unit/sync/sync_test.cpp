@@ -6,11 +6,6 @@
 namespace berth::sync {
 namespace {
 
-Result<history::Changes> store_with_note(history::Store& store, std::vector<Record> records) {
-  for (Record& record : records) record.add_note("stored by pbs");
-  return store.add(records);
-}
-
 Result<> complete_as_failed(history::Store& store, const history::Query& incomplete,
                             const config::Settings& /*settings*/, engines::CompletionReport& report) {
   std::vector<Record> records = TRY(history::find_all(store, incomplete));
@@ -27,7 +22,7 @@ Result<std::uint64_t> fail_to_ask(history::Store& /*store*/, const history::Spoo
   return fail("the server is down");
 }
 
-TEST(Sync, StoresAndCompletesRecordsThroughTheEntryOfTheirEngine) {
+TEST(Sync, CompletesRecordsThroughTheEntryOfTheirEngine) {
   const Scratch folder;
   const queue::Home home(folder.path());
   const history::Spool spool(home.spool_folder());
@@ -36,9 +31,7 @@ TEST(Sync, StoresAndCompletesRecordsThroughTheEntryOfTheirEngine) {
   must(spool.put({.engine = "lsf", .job = "2", .host = "n1", .started = start, .ended = start}));
   const std::vector<engines::EngineEntry> entries = {
       {.name = "own"},
-      {.name = "pbs",
-       .completion = {
-           .store_spooled = store_with_note, .complete_stored = complete_as_failed, .complete_running = fail_to_ask}}};
+      {.name = "pbs", .completion = {.complete_stored = complete_as_failed, .complete_running = fail_to_ask}}};
 
   const SyncReport report = must(sync_history(entries, home, {}));
   EXPECT_EQ(report.forwarded, 2U);
@@ -50,10 +43,8 @@ TEST(Sync, StoresAndCompletesRecordsThroughTheEntryOfTheirEngine) {
   const std::unique_ptr<history::Store> store = must(home.read_history());
   const Record of_listed_engine = must(history::find_all(*store, {.job = "1"})).at(0);
   EXPECT_EQ(of_listed_engine.outcome.state, JobState::kFailed);
-  EXPECT_EQ(of_listed_engine.note, "stored by pbs");
   const Record of_unlisted_engine = must(history::find_all(*store, {.job = "2"})).at(0);
   EXPECT_EQ(of_unlisted_engine.outcome.state, JobState::kUnknown);
-  EXPECT_EQ(of_unlisted_engine.note, "");
 }
 
 }  // namespace

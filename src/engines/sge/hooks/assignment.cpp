@@ -29,7 +29,7 @@ Strings take_free_cards(std::uint32_t count, const Strings& ids, const std::vect
   for (const GpuStatus& status : cards) {
     const std::optional<std::string> id = formats::sge::id_of_card(status.gpu, ids);
     if (taken.size() == count || (!ids.empty() && !id) || std::ranges::count(taken, status.gpu) > 0) continue;
-    Result<sys::Fd> lock = status.state() == "free" ? gpu::take_lock(gpu::lock_address(status.gpu, "")) : fail("");
+    Result<sys::Fd> lock = status.is_free() ? gpu::take_lock(gpu::lock_address(status.gpu, "")) : fail("");
     if (lock) {
       taken.push_back(status.gpu);
       assignment.card_locks.push_back(*std::move(lock));

@@ -49,7 +49,7 @@ std::string answer_poll(const std::string& folder, const std::vector<GpuStatus>&
   const Applied applied = read_applied(folder).value_or(Applied());
   const Strings ids = applied.ids_on(sys::host_name());
   const auto is_on_offer = [&](const GpuStatus& status) {
-    return status.state() == "free" && (!applied.is_map || formats::sge::id_of_card(status.gpu, ids));
+    return status.is_free() && (!applied.is_map || formats::sge::id_of_card(status.gpu, ids));
   };
   if (!applied.is_map || !ids.empty())
     values[applied.resource] = std::to_string(std::ranges::count_if(cards, is_on_offer));

@@ -23,24 +23,6 @@ std::optional<std::uint32_t> first_unknown_minor(const std::vector<Record>& reco
   return std::nullopt;
 }
 
-class SlurmdLogImport final : public EngineLog {
- public:
-  void read(std::string_view line) override { log_.read(line); }
-  Result<> add_to_history(const LogSource& source, history::Intake& intake) const override {
-    return import_slurmd_log(log_, source, intake);
-  }
-
- private:
-  formats::slurm::SlurmdLog log_;
-};
-
-}  // namespace
-
-LogImport log_import() {
-  return {.recognises = formats::slurm::is_slurmd_line,
-          .start = []() -> std::unique_ptr<EngineLog> { return std::make_unique<SlurmdLogImport>(); }};
-}
-
 Result<> import_slurmd_log(const formats::slurm::SlurmdLog& log, const LogSource& source, history::Intake& intake) {
   const LogOrigin origin = TRY(origin_of_log(source));
   sys::Progress progress;
@@ -69,6 +51,24 @@ Result<> import_slurmd_log(const formats::slurm::SlurmdLog& log, const LogSource
          .help = "if no card has been moved or renumbered since, import it again there with --assume-layout"});
   }
   return {};
+}
+
+class SlurmdLogImport final : public EngineLog {
+ public:
+  void read(std::string_view line) override { log_.read(line); }
+  Result<> add_to_history(const LogSource& source, history::Intake& intake) const override {
+    return import_slurmd_log(log_, source, intake);
+  }
+
+ private:
+  formats::slurm::SlurmdLog log_;
+};
+
+}  // namespace
+
+LogImport log_import() {
+  return {.recognises = formats::slurm::is_slurmd_line,
+          .start = []() -> std::unique_ptr<EngineLog> { return std::make_unique<SlurmdLogImport>(); }};
 }
 
 }  // namespace berth::engines::slurm
