@@ -37,7 +37,7 @@ The workers did not find each other, or lost one of their number.
 == log-engine
 Slurm or Grid Engine refused, delayed or ended the job, or complains of its own configuration.
 -- job.log
--srun: ScriptJob 12 step creation temporarily disabled, retrying (Requested nodes are busy)
+-srun: Job 12 step creation temporarily disabled, retrying (Requested nodes are busy)
 )rules";
 
 struct Symptom {
