@@ -54,6 +54,9 @@ need_conda() {
     echo "$*" >"$prefix/.packages"
 }
 
+# Unlike Debian's, this clang-tidy passes over what the system's headers declare, which takes under half the time.
+need_tidy() { need_conda tidy clang-tools=22.1 clang-22; }
+
 # What scripts/package builds with: the oldest g++ that berth supports, with glibc 2.28, and the headers that go with it.
 need_portable_toolchain() {
     local platform=linux-64

@@ -1,10 +1,12 @@
 // The one place where the bytes of a user's file become text.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/byte_source.h"
 #include "base/result.h"

@@ -1,6 +1,9 @@
 // Runs every rule.
 #pragma once
 
+#include <deque>
+#include <vector>
+
 #include "check/catalogue.h"
 #include "check/site.h"
 #include "model/finding.h"

@@ -1,6 +1,11 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "check/site.h"
+#include "formats/setting.h"
+#include "formats/sge/cell.h"
 #include "model/cluster.h"
 
 namespace berth::check {

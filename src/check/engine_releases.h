@@ -1,8 +1,11 @@
 // Which releases of the engines berth knows. docs/install.md says how each was tested.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 
 #include "base/result.h"
 #include "formats/slurm/keys.h"

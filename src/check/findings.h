@@ -3,8 +3,11 @@
 
 #include <deque>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
+
+#include <fmt/core.h>
 
 #include "base/text.h"
 #include "formats/source.h"

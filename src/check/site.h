@@ -1,15 +1,25 @@
 // The files of one cluster, read and understood.
 #pragma once
 
+#include <cstddef>
 #include <deque>
 #include <map>
 #include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
+#include "base/result.h"
+#include "base/text.h"
 #include "check/file_kind.h"
+#include "formats/setting.h"
 #include "formats/sge/cell.h"
+#include "formats/slurm/config.h"
 #include "formats/slurm/gres_conf.h"
 #include "formats/slurm/keys.h"
 #include "formats/slurm/listing.h"
+#include "formats/slurm/slurm_conf.h"
+#include "formats/source.h"
 
 namespace berth::check {
 

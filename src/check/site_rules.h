@@ -1,9 +1,18 @@
 // The rules about a site's configuration, one file for each kind of fault.
 #pragma once
 
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
 #include "check/catalogue.h"
 #include "check/findings.h"
 #include "check/site.h"
+#include "formats/setting.h"
+#include "formats/slurm/slurm_conf.h"
 
 namespace berth::check {
 

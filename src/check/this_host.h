@@ -1,7 +1,12 @@
 // The engine that this host is configured for, and its files.
 #pragma once
 
+#include <optional>
+#include <string>
+
+#include "base/result.h"
 #include "check/site.h"
+#include "formats/slurm/keys.h"
 
 namespace berth::check {
 

@@ -1,7 +1,10 @@
 // `why`, from a site's files alone.
 #pragma once
 
+#include "base/result.h"
 #include "check/site.h"
+#include "formats/source.h"
+#include "model/cluster.h"
 #include "model/explanation.h"
 
 namespace berth::check {

@@ -3,6 +3,7 @@
 #include <span>
 #include <string_view>
 
+#include "base/options.h"
 #include "cli/verb.h"
 
 namespace berth::cli {

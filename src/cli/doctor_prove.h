@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/options.h"
+#include "base/result.h"
 #include "cli/verb.h"
 
 namespace berth::cli {

@@ -1,6 +1,12 @@
 // What `check` and `doctor` have in common.
 #pragma once
 
+#include <string_view>
+#include <vector>
+
+#include "base/options.h"
+#include "base/result.h"
+#include "base/text.h"
 #include "check/catalogue.h"
 #include "cli/verb.h"
 #include "model/finding.h"

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "base/result.h"
 #include "cli/history_query.h"
 #include "views/health.h"
 

@@ -6,8 +6,10 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "base/result.h"
 #include "engines/entry.h"
 #include "formats/kernel_log.h"
 #include "history/intake.h"

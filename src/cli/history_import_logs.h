@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "base/options.h"
+#include "base/result.h"
 #include "engines/entry.h"
+#include "formats/kernel_log.h"
 #include "history/intake.h"
 #include "importers/kernel_log.h"
 

@@ -1,9 +1,15 @@
 // The filters that `history` and `history export` share.
 #pragma once
 
+#include <memory>
+#include <optional>
+
+#include "base/options.h"
+#include "base/result.h"
 #include "cli/verb.h"
 #include "engines/job_run.h"
 #include "history/store.h"
+#include "model/record.h"
 
 namespace berth::cli {
 

@@ -1,7 +1,16 @@
 // From a command line to a job: what `run`, `submit` and `shell` have in common.
 #pragma once
 
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "base/options.h"
+#include "base/result.h"
+#include "base/text.h"
 #include "cli/verb.h"
+#include "engines/engine.h"
+#include "model/request.h"
 #include "requests/job_script.h"
 #include "requests/request_options.h"
 

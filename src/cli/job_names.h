@@ -2,8 +2,15 @@
 // so no engine's verbs see one.
 #pragma once
 
+#include <string>
+#include <string_view>
+#include <vector>
+
 #include "base/options.h"
+#include "base/result.h"
+#include "base/text.h"
 #include "engines/engine.h"
+#include "engines/job_run.h"
 
 namespace berth::cli {
 

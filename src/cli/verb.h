@@ -1,11 +1,17 @@
 // Each verb is one file that fills in a Verb.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/options.h"
+#include "base/result.h"
 #include "engines/engine.h"
+#include "model/gpu.h"
 
 namespace berth::cli {
 

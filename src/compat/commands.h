@@ -1,6 +1,10 @@
 #pragma once
 
+#include <string_view>
+
 #include "base/options.h"
+#include "base/result.h"
+#include "base/text.h"
 #include "base/time.h"
 
 namespace berth::compat {

@@ -1,7 +1,21 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
 #include "base/options.h"
+#include "base/result.h"
+#include "base/size.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "compat/labels.h"
+#include "model/job.h"
+#include "model/job_view.h"
+#include "model/record.h"
 #include "queue/client/client.h"
 
 namespace berth::compat {

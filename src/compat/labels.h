@@ -1,5 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+
+#include "base/codec.h"
+#include "base/size.h"
 #include "model/request.h"
 
 namespace berth::compat {

@@ -1,6 +1,14 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+
+#include <fmt/core.h>
+
+#include "base/result.h"
+#include "base/size.h"
 #include "compat/jobs.h"
+#include "queue/client/client.h"
 
 namespace berth::compat {
 

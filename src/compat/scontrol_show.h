@@ -1,5 +1,10 @@
 #pragma once
 
+#include <string>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "compat/jobs.h"
 #include "compat/node.h"
 
 namespace berth::compat {

@@ -1,8 +1,17 @@
 #pragma once
 
+#include <string>
+#include <string_view>
+#include <vector>
+
 #include "base/options.h"
+#include "base/result.h"
+#include "base/text.h"
 #include "formats/slurm/shape.h"
+#include "model/request.h"
 #include "queue/client/client.h"
+#include "queue/protocol.h"
+#include "requests/commands.h"
 #include "requests/option_table.h"
 
 namespace berth::compat {

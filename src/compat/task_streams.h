@@ -1,9 +1,13 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <list>
 #include <map>
+#include <string>
+#include <vector>
 
+#include "base/result.h"
 #include "model/request.h"
 #include "sys/fd.h"
 

@@ -4,12 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "base/result.h"
+#include "base/text.h"
 #include "check/catalogue.h"
 #include "check/findings.h"
 #include "check/site.h"
 #include "gpu/cuda.h"
 #include "gpu/nvml.h"
 #include "isolate/confinement.h"
+#include "model/gpu.h"
 
 namespace berth::doctor {
 

@@ -1,10 +1,27 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <map>
+#include <optional>
 #include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
+#include "base/result.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "engines/engine.h"
+#include "engines/entry.h"
 #include "history/store.h"
+#include "model/explanation.h"
+#include "model/gpu.h"
+#include "model/job.h"
+#include "model/record.h"
+#include "model/request.h"
+#include "model/status.h"
 #include "queue/client/tail.h"
 #include "queue/home.h"
 #include "sys/waiting.h"

@@ -2,14 +2,20 @@
 // knowing on standard error.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/result.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "engines/entry.h"
 #include "model/explanation.h"
+#include "model/gpu.h"
+#include "model/job.h"
 #include "model/record.h"
 #include "model/request.h"
 #include "model/status.h"

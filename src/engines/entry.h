@@ -15,10 +15,16 @@
 #include <vector>
 
 #include "base/options.h"
+#include "base/result.h"
 #include "check/site.h"
+#include "config/settings.h"
 #include "engines/job_run.h"
+#include "formats/slurm/keys.h"
 #include "history/intake.h"
 #include "history/spool.h"
+#include "history/store.h"
+#include "model/gpu.h"
+#include "model/record.h"
 #include "queue/home.h"
 #include "setup/cryosparc.h"
 #include "setup/target.h"

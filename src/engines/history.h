@@ -1,6 +1,9 @@
 // The history that a home is set to use: its own SQLite file, or PostgreSQL.
 #pragma once
 
+#include <memory>
+
+#include "base/result.h"
 #include "history/spool.h"
 #include "history/store.h"
 #include "queue/home.h"

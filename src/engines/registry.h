@@ -5,8 +5,10 @@
 #include <string>
 #include <string_view>
 
+#include "base/result.h"
 #include "engine_list/engine_list.h"
 #include "engines/entry.h"
+#include "queue/home.h"
 
 namespace berth::engines {
 

@@ -1,7 +1,11 @@
 // cryoSPARC's description of a cluster lane.
 #pragma once
 
+#include <vector>
+
+#include "base/result.h"
 #include "formats/setting.h"
+#include "formats/source.h"
 
 namespace berth::formats {
 

@@ -2,7 +2,10 @@
 // past a mistake.
 #pragma once
 
+#include <cstdint>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/options.h"

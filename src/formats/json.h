@@ -1,6 +1,7 @@
 // The JSON library. It is slow to compile, so only the files that read or write JSON include this.
 #pragma once
 
+#include <cstddef>
 #include <string_view>
 
 #include <nlohmann/json.hpp>

@@ -1,6 +1,7 @@
 // Text that remembers where it came from, so that a finding can point at it.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>

@@ -1,9 +1,11 @@
 // Fills in Jinja, ERB and Go templates, far enough to check what they would write.
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "formats/source.h"
 

@@ -1,7 +1,11 @@
 #pragma once
 
 #include <map>
+#include <string>
+#include <vector>
 
+#include "base/text.h"
+#include "model/gpu.h"
 #include "model/gpu_use.h"
 #include "model/wiring.h"
 

@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 
+#include <fmt/core.h>
+
 #include "base/result.h"
 
 namespace berth::gpu {

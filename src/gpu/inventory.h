@@ -1,12 +1,17 @@
 // This machine's cards: the kernel's list, completed and corrected by NVML's.
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/result.h"
+#include "base/text.h"
 #include "gpu/nvml.h"
 #include "model/gpu.h"
+#include "model/gpu_use.h"
 #include "model/wiring.h"
 
 namespace berth::gpu {

@@ -1,6 +1,11 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "gpu/inventory.h"
+#include "gpu/nvml.h"
+#include "model/gpu.h"
 
 namespace berth::gpu {
 

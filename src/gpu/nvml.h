@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/size.h"
+#include "base/text.h"
 #include "model/gpu.h"
 #include "model/gpu_use.h"
 

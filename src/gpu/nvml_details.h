@@ -1,5 +1,10 @@
 #pragma once
 
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
 #include "gpu/nvml.h"
 #include "gpu/nvml_library.h"
 

@@ -2,6 +2,12 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include <fmt/core.h>
+
 #include "base/result.h"
 #include "base/text.h"
 

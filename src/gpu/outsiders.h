@@ -1,5 +1,12 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/size.h"
 #include "model/gpu.h"
 #include "model/gpu_use.h"
 

@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "base/result.h"
+#include "base/time.h"
 #include "gpu/nvml.h"
 #include "sys/fd.h"
 #include "sys/host.h"

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <cstddef>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/result.h"
+#include "base/time.h"
 #include "history/store.h"
 #include "model/fault.h"
 #include "model/record.h"

@@ -1,14 +1,19 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/result.h"
+#include "base/time.h"
+#include "formats/kernel_log.h"
 #include "health/drains.h"
 #include "health/log_tail.h"
 #include "history/spool.h"
 #include "model/fault.h"
+#include "model/gpu.h"
 #include "model/gpu_use.h"
 
 namespace berth::health {

@@ -6,7 +6,10 @@
 #include <vector>
 
 #include "base/result.h"
+#include "base/time.h"
 #include "model/gpu.h"
+#include "model/gpu_use.h"
+#include "model/meter.h"
 #include "model/record.h"
 
 namespace berth::health {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/result.h"
 #include "health/fault_index.h"
 #include "health/trials.h"
 #include "history/store.h"

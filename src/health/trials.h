@@ -1,10 +1,15 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
+#include "base/text.h"
+#include "base/time.h"
+#include "model/gpu.h"
 #include "model/record.h"
 
 namespace berth::health {

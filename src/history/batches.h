@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
+#include "base/result.h"
 #include "history/connection.h"
+#include "sys/sqlite.h"
 
 namespace berth::history {
 

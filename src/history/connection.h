@@ -2,8 +2,11 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
+#include <string_view>
 
+#include "base/result.h"
 #include "sys/sqlite.h"
 
 namespace berth::history {

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
+#include "base/result.h"
+#include "base/time.h"
 #include "history/connection.h"
 #include "model/fault.h"
 

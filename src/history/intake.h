@@ -1,9 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
+#include "base/result.h"
 #include "history/store.h"
+#include "model/fault.h"
+#include "model/record.h"
 
 namespace berth::history {
 

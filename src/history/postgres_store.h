@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
+#include "base/result.h"
 #include "history/store.h"
 
 namespace berth::history {

@@ -1,8 +1,20 @@
 // Records and cards as rows of the tables in schema.cpp.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+#include "base/time.h"
 #include "history/connection.h"
+#include "model/gpu.h"
 #include "model/record.h"
+#include "sys/sqlite.h"
 
 namespace berth::history {
 

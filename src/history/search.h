@@ -1,11 +1,18 @@
 // Queries as SQL. Only numbers of our own making are ever written into it; users' text is bound.
 #pragma once
 
+#include <functional>
+#include <string>
 #include <utility>
+#include <vector>
 
+#include "base/result.h"
 #include "history/connection.h"
 #include "history/rows.h"
 #include "history/store.h"
+#include "model/gpu.h"
+#include "model/gpu_selector.h"
+#include "model/record.h"
 
 namespace berth::history {
 

@@ -7,12 +7,17 @@
 // spool/faults has files of faults, one a line as `history export --faults` writes them.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/result.h"
+#include "base/text.h"
 #include "history/store.h"
+#include "model/fault.h"
 #include "model/record.h"
 
 namespace berth::history {

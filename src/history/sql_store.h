@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/text.h"
 #include "history/connection.h"
 #include "history/store.h"
 

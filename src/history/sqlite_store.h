@@ -3,6 +3,8 @@
 #include <memory>
 #include <string>
 
+#include "base/result.h"
+#include "base/time.h"
 #include "history/store.h"
 #include "sys/sqlite.h"
 

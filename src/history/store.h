@@ -1,6 +1,7 @@
 // Who had which card: records from every engine, kept until they are pruned.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -9,7 +10,11 @@
 #include <vector>
 
 #include "base/result.h"
+#include "base/time.h"
+#include "model/fault.h"
+#include "model/gpu.h"
 #include "model/gpu_selector.h"
+#include "model/job.h"
 #include "model/record.h"
 
 namespace berth::history {

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <span>
 
+#include "base/result.h"
+#include "history/connection.h"
 #include "history/rows.h"
+#include "model/record.h"
 
 namespace berth::history {
 

@@ -7,8 +7,11 @@
 
 #include <span>
 
+#include "base/result.h"
+#include "history/connection.h"
 #include "history/rows.h"
 #include "history/store.h"
+#include "model/record.h"
 
 namespace berth::history {
 

@@ -4,8 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "base/result.h"
+#include "base/time.h"
 #include "formats/kernel_log.h"
 #include "history/store.h"
+#include "model/fault.h"
 
 namespace berth::importers {
 

@@ -5,6 +5,8 @@
 // controller to its children, systemd can no longer start a new daemon in it.
 #pragma once
 
+#include <sys/types.h>
+
 #include <string>
 #include <string_view>
 

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "lifecycle/ending.h"
+#include "model/job.h"
 
 namespace berth::lifecycle {
 

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "lifecycle/ending.h"
 #include "lifecycle/events.h"
 
 namespace berth::lifecycle {

@@ -4,8 +4,12 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "base/size.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "model/request.h"
 
 namespace berth {

@@ -1,6 +1,7 @@
 // The answer of `why`.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/codec.h"
+#include "base/result.h"
 #include "base/time.h"
 #include "model/gpu.h"
 

@@ -9,6 +9,7 @@
 
 #include "base/codec.h"
 #include "base/result.h"
+#include "base/text.h"
 #include "base/time.h"
 #include "model/array.h"
 #include "model/gpu.h"

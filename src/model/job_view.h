@@ -1,5 +1,14 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/codec.h"
+#include "base/time.h"
+#include "model/array.h"
+#include "model/job.h"
 #include "model/record.h"
 #include "model/request.h"
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/codec.h"
+#include "base/size.h"
 #include "base/time.h"
 #include "model/gpu_use.h"
 

@@ -4,10 +4,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
 
+#include "base/size.h"
+#include "model/job.h"
+#include "model/meter.h"
 #include "model/record.h"
 
 namespace berth {

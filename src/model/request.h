@@ -1,12 +1,14 @@
 #pragma once
 
 #include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/codec.h"
+#include "base/result.h"
 #include "base/size.h"
 #include "base/text.h"
 #include "base/time.h"

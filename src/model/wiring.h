@@ -1,7 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
+#include "base/text.h"
 #include "model/gpu.h"
 
 namespace berth {

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
+#include "base/result.h"
+#include "config/settings.h"
 #include "gpu/nvml.h"
 #include "health/monitor.h"
+#include "model/gpu.h"
 #include "queue/home.h"
 
 namespace berth::node {

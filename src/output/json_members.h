@@ -1,11 +1,15 @@
 // Reading a JSON object's members as typed values. Slow to compile: nothing outside the folder includes it.
 #pragma once
 
+#include <cstdint>
 #include <limits>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
+
+#include <fmt/core.h>
 
 #include "base/result.h"
 #include "output/json_values.h"

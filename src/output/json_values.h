@@ -1,9 +1,12 @@
 // What this folder's JSON readers and writers share. Slow to compile: nothing outside the folder includes it.
 #pragma once
 
+#include <concepts>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "base/size.h"
 #include "base/time.h"
 #include "formats/json.h"
 #include "model/fault.h"

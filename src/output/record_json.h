@@ -4,8 +4,11 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "base/result.h"
+#include "model/fault.h"
+#include "model/gpu.h"
 #include "model/record.h"
 
 namespace berth::output {

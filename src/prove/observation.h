@@ -1,14 +1,19 @@
 // The inside of a job of `berth doctor --prove`: it looks at what it was given, and leaves that in a file.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/codec.h"
 #include "base/result.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "gpu/cuda.h"
+#include "model/gpu.h"
 #include "model/record.h"
 
 namespace berth::prove {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/gpu.h"
 #include "model/record.h"
 #include "model/status.h"
 #include "prove/observation.h"

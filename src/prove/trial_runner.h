@@ -2,8 +2,12 @@
 #pragma once
 
 #include <functional>
+#include <string>
+#include <vector>
 
 #include "base/options.h"
+#include "base/result.h"
+#include "base/text.h"
 #include "engines/engine.h"
 #include "prove/proof.h"
 

@@ -1,8 +1,12 @@
 // The rules that compare what a proof's jobs saw with what they were granted and what history has.
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "check/catalogue.h"
 #include "model/finding.h"
+#include "model/gpu.h"
 #include "prove/proof.h"
 
 namespace berth::prove {

@@ -2,9 +2,17 @@
 // removes it when the job ends. Steps need nothing else, so they work while the daemon is down.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "base/codec.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "model/gpu.h"
+#include "model/job.h"
 #include "model/request.h"
 
 namespace berth::queue {

@@ -5,9 +5,12 @@
 // berth can tell that they differ.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/codec.h"

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "base/result.h"
+#include "base/time.h"
 #include "config/settings.h"
 #include "health/monitor.h"
 #include "history/store.h"

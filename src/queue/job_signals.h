@@ -1,8 +1,12 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <csignal>
+#include <cstdint>
 #include <string>
 
+#include "base/result.h"
 #include "model/request.h"
 #include "sys/fd.h"
 

@@ -3,10 +3,15 @@
 #pragma once
 
 #include <csignal>
+#include <cstdint>
 #include <optional>
 #include <string>
 
+#include "base/codec.h"
+#include "base/time.h"
 #include "isolate/cgroup.h"
+#include "model/job.h"
+#include "model/request.h"
 #include "queue/allocation.h"
 #include "queue/protocol.h"
 #include "sys/users.h"

@@ -3,12 +3,18 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "base/codec.h"
+#include "base/result.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "model/explanation.h"
+#include "model/gpu.h"
+#include "model/job.h"
 #include "model/job_view.h"
 #include "model/record.h"
 #include "model/request.h"

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "base/result.h"
 #include "model/request.h"
 
 namespace berth::requests {

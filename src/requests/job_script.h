@@ -1,11 +1,16 @@
 // What berth needs from a job script: its interpreter and its #SBATCH lines.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/options.h"
+#include "base/result.h"
+#include "base/text.h"
+#include "requests/commands.h"
+#include "requests/option_table.h"
 #include "requests/request_options.h"
 
 namespace berth::requests {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/options.h"
+#include "base/result.h"
 #include "requests/commands.h"
 #include "requests/dialect.h"
 #include "requests/request_draft.h"

@@ -4,7 +4,14 @@
 #include <string_view>
 #include <vector>
 
+#include "base/options.h"
+#include "base/result.h"
+#include "base/text.h"
+#include "model/request.h"
+#include "requests/commands.h"
+#include "requests/dialect.h"
 #include "requests/option_row.h"
+#include "requests/support.h"
 
 namespace berth::requests {
 

@@ -4,6 +4,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/result.h"
+#include "base/time.h"
+#include "model/array.h"
 #include "model/request.h"
 
 namespace berth::requests {

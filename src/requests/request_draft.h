@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "base/result.h"
 #include "formats/slurm/shape.h"
 #include "model/request.h"
 

@@ -4,7 +4,15 @@
 #include <span>
 #include <vector>
 
+#include "base/options.h"
+#include "base/result.h"
+#include "base/text.h"
+#include "formats/slurm/shape.h"
+#include "model/request.h"
+#include "requests/commands.h"
+#include "requests/dialect.h"
 #include "requests/option_table.h"
+#include "requests/request_draft.h"
 
 namespace berth::requests {
 

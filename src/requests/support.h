@@ -6,6 +6,8 @@
 #include <string_view>
 
 #include "base/options.h"
+#include "base/result.h"
+#include "base/text.h"
 #include "model/request.h"
 
 namespace berth::requests {

@@ -8,7 +8,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/size.h"
+#include "model/gpu.h"
 #include "model/grant.h"
+#include "model/request.h"
 #include "sched/fit.h"
 
 namespace berth::sched {

@@ -1,9 +1,11 @@
 // Could this request run on this cluster, and if not, what is the nearest one that could?
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/cluster.h"
 #include "model/explanation.h"

@@ -1,11 +1,14 @@
 // Does this request fit this node, and if not, why?
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/result.h"
+#include "base/size.h"
 #include "model/gpu.h"
 #include "model/request.h"
 #include "model/wiring.h"

@@ -1,8 +1,16 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
 #include <set>
+#include <tuple>
+#include <utility>
 
+#include "base/time.h"
 #include "model/job.h"
+#include "model/request.h"
 #include "sched/usage.h"
 
 namespace berth::sched {

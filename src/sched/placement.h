@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/size.h"
+#include "model/request.h"
 #include "sched/booking.h"
 #include "sched/fit.h"
 

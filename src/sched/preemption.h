@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "model/request.h"
 #include "sched/scheduler.h"
 
 namespace berth::sched {

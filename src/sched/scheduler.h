@@ -1,15 +1,20 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <variant>
 #include <vector>
 
+#include "base/time.h"
 #include "model/job.h"
 #include "model/policy.h"
 #include "sched/booking.h"
+#include "sched/fit.h"
 #include "sched/lines.h"
 #include "sched/placement.h"
+#include "sched/usage.h"
 
 namespace berth::sched {
 

@@ -1,8 +1,13 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <map>
+#include <string>
+#include <string_view>
 
 #include "base/time.h"
+#include "model/request.h"
 #include "sched/fit.h"
 
 namespace berth::sched {

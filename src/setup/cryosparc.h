@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/result.h"
+#include "base/text.h"
 #include "setup/files.h"
 
 namespace berth::setup {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
 #include "queue/home.h"
 #include "setup/files.h"
 

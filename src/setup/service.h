@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "setup/files.h"
 #include "setup/target.h"
 
 namespace berth::setup {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/options.h"
+#include "base/result.h"
 #include "model/gpu.h"
 #include "setup/files.h"
 

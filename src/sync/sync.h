@@ -1,7 +1,13 @@
 // `berth history sync` moves this host's spooled records into history, and has the engines complete them.
 #pragma once
 
+#include <cstdint>
+
+#include "base/result.h"
+#include "base/time.h"
+#include "engines/entry.h"
 #include "engines/registry.h"
+#include "queue/home.h"
 
 namespace berth::sync {
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/result.h"
+#include "base/time.h"
 #include "sys/fd.h"
 #include "sys/host.h"
 #include "sys/process_handle.h"

@@ -4,8 +4,10 @@
 #include <sys/types.h>
 
 #include <optional>
+#include <utility>
 
 #include "base/result.h"
+#include "base/time.h"
 #include "sys/fd.h"
 #include "sys/host.h"
 #include "sys/process.h"

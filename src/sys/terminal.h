@@ -2,10 +2,13 @@
 
 #include <termios.h>
 
+#include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/result.h"
+#include "base/time.h"
 #include "sys/fd.h"
 #include "sys/host.h"
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "base/time.h"
 #include "sys/host.h"
 
 namespace berth::sys {

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "base/table.h"
+#include "base/text.h"
+#include "model/fault.h"
 #include "model/record.h"
 #include "model/suspect.h"
 

@@ -5,6 +5,10 @@
 #include <vector>
 
 #include "base/table.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "model/gpu.h"
+#include "model/job.h"
 #include "model/record.h"
 #include "model/status.h"
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
 #include "base/text.h"
+#include "base/time.h"
 #include "model/gpu.h"
 #include "model/job.h"
 

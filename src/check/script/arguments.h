@@ -1,7 +1,12 @@
 // What a job's own programs are told, read by common convention.
 #pragma once
 
+#include <string>
+#include <string_view>
+#include <vector>
+
 #include "check/script/job.h"
+#include "check/script/trace.h"
 
 namespace berth::check {
 

@@ -1,7 +1,14 @@
 // One job, as its engine would read its script.
 #pragma once
 
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string_view>
+#include <vector>
+
 #include "check/script/trace.h"
+#include "formats/flags.h"
 #include "formats/slurm/shape.h"
 
 namespace berth::check {

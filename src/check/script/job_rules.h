@@ -1,8 +1,14 @@
 // The rules about one job, one file for each kind of fault.
 #pragma once
 
+#include <optional>
+
+#include "check/catalogue.h"
+#include "check/findings.h"
 #include "check/script/arguments.h"
+#include "check/script/job.h"
 #include "check/script/step.h"
+#include "check/site.h"
 #include "check/site_rules.h"
 #include "model/cluster.h"
 

@@ -1,7 +1,10 @@
 // The programs that run other programs, and their options.
 #pragma once
 
+#include <optional>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "check/script/trace.h"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "check/script/job.h"
+#include "check/script/trace.h"
 
 namespace berth::check {
 

@@ -3,16 +3,20 @@
 // A value is an Excerpt. Where its text is not written in the script, it has a mark whose number is that of a Symbol.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "formats/flags.h"
 #include "formats/shell/syntax.h"
+#include "formats/source.h"
 
 namespace berth::check {
 

@@ -2,9 +2,19 @@
 // words, and execution.cpp follows what a command starts.
 #pragma once
 
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
 #include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "check/script/trace.h"
+#include "formats/shell/syntax.h"
 
 namespace berth::check {
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "engines/engine.h"
+#include "engines/entry.h"
 #include "queue/home.h"
 
 namespace berth::engines::local {

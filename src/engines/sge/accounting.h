@@ -1,5 +1,11 @@
 #pragma once
 
+#include <optional>
+#include <vector>
+
+#include "base/result.h"
+#include "base/time.h"
+#include "model/job.h"
 #include "model/record.h"
 
 namespace berth::engines::sge {

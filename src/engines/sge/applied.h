@@ -1,5 +1,11 @@
 #pragma once
 
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/text.h"
 #include "formats/sge/grant.h"
 
 namespace berth::engines::sge {

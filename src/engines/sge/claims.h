@@ -1,7 +1,18 @@
 #pragma once
 
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/codec.h"
+#include "base/result.h"
+#include "base/size.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "gpu/inventory.h"
+#include "gpu/nvml.h"
 #include "isolate/cgroup.h"
+#include "model/gpu.h"
 #include "model/record.h"
 #include "queue/home.h"
 #include "sys/fd.h"

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <memory>
+
 #include "engines/engine.h"
+#include "engines/entry.h"
 #include "queue/home.h"
 
 namespace berth::engines::sge {

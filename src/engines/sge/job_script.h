@@ -1,5 +1,9 @@
 #pragma once
 
+#include <string>
+
+#include "base/result.h"
+#include "base/text.h"
 #include "model/request.h"
 
 namespace berth::engines::sge {

@@ -1,6 +1,13 @@
 #pragma once
 
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
 #include "formats/sge/xml.h"
+#include "model/job.h"
 
 namespace berth::engines::sge {
 

@@ -1,5 +1,11 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/text.h"
 #include "formats/sge/cell.h"
 #include "model/request.h"
 

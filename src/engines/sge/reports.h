@@ -1,11 +1,17 @@
 #pragma once
 
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
 #include "engines/sge/options.h"
 #include "formats/sge/grant.h"
 #include "formats/sge/xml.h"
 #include "history/store.h"
 #include "model/explanation.h"
 #include "model/gpu.h"
+#include "model/job.h"
 #include "model/record.h"
 #include "model/request.h"
 #include "queue/client/tail.h"

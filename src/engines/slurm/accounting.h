@@ -1,9 +1,11 @@
 // What Slurm itself knows of jobs, which its hooks are not told: names, array ids and true final states.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "base/result.h"
+#include "base/text.h"
 #include "model/record.h"
 
 namespace berth::engines::slurm {

@@ -10,8 +10,10 @@
 // overwrites the one before (gres_common_prep_set_env). From 24.05 a request that names no type is split by type too.
 #pragma once
 
+#include <cstdint>
 #include <set>
 #include <string_view>
+#include <vector>
 
 #include "engines/slurm/node.h"
 #include "model/record.h"

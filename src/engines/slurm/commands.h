@@ -1,7 +1,9 @@
 // Asking Slurm's own commands. Users' text reaches them as arguments, and never through a shell.
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/result.h"

@@ -1,6 +1,9 @@
 // What slurmd runs on a node. They call no command of Slurm's and use no network.
 #pragma once
 
+#include <string>
+
+#include "base/result.h"
 #include "queue/home.h"
 
 namespace berth::engines::slurm {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engines/slurm/allocation.h"
+#include "model/gpu.h"
 
 namespace berth::engines::slurm {
 

@@ -5,6 +5,9 @@
 // has learnt from the controller. The store's merge keeps the better of each.
 #pragma once
 
+#include <cstdint>
+
+#include "base/result.h"
 #include "history/spool.h"
 #include "history/store.h"
 

@@ -1,9 +1,14 @@
 // This host as a Slurm node.
 #pragma once
 
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "base/result.h"
 #include "base/time.h"
 #include "formats/slurm/indices.h"
+#include "model/gpu.h"
 
 namespace berth::engines::slurm {
 

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <string_view>
+
 #include "base/result.h"
+#include "base/text.h"
 #include "model/request.h"
 
 namespace berth::engines::slurm {

@@ -1,7 +1,13 @@
 // The cluster's queue and cards, from Slurm's commands and berth's history together.
 #pragma once
 
+#include <string>
+#include <vector>
+
+#include "base/result.h"
 #include "model/explanation.h"
+#include "model/gpu.h"
+#include "model/job.h"
 #include "model/record.h"
 #include "model/request.h"
 #include "queue/home.h"

@@ -8,8 +8,10 @@
 // data passes either way: a connection only means "look now". For jobs that run no TaskProlog, the watcher also polls.
 #pragma once
 
+#include "base/result.h"
 #include "engines/slurm/node.h"
 #include "history/spool.h"
+#include "model/record.h"
 
 namespace berth::engines::slurm {
 

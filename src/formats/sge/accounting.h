@@ -1,5 +1,10 @@
 #pragma once
 
+#include <optional>
+#include <string_view>
+
+#include "base/result.h"
+#include "model/job.h"
 #include "model/record.h"
 
 namespace berth::formats::sge {

@@ -1,6 +1,14 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/text.h"
 #include "formats/sge/grant.h"
+#include "model/job.h"
 #include "model/record.h"
 
 namespace berth::formats::sge {

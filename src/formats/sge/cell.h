@@ -1,8 +1,14 @@
 // What Grid Engine's `qconf -sc`, `-se`, `-sq`, `-sp`, `-shgrp` and `-sconf` print.
 #pragma once
 
+#include <optional>
+#include <string_view>
+#include <vector>
+
 #include "base/size.h"
+#include "base/text.h"
 #include "formats/setting.h"
+#include "formats/source.h"
 
 namespace berth::formats::sge {
 

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <optional>
+#include <string_view>
+
+#include "base/result.h"
 #include "base/time.h"
 
 namespace berth::formats::sge {

@@ -2,6 +2,12 @@
 // is not documented.
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/text.h"
 #include "formats/sge/grant.h"
 
 namespace berth::formats::sge {

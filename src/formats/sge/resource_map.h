@@ -1,6 +1,10 @@
 // An RSMAP is a consumable whose units have ids. The engine chooses which of them a job gets.
 #pragma once
 
+#include <optional>
+#include <string>
+#include <string_view>
+
 #include "base/text.h"
 #include "model/gpu.h"
 

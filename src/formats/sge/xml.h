@@ -1,7 +1,18 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
+#include "base/codec.h"
+#include "base/result.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "model/array.h"
 #include "model/job.h"
 
 namespace berth::formats::sge {

@@ -1,7 +1,14 @@
 // The state that the two halves of the shell reader share: words.cpp reads words, and syntax.cpp commands.
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
 #include "formats/shell/syntax.h"
+#include "formats/source.h"
 
 namespace berth::formats::shell {
 

@@ -1,6 +1,9 @@
 // What Slurm's own commands accept, in any release from 17.02 to 26.05.
 #pragma once
 
+#include <string_view>
+#include <vector>
+
 #include "base/options.h"
 
 namespace berth::formats::slurm {

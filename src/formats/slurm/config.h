@@ -1,11 +1,16 @@
 // The syntax that slurm.conf, gres.conf and cgroup.conf share: Key=value, comments, continued lines and Include.
 #pragma once
 
+#include <cstddef>
 #include <functional>
+#include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "base/result.h"
 #include "formats/setting.h"
+#include "formats/source.h"
 
 namespace berth::formats::slurm {
 

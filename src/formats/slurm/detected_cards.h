@@ -1,8 +1,10 @@
 // Which card had which minor number, from the lines that slurmd's AutoDetect logs at debug2.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
+#include <string_view>
 
 #include "base/time.h"
 #include "model/gpu.h"

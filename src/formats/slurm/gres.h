@@ -1,7 +1,12 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
+#include "base/result.h"
 #include "model/cluster.h"
 
 namespace berth::formats::slurm {

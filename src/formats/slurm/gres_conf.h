@@ -1,7 +1,19 @@
 // gres.conf, and the cards that it and slurm.conf together give a node.
 #pragma once
 
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "base/result.h"
+#include "base/text.h"
+#include "formats/setting.h"
+#include "formats/slurm/config.h"
 #include "formats/slurm/slurm_conf.h"
+#include "model/cluster.h"
 
 namespace berth::formats::slurm {
 

@@ -1,10 +1,17 @@
 // Which physical card each of Slurm's GPU indices is. An index is a place in a list, and not a device's number.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "formats/slurm/gres_conf.h"
+#include "model/cluster.h"
 #include "model/gpu.h"
 
 namespace berth::formats::slurm {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "formats/setting.h"
+#include "formats/source.h"
 
 namespace berth::formats::slurm {
 

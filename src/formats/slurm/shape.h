@@ -1,10 +1,14 @@
 // How a request lays tasks, GPUs, CPUs and memory over nodes, as sbatch and srun read their options.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "base/result.h"
+#include "base/size.h"
 #include "model/cluster.h"
 
 namespace berth::formats::slurm {

@@ -1,10 +1,20 @@
 // The nodes and partitions of slurm.conf, with their defaults applied.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <unordered_map>
+#include <vector>
 
+#include "base/result.h"
+#include "base/text.h"
+#include "formats/setting.h"
 #include "formats/slurm/config.h"
+#include "formats/source.h"
 #include "model/cluster.h"
 
 namespace berth::formats::slurm {

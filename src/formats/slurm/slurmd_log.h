@@ -5,9 +5,18 @@
 // read first, and are then grouped into attempts.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
+#include "base/time.h"
 #include "formats/slurm/detected_cards.h"
+#include "model/gpu.h"
 #include "model/record.h"
 
 namespace berth::formats::slurm {

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <string_view>
+
+#include "base/result.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "model/request.h"
 
 namespace berth::formats::slurm {

@@ -3,7 +3,10 @@
 
 #include <functional>
 
+#include "base/result.h"
+#include "model/job.h"
 #include "queue/client/client.h"
+#include "queue/protocol.h"
 
 namespace berth::queue {
 

@@ -3,8 +3,11 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
+#include "base/result.h"
+#include "model/request.h"
 #include "queue/channel.h"
 #include "queue/home.h"
 #include "queue/protocol.h"

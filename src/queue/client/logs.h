@@ -1,5 +1,9 @@
 #pragma once
 
+#include "base/result.h"
+#include "model/explanation.h"
+#include "model/job.h"
+#include "model/request.h"
 #include "queue/client/client.h"
 #include "queue/client/tail.h"
 

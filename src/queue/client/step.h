@@ -5,8 +5,13 @@
 // those steps: never for the shell or script that started it.
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <vector>
 
+#include "base/result.h"
+#include "base/text.h"
+#include "model/request.h"
 #include "queue/allocation.h"
 #include "queue/home.h"
 

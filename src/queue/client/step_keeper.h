@@ -4,6 +4,7 @@
 // lock is dropped before inotify reports that the file was closed, which lets a waiting step sleep without missing it.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>

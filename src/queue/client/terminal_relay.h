@@ -1,9 +1,12 @@
 #pragma once
 
 #include <poll.h>
+#include <unistd.h>
 
 #include <string>
+#include <utility>
 
+#include "sys/fd.h"
 #include "sys/terminal.h"
 
 namespace berth::queue {

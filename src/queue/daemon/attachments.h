@@ -8,8 +8,12 @@
 #include <set>
 #include <vector>
 
+#include "model/job.h"
 #include "queue/daemon/server.h"
 #include "queue/daemon/state.h"
+#include "sys/event_loop.h"
+#include "sys/fd.h"
+#include "sys/process_handle.h"
 
 namespace berth::queue {
 

@@ -1,16 +1,30 @@
 // The daemon's view of the machine: which cards there are, and which of them it holds the host-wide lock for.
 #pragma once
 
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
+#include "base/result.h"
+#include "base/time.h"
+#include "config/settings.h"
 #include "gpu/inventory.h"
 #include "gpu/probe.h"
+#include "health/drains.h"
+#include "model/gpu.h"
+#include "model/gpu_use.h"
+#include "model/wiring.h"
 #include "queue/home.h"
 #include "sched/fit.h"
 #include "sys/event_loop.h"
+#include "sys/fd.h"
+#include "sys/host.h"
 
 namespace berth::queue {
 

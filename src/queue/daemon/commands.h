@@ -1,8 +1,13 @@
 // The calls that change the queue. Their replies are sent only once the change has been committed.
 #pragma once
 
+#include "base/result.h"
+#include "model/job.h"
+#include "model/request.h"
+#include "queue/daemon/job.h"
 #include "queue/daemon/server.h"
 #include "queue/daemon/state.h"
+#include "queue/protocol.h"
 
 namespace berth::queue {
 

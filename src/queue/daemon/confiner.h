@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/result.h"
 #include "config/settings.h"
 #include "isolate/confinement.h"
 #include "model/gpu.h"

@@ -9,6 +9,9 @@
 // the ledger is loaded again, and step 2 is tried again later.
 #pragma once
 
+#include <sys/types.h>
+
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
@@ -16,9 +19,15 @@
 #include <utility>
 #include <vector>
 
+#include "base/result.h"
+#include "model/job.h"
+#include "model/request.h"
 #include "queue/daemon/attachments.h"
 #include "queue/daemon/server.h"
 #include "queue/daemon/state.h"
+#include "queue/protocol.h"
+#include "sys/fd.h"
+#include "sys/host.h"
 
 namespace berth::queue {
 

@@ -9,13 +9,18 @@
 #include <string>
 #include <vector>
 
+#include "base/result.h"
+#include "lifecycle/events.h"
 #include "lifecycle/task.h"
+#include "model/job.h"
 #include "queue/daemon/clock.h"
+#include "queue/daemon/job.h"
 #include "queue/daemon/ledger.h"
 #include "queue/daemon/machine.h"
 #include "queue/daemon/runner.h"
 #include "queue/daemon/store.h"
 #include "sched/scheduler.h"
+#include "sys/host.h"
 
 namespace berth::queue {
 

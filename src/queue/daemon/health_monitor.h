@@ -7,12 +7,18 @@
 #include <string>
 #include <vector>
 
+#include "base/result.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "gpu/xid_listener.h"
+#include "health/drains.h"
 #include "health/monitor.h"
+#include "model/gpu.h"
 #include "queue/daemon/cards.h"
 #include "queue/daemon/clock.h"
 #include "queue/daemon/publisher.h"
 #include "sys/event_loop.h"
+#include "sys/host.h"
 
 namespace berth::queue {
 

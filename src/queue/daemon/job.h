@@ -9,9 +9,14 @@
 #include <vector>
 
 #include "base/codec.h"
+#include "base/size.h"
+#include "base/time.h"
 #include "isolate/cgroup.h"
 #include "lifecycle/task.h"
+#include "model/array.h"
 #include "model/grant.h"
+#include "model/job.h"
+#include "model/meter.h"
 #include "model/observed_use.h"
 #include "model/record.h"
 #include "model/request.h"

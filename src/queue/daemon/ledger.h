@@ -4,18 +4,35 @@
 // The ledger decides nothing about a task by itself: it records the transitions of lifecycle/task.h.
 #pragma once
 
+#include <sys/types.h>
+
+#include <cstddef>
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "base/result.h"
+#include "base/size.h"
+#include "base/time.h"
 #include "config/settings.h"
+#include "lifecycle/events.h"
 #include "lifecycle/task.h"
+#include "model/array.h"
+#include "model/gpu_use.h"
+#include "model/grant.h"
+#include "model/job.h"
+#include "model/request.h"
 #include "queue/daemon/clock.h"
 #include "queue/daemon/job.h"
 #include "queue/daemon/store.h"
+#include "sched/fit.h"
+#include "sched/lines.h"
 #include "sched/scheduler.h"
 
 namespace berth::queue {

@@ -3,10 +3,15 @@
 
 #include <string>
 
+#include "base/time.h"
+#include "model/gpu.h"
+#include "model/grant.h"
 #include "queue/daemon/cards.h"
 #include "queue/daemon/health_monitor.h"
 #include "queue/daemon/machine.h"
 #include "queue/daemon/use_monitor.h"
+#include "sched/fit.h"
+#include "sys/host.h"
 
 namespace berth::queue {
 

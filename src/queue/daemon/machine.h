@@ -4,6 +4,8 @@
 #include <string>
 
 #include "base/interface.h"
+#include "base/time.h"
+#include "model/gpu.h"
 #include "model/grant.h"
 #include "sched/fit.h"
 #include "sys/host.h"

@@ -1,19 +1,28 @@
 // Runs tasks as real processes: it works out the order for each, and gives that to a supervisor.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/result.h"
 #include "config/settings.h"
+#include "lifecycle/events.h"
+#include "model/gpu.h"
+#include "model/grant.h"
+#include "model/job.h"
 #include "queue/daemon/cards.h"
 #include "queue/daemon/confiner.h"
+#include "queue/daemon/job.h"
 #include "queue/daemon/ledger.h"
 #include "queue/daemon/runner.h"
 #include "queue/daemon/supervisors.h"
 #include "queue/home.h"
+#include "queue/order.h"
+#include "sys/fd.h"
 #include "sys/host.h"
 
 namespace berth::queue {

@@ -2,11 +2,19 @@
 // locked, damaged or short of space without stopping the queue or losing a record, and a job costs no second sync.
 #pragma once
 
+#include <sys/types.h>
+
 #include <memory>
 #include <string>
 
+#include "base/result.h"
+#include "config/settings.h"
+#include "history/store.h"
 #include "queue/daemon/clock.h"
 #include "queue/daemon/ledger.h"
+#include "queue/daemon/store.h"
+#include "queue/home.h"
+#include "sys/host.h"
 
 namespace berth::queue {
 

@@ -1,14 +1,28 @@
 // The calls that only ask. They are answered between commits, so they never show what a crash could take back.
 #pragma once
 
+#include <sys/types.h>
+
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "base/result.h"
+#include "base/time.h"
+#include "model/explanation.h"
+#include "model/gpu.h"
+#include "model/job.h"
+#include "model/record.h"
+#include "model/status.h"
 #include "model/wait_reason.h"
+#include "queue/daemon/job.h"
+#include "queue/daemon/ledger.h"
 #include "queue/daemon/server.h"
 #include "queue/daemon/state.h"
+#include "queue/protocol.h"
+#include "sched/scheduler.h"
 
 namespace berth::queue {
 

@@ -8,6 +8,8 @@
 #include "base/interface.h"
 #include "base/result.h"
 #include "lifecycle/events.h"
+#include "model/grant.h"
+#include "model/job.h"
 #include "queue/daemon/job.h"
 #include "queue/order.h"
 

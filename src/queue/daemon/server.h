@@ -2,15 +2,21 @@
 // memory or its time.
 #pragma once
 
+#include <sys/types.h>
+
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
+#include "base/result.h"
+#include "base/size.h"
 #include "queue/channel.h"
 #include "queue/daemon/allowance.h"
 #include "queue/protocol.h"
 #include "sys/event_loop.h"
+#include "sys/fd.h"
 #include "sys/sockets.h"
 
 namespace berth::queue {

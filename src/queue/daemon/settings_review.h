@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "base/text.h"
+#include "config/settings.h"
 #include "queue/home.h"
 
 namespace berth::queue {

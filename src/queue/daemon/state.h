@@ -2,10 +2,15 @@
 // code that handles calls: daemon.h, commands.h and reports.h.
 #pragma once
 
+#include <sys/types.h>
+
 #include <map>
 #include <string>
 #include <utility>
 
+#include "base/result.h"
+#include "base/text.h"
+#include "config/settings.h"
 #include "queue/daemon/cards.h"
 #include "queue/daemon/clock.h"
 #include "queue/daemon/confiner.h"
@@ -16,8 +21,12 @@
 #include "queue/daemon/process_runner.h"
 #include "queue/daemon/publisher.h"
 #include "queue/daemon/settings_review.h"
+#include "queue/daemon/store.h"
 #include "queue/daemon/supervisors.h"
 #include "queue/daemon/use_monitor.h"
+#include "queue/home.h"
+#include "sys/event_loop.h"
+#include "sys/host.h"
 
 namespace berth::queue {
 

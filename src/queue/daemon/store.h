@@ -4,11 +4,20 @@
 // loop. They report nothing themselves: the first failure is kept, and commit() returns it.
 #pragma once
 
+#include <sys/types.h>
+
+#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
+#include "base/result.h"
+#include "base/time.h"
+#include "model/job.h"
 #include "model/record.h"
 #include "queue/daemon/job.h"
 #include "queue/home.h"

@@ -2,6 +2,8 @@
 // attempt files what became of each task. It decides nothing, and only reports.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -10,13 +12,20 @@
 #include <utility>
 #include <vector>
 
+#include "base/result.h"
+#include "base/text.h"
+#include "isolate/cgroup.h"
 #include "lifecycle/events.h"
+#include "model/job.h"
+#include "model/request.h"
 #include "queue/attempt_file.h"
 #include "queue/channel.h"
 #include "queue/daemon/job.h"
 #include "queue/home.h"
 #include "queue/order.h"
 #include "sys/event_loop.h"
+#include "sys/process.h"
+#include "sys/process_handle.h"
 
 namespace berth::queue {
 

@@ -2,17 +2,24 @@
 // cards that are not theirs, and jobs that take more than their share of one.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
 
+#include "base/size.h"
 #include "config/settings.h"
+#include "model/gpu.h"
+#include "model/gpu_use.h"
+#include "model/job.h"
 #include "queue/daemon/cards.h"
 #include "queue/daemon/clock.h"
 #include "queue/daemon/ledger.h"
 #include "queue/daemon/supervisors.h"
 #include "sys/event_loop.h"
+#include "sys/host.h"
 
 namespace berth::queue {
 

@@ -3,9 +3,12 @@
 
 #include <vector>
 
+#include "base/text.h"
+#include "isolate/cgroup.h"
 #include "queue/attempt_file.h"
 #include "queue/home.h"
 #include "queue/order.h"
+#include "sys/fd.h"
 
 namespace berth::queue {
 

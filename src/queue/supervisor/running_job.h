@@ -1,15 +1,23 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "base/result.h"
+#include "isolate/cgroup.h"
+#include "model/job.h"
 #include "queue/attempt_file.h"
 #include "queue/channel.h"
 #include "queue/home.h"
 #include "queue/order.h"
 #include "queue/supervisor/first_process.h"
 #include "queue/supervisor/owned_files.h"
+#include "sys/fd.h"
 #include "sys/files.h"
+#include "sys/host.h"
 
 namespace berth::queue {
 

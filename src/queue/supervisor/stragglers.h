@@ -4,6 +4,8 @@
 // supervisors are never counted as part of the job.
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <vector>
 

@@ -5,7 +5,10 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 
+#include "base/options.h"
+#include "base/text.h"
 #include "requests/option_row.h"
 
 namespace berth::requests {

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <cstddef>
 #include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "base/text.h"
+#include "base/time.h"
+#include "model/fault.h"
+#include "model/gpu.h"
 #include "model/record.h"
 #include "model/suspect.h"
 

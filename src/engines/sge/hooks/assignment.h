@@ -1,8 +1,15 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "base/text.h"
 #include "engines/sge/claims.h"
 #include "formats/sge/active_job.h"
 #include "isolate/confinement.h"
+#include "queue/home.h"
+#include "sys/fd.h"
 
 namespace berth::engines::sge {
 

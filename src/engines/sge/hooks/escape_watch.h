@@ -3,7 +3,13 @@
 #pragma once
 
 #include <sys/resource.h>
+#include <sys/types.h>
 
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
 #include "isolate/cgroup.h"
 #include "sys/host.h"
 

@@ -1,6 +1,11 @@
 // How many cards Grid Engine has debited for a job on this host, and which, if it chooses them.
 #pragma once
 
+#include <cstdint>
+#include <string>
+
+#include "base/result.h"
+#include "base/text.h"
 #include "formats/sge/active_job.h"
 
 namespace berth::engines::sge {

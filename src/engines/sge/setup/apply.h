@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "base/result.h"
 #include "engines/sge/setup/wanted.h"
 
 namespace berth::engines::sge {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/result.h"
 #include "setup/cryosparc.h"
 
 namespace berth::engines::sge {

@@ -2,7 +2,10 @@
 // So a GPU host's execd_params must turn that off.
 #pragma once
 
+#include <string>
+
 #include "engines/sge/applied.h"
+#include "engines/sge/qconf.h"
 #include "engines/sge/setup/plan.h"
 
 namespace berth::engines::sge {

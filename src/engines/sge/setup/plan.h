@@ -1,7 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
+#include "base/result.h"
 #include "engines/sge/qconf.h"
 
 namespace berth::engines::sge {

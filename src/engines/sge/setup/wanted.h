@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/options.h"
+#include "base/result.h"
 
 namespace berth::engines::sge {
 

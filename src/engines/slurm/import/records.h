@@ -1,7 +1,15 @@
 #pragma once
 
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
 #include "formats/slurm/slurmd_log.h"
 #include "history/store.h"
+#include "model/gpu.h"
+#include "model/record.h"
 
 namespace berth::engines::slurm {
 
