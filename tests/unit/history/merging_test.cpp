@@ -92,7 +92,7 @@ TEST(StoredMerge, TheOverlayReadsAsTheStoreWillOnceTheSpoolIsForwarded) {
     for (int number = 1; number <= 4; ++number) {
       if (below(4) > 0) stored.push_back(random_part(number));
       // A hook's record never has the engine's outcome.
-      if (Record part = random_part(number); part.outcome.state != JobState::kTimeout) spooled.push_back(part);
+      if (const Record part = random_part(number); part.outcome.state != JobState::kTimeout) spooled.push_back(part);
     }
     const std::unique_ptr<Store> before = overlay(store_with(stored), store_with(spooled));
     const std::unique_ptr<Store> after = store_with(stored);

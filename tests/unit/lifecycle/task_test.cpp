@@ -35,12 +35,13 @@ TEST(Task, EndsOrWaitsAgain) {
   const event::RequeueRequested requeue{"bob"};
   const event::CardFailed fault{"Xid 79"};
   const event::Ended failure = ended(JobState::kFailed);
-  const struct {
+  struct Row {
     const char* when;
     TaskTraits traits;
     std::vector<Event> events;
     const char* story;
-  } rows[] = {
+  };
+  const std::vector<Row> rows = {
       {"it completes", kRerunnable, {ended(JobState::kCompleted)}, "COMPLETED / attempt 0 over"},
       {"it reaches its limit", kPlain, {ended(JobState::kTimeout)}, "TIMEOUT / attempt 0 over"},
       {"it is cancelled, and keeps its cards until it has gone", kPlain, {cancel}, "attempt 0 runs"},
