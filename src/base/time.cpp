@@ -1,7 +1,9 @@
 #include "base/time.h"
 
+#include <algorithm>
 #include <cmath>
 #include <ctime>
+#include <vector>
 
 #include "base/text.h"
 
@@ -72,7 +74,7 @@ std::optional<std::tm> take_calendar_time(std::string_view& text) {
   const std::chrono::year_month_day date{std::chrono::year(*year), std::chrono::month(static_cast<unsigned>(*month)),
                                          std::chrono::day(static_cast<unsigned>(*day))};
   if (!date.ok()) return std::nullopt;
-  std::tm parts{.tm_mday = *day, .tm_mon = *month - 1, .tm_year = *year - 1900, .tm_isdst = -1};
+  std::tm parts{.tm_mday = *day, .tm_mon = *month - 1, .tm_year = *year - 1900};
   if (const auto hour = take_field(text, "Tt ", 2)) {
     parts.tm_hour = *hour;
     parts.tm_min = take_field(text, ":", 2).value_or(-1);
@@ -96,6 +98,22 @@ std::tm local_parts(Time time) {
   const std::time_t seconds = time.time_since_epoch().count();
   std::tm parts{};
   return ::localtime_r(&seconds, &parts) == nullptr ? std::tm() : parts;
+}
+
+Seconds offset_at(Time time) { return Seconds(local_parts(time).tm_gmtoff); }
+
+// The moments at which the local clock shows that, in order: two when the clocks go back, and otherwise one. mktime()
+// would choose between the two by what it was last asked.
+std::vector<Time> moments_showing(std::tm parts) {
+  const Time shown{Seconds(::timegm(&parts))};
+  const Time with_earlier_offset = shown - offset_at(shown - std::chrono::days(1));
+  const Time with_later_offset = shown - offset_at(shown + std::chrono::days(1));
+  std::vector<Time> moments;
+  for (const Time moment : {with_earlier_offset, with_later_offset}) {
+    if (moment + offset_at(moment) == shown && std::ranges::count(moments, moment) == 0) moments.push_back(moment);
+  }
+  if (moments.empty()) moments.push_back(with_earlier_offset);  // The clocks skip it.
+  return moments;
 }
 
 std::string format_parts(const std::tm& parts, char separator) {
@@ -148,21 +166,41 @@ Result<Time> parse_moment(std::string_view text, Time now) {
   if (text == "now") return now;
   if (text == "today" || text == "yesterday") {
     const std::tm today = local_parts(now);
-    std::tm midnight{.tm_mday = today.tm_mday - (text == "today" ? 0 : 1),
-                     .tm_mon = today.tm_mon,
-                     .tm_year = today.tm_year,
-                     .tm_isdst = -1};
-    return Time(Seconds(std::mktime(&midnight)));
+    const int day = today.tm_mday - (text == "today" ? 0 : 1);
+    return moments_showing({.tm_mday = day, .tm_mon = today.tm_mon, .tm_year = today.tm_year}).front();
   }
   std::string_view rest = trim(text);
   if (std::optional<std::tm> parts = take_calendar_time(rest)) {
-    return rest.empty() ? Time(Seconds(std::mktime(&*parts))) : parse_timestamp(text);
+    return rest.empty() ? moments_showing(*parts).front() : parse_timestamp(text);
   }
   // "2026-03" would otherwise be read as 2026 days and 3 hours.
   const bool part_of_a_date = text.find('-') == 4;
   if (const Result<Seconds> ago = parse_duration(text); ago && !part_of_a_date) return now - *ago;
   return bad_input("{} is not a time", quote(text))
       .help("write a date (2026-03-02), a date and time (2026-03-02T09:15), today, or how long ago (2h, 7d)");
+}
+
+std::optional<Time> next_time_of_day(std::string_view clock, Time now) {
+  const std::string today = fmt::format("{}T{}", format_local(now).substr(0, 10), clock);
+  std::string_view rest = today;
+  std::optional<std::tm> parts = take_calendar_time(rest);
+  if (!parts) return std::nullopt;
+  // With a zone of its own, as in "16:00Z", the time is not the local clock's.
+  const std::optional<Seconds> offset = zone_offset(rest);
+  if (!rest.empty() && !offset) return std::nullopt;
+  // Days are counted in the calendar, since one can have 23 or 25 hours.
+  for (;; ++parts->tm_mday) {
+    for (const Time moment :
+         offset ? std::vector{Time(Seconds(::timegm(&*parts))) - *offset} : moments_showing(*parts)) {
+      if (moment > now) return moment;
+    }
+  }
+}
+
+Time end_of_repeated_hour(Time time) {
+  const auto is_repeat = [](Time moment) { return moments_showing(local_parts(moment)).front() != moment; };
+  while (is_repeat(time)) time = std::chrono::floor<std::chrono::minutes>(time) + std::chrono::minutes(1);
+  return time;
 }
 
 std::string format_utc(Time time) {

@@ -50,7 +50,8 @@ Result<std::string> qsub_task_range(const Array& array) {
 }
 
 std::string qsub_time(Time time) {
-  std::string digits = format_local(time);
+  // qsub's times have no zone, so it could take one in a repeated hour for the first, and start the job early.
+  std::string digits = format_local(end_of_repeated_hour(time));
   std::erase_if(digits, [](char c) { return c < '0' || c > '9'; });
   return digits.substr(0, 12) + "." + digits.substr(12);
 }

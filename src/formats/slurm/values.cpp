@@ -67,10 +67,7 @@ Result<Time> parse_begin(std::string_view text, Time now) {
       {"midnight", "00:00"}, {"tomorrow", "00:00"}, {"noon", "12:00"}, {"fika", "15:00"}, {"teatime", "16:00"}};
   const std::string clock =
       names.contains(plain) ? names.at(plain) : std::string(cut(plain, ':').first.size() == 1 ? "0" : "") + plain;
-  for (const Time day : {now, now + std::chrono::hours(24)}) {
-    const Result<Time> time = parse_moment(fmt::format("{}T{}", format_local(day).substr(0, 10), clock), now);
-    if (time && *time > now) return time;
-  }
+  if (const std::optional<Time> time = next_time_of_day(clock, now)) return *time;
   return bad_input("{} is not a time to begin at", quote(text)).help("write now+2hours, 16:00 or 2026-03-02T09:15");
 }
 
