@@ -28,4 +28,4 @@ target_link_libraries(check-tests PRIVATE berth_output)
 
 # Only scripts/fuzz links it, but every build keeps it compiling.
 add_library(fuzz-target OBJECT fuzz/target.cpp)
-target_link_libraries(fuzz-target PRIVATE berth_check berth_queue berth_views)
+target_link_libraries(fuzz-target PRIVATE berth_check berth_compat berth_views)

@@ -62,6 +62,14 @@ std::string Table::line(std::size_t number, bool coloured, std::size_t width) co
   return out;
 }
 
+std::string Table::take_lines(bool coloured) {
+  std::string out;
+  for (std::size_t i = has_shown_headings_ ? 1 : 0; i < rows_.size(); ++i) out += line(i, coloured) + '\n';
+  has_shown_headings_ = true;
+  rows_.resize(1);
+  return out;
+}
+
 std::string Table::render(bool coloured) const {
   std::string out;
   for (std::size_t i = 0; i < rows_.size(); ++i) out += line(i, coloured) + '\n';

@@ -26,6 +26,9 @@ class Table {
   void add(std::vector<Field> row);
   [[nodiscard]] std::string render(bool coloured) const;
 
+  // Renders the rows that have been added since the last call, with the headings only the first time, and drops them.
+  std::string take_lines(bool coloured);
+
   // For a screen. Columns are dropped in that order until the others fit, with some room for the last.
   void give_up_to_fit(const std::vector<std::size_t>& columns, std::size_t width);
   [[nodiscard]] std::size_t row_count() const { return rows_.size() - 1; }
@@ -35,6 +38,7 @@ class Table {
  private:
   std::vector<std::vector<Field>> rows_;
   std::vector<std::size_t> widths_;  // 0 for a column that was dropped.
+  bool has_shown_headings_ = false;
 };
 
 }  // namespace berth

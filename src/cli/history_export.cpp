@@ -3,29 +3,26 @@
 #include "cli/verb.h"
 #include "health/fault_index.h"
 #include "output/record_json.h"
+#include "sys/buffered_output.h"
 
 namespace berth::cli {
 namespace {
 
 Result<int> export_records(const Arguments& arguments) {
   const HistorySearch search = TRY(prepare_search(arguments));
-  std::string lines;
+  sys::BufferedOutput lines;
   if (arguments.has("faults")) {
     for (const views::HeldFault& each : TRY(find_faults(search, std::nullopt)))
-      lines += output::fault_to_json(each.fault) + "\n";
-    TRY(print(lines));
-    return search.up_to_date ? 0 : 1;
+      lines.write(output::fault_to_json(each.fault) + "\n");
+  } else {
+    const health::FaultIndex faults = TRY(health::FaultIndex::read(*search.store));
+    TRY(search.store->find(search.query, [&](Record record) {
+      if (lines.has_failed() || !search.admits(record)) return;
+      record.faults = faults.of(record);
+      lines.write(output::record_to_json(record) + "\n");
+    }));
   }
-  const health::FaultIndex faults = TRY(health::FaultIndex::read(*search.store));
-  Result<int> printed = 0;
-  TRY(search.store->find(search.query, [&](Record record) {
-    if (!printed || !search.admits(record)) return;
-    record.faults = faults.of(record);
-    lines += output::record_to_json(record) + "\n";
-    if (lines.size() > 64 * kKiB) printed = print(std::exchange(lines, {}));
-  }));
-  TRY(printed);
-  TRY(print(lines));
+  TRY(lines.finish());
   return search.up_to_date ? 0 : 1;
 }
 

@@ -1,8 +1,9 @@
 #include <cerrno>
-#include <set>
+#include <map>
 
 #include "cli/verb.h"
 #include "engines/history.h"
+#include "queue/attempt_file.h"
 #include "sync/sync.h"
 #include "sys/files.h"
 #include "sys/host.h"
@@ -10,20 +11,33 @@
 namespace berth::cli {
 namespace {
 
-// The output that the queue kept for jobs that are over and last wrote before then.
-Result<Strings> old_logs(const queue::Home& home, engines::Engine& engine, Time before) {
-  const Strings names = sys::list_folder(home.logs_folder());
-  if (names.empty()) return Strings();
-  std::set<JobNumber> live;
-  const engines::QueueListing listing = TRY(engine.queue("", std::nullopt));
-  for (const QueueEntry& entry : listing.entries) live.insert(entry.id.number);
-  Strings paths;
-  for (const std::string& name : names) {
+// On a full disk the daemon cannot store a task's end, and lists it as running. Its attempt file knows better.
+bool is_running(const queue::Home& home, const JobId& task) {
+  const Result<queue::AttemptFile> file = queue::AttemptFile::open(home.attempt_file(task));
+  return file ? !file->read().ending : file.error().code != ENOENT;
+}
+
+// The output that the queue kept for tasks that are over and last wrote before then.
+Strings old_logs(const queue::Home& home, engines::Engine& engine, Time before) {
+  std::map<JobId, std::string> logs;
+  for (const std::string& name : sys::list_folder(home.logs_folder())) {
     std::string path = sys::resolve_path(home.logs_folder(), name);
-    const std::optional<JobId> job = queue::job_of_file(name);
+    const std::optional<JobId> task = queue::job_of_file(name);
     const auto status = sys::status_of(path);
-    if (job && !live.contains(job->number) && status && Time(Seconds(status->st_mtime)) < before)
-      paths.push_back(std::move(path));
+    if (task && status && Time(Seconds(status->st_mtime)) < before) logs.emplace(*task, std::move(path));
+  }
+  if (logs.empty()) return {};
+  // A task that waits to run again will add to its log.
+  const Result<> listed = engine.each_in_queue("", [&](const QueueEntry& entry) {
+    if (entry.state == JobState::kRunning) return;
+    logs.erase(entry.id);
+    for (const std::uint32_t index : expand(entry.tasks)) logs.erase({.number = entry.id.number, .task = index});
+  });
+  // The daemon may need the room before it can start.
+  if (!listed) sys::tell(Failure(listed.error()).in("the logs of requeued jobs cannot be told from others").error());
+  Strings paths;
+  for (auto& [task, path] : logs) {
+    if (!is_running(home, task)) paths.push_back(std::move(path));
   }
   return paths;
 }
@@ -34,14 +48,14 @@ Result<int> prune(const Arguments& arguments) {
   const Time before = TRY(in_context("--before", parse_moment(*moment, sys::now())));
   const bool dry_run = arguments.has("dry-run");
   const queue::Home home = TRY(queue::Home::locate());
-  const std::unique_ptr<history::Store> store = TRY(engines::history_to_change(home));
   const auto engine = TRY(engine_for(arguments));
 
   // Logs go first: that is what makes room on a full disk.
-  const Strings logs = TRY(arguments.has("logs") ? old_logs(home, *engine, before) : Strings());
+  const Strings logs = arguments.has("logs") && home.is_mine() ? old_logs(home, *engine, before) : Strings();
   for (const std::string& path : logs) {
     if (!dry_run && ::unlink(path.c_str()) != 0) return os_error(errno, "delete", path);
   }
+  const std::unique_ptr<history::Store> store = TRY(engines::history_to_change(home));
   TRY(engine->flush_history());
   // Or else what is still here would come back with the next sync.
   if (!dry_run) TRY(sync::sync_history(engines::registry(), home, {.since = sys::now()}));

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cli/listing.h"
 #include "cli/verb.h"
 #include "output/report_json.h"
 #include "sys/host.h"
@@ -14,16 +15,23 @@ constexpr std::size_t kRowsOnTerminal = 100;
 
 Result<int> queue(const Arguments& arguments) {
   const bool json = arguments.has("json");
-  const bool whole = json || arguments.has("all") || ::isatty(STDOUT_FILENO) == 0;
   const std::string user = arguments.has("me") ? sys::user_name(::geteuid()) : arguments.last("user").value_or("");
   const auto engine = TRY(engine_for(arguments));
-  const engines::QueueListing listing = TRY(engine->queue(user, whole ? std::nullopt : std::optional(kRowsOnTerminal)));
   if (json) {
-    Strings items;
-    for (const QueueEntry& entry : listing.entries)
-      std::ranges::move(output::queue_entry_to_json(entry), std::back_inserter(items));
-    return print(output::json_array(items) + "\n");
+    JsonListing items;
+    TRY(engine->each_in_queue(user, [&](const QueueEntry& entry) {
+      output::queue_entry_to_json(entry, [&](const std::string& task) { items.add(task); });
+    }));
+    TRY(items.finish());
+    return 0;
   }
+  if (arguments.has("all") || ::isatty(STDOUT_FILENO) == 0) {
+    TableListing rows(views::queue_table({}, Time()));
+    TRY(engine->each_in_queue(user, [&](const QueueEntry& entry) { views::add_row(rows.table(), entry, sys::now()); }));
+    TRY(rows.finish());
+    return 0;
+  }
+  const engines::QueueListing listing = TRY(engine->queue(user, kRowsOnTerminal));
   TRY(print(views::queue_table(listing.entries, sys::now()).render(colour_wanted())));
   if (listing.cut_short) sys::tell("more jobs are waiting; --all shows them");
   return 0;

@@ -5,6 +5,7 @@
 #include "cli/history_query.h"
 #include "cli/verb.h"
 #include "health/suspects.h"
+#include "model/record_join.h"
 #include "sys/host.h"
 #include "sys/terminal.h"
 

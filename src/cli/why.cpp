@@ -5,6 +5,7 @@
 #include "cli/job_names.h"
 #include "engines/history.h"
 #include "health/fault_index.h"
+#include "model/record_join.h"
 #include "output/report_json.h"
 #include "sys/files.h"
 #include "sys/terminal.h"

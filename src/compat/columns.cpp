@@ -10,7 +10,7 @@ void Layout::Column::take_width(std::string_view& text) {
   fits_itself = text.starts_with('#');
   if (to_right || fits_itself) text.remove_prefix(1);
   const std::size_t digits = leading_digits(text).size();
-  width = to_number<std::uint16_t>(text.substr(0, digits)).value_or(0);
+  if (!fits_itself) width = to_number<std::uint16_t>(text.substr(0, digits)).value_or(0);
   text.remove_prefix(digits);
 }
 
@@ -48,22 +48,30 @@ Result<Layout> Layout::parse(std::string_view format, bool is_long, const std::v
   return layout;
 }
 
-std::string Layout::render(std::size_t rows, const std::function<std::string(std::size_t, std::size_t)>& cell,
-                           bool with_heading) const {
-  std::vector<Column> columns = columns_;
-  for (Column& column : columns) {
-    if (column.fits_itself) column.width = with_heading ? column.heading.size() : 0;
-    for (std::size_t row = 0; column.fits_itself && row < rows; ++row)
-      column.width = std::max(column.width, display_width(printable(cell(row, column.field))));
+bool Layout::needs_all_rows() const { return std::ranges::any_of(columns_, &Column::fits_itself); }
+
+void Layout::make_room(const Cells& cells) {
+  for (Column& column : columns_) {
+    if (column.fits_itself) column.width = std::max(column.width, display_width(printable(cells(column.field))));
   }
-  std::string text;
-  for (std::size_t row = with_heading ? 0 : 1; row <= rows; ++row) {
-    text += prefix_;
-    for (const Column& column : columns)
-      text += column.fit(row == 0 ? std::string(column.heading) : cell(row - 1, column.field));
-    text += '\n';
+}
+
+void Layout::make_room_for_heading() {
+  for (Column& column : columns_) {
+    if (column.fits_itself) column.width = std::max(column.width, column.heading.size());
   }
-  return text;
+}
+
+std::string Layout::heading() const {
+  std::string text = prefix_;
+  for (const Column& column : columns_) text += column.fit(column.heading);
+  return text + '\n';
+}
+
+std::string Layout::line(const Cells& cells) const {
+  std::string text = prefix_;
+  for (const Column& column : columns_) text += column.fit(cells(column.field));
+  return text + '\n';
 }
 
 std::string date_line() {

@@ -8,6 +8,7 @@
 
 #include "base/result.h"
 #include "base/text.h"
+#include "sys/buffered_output.h"
 
 namespace berth::compat {
 
@@ -30,9 +31,16 @@ class Layout {
   // "%.18i %9P %j", in which "%#P" is as wide as it need be. Or with `is_long`, "JobID:.10|,State".
   static Result<Layout> parse(std::string_view format, bool is_long, const std::vector<FieldName>& names);
 
-  // `cell` gives a row's value for the field at a position in `names`.
-  [[nodiscard]] std::string render(std::size_t rows, const std::function<std::string(std::size_t, std::size_t)>& cell,
-                                   bool with_heading) const;
+  // Gives a row's value for the field at a position in `names`.
+  using Cells = std::function<std::string(std::size_t)>;
+
+  // If a column is as wide as it need be, the heading and every row must be shown to make_room() before any is printed.
+  [[nodiscard]] bool needs_all_rows() const;
+  void make_room(const Cells& cells);
+  void make_room_for_heading();
+
+  [[nodiscard]] std::string heading() const;
+  [[nodiscard]] std::string line(const Cells& cells) const;
 
  private:
   struct Column {
@@ -52,15 +60,20 @@ class Layout {
   std::vector<Column> columns_;
 };
 
+// `each_row` is given a function, which it must call with each row in turn. It may be asked to do so twice.
 template <class Row>
-Result<std::string> render_rows(const std::vector<Row>& rows, const std::vector<Field<Row>>& fields,
-                                std::string_view format, bool is_long, bool with_heading) {
+Result<> print_rows(const std::function<Result<>(const std::function<void(const Row&)>&)>& each_row,
+                    const std::vector<Field<Row>>& fields, std::string_view format, bool is_long, bool with_heading,
+                    sys::BufferedOutput& output) {
   std::vector<FieldName> names;
   names.reserve(fields.size());
   for (const Field<Row>& field : fields) names.push_back(field.name);
-  const Layout layout = TRY(Layout::parse(format, is_long, names));
-  return layout.render(
-      rows.size(), [&](std::size_t row, std::size_t field) { return fields[field].value(rows[row]); }, with_heading);
+  Layout layout = TRY(Layout::parse(format, is_long, names));
+  const auto cells_of = [&](const Row& row) { return [&](std::size_t field) { return fields[field].value(row); }; };
+  if (with_heading) layout.make_room_for_heading();
+  if (layout.needs_all_rows()) TRY(each_row([&](const Row& row) { layout.make_room(cells_of(row)); }));
+  if (with_heading) output.write(layout.heading());
+  return each_row([&](const Row& row) { output.write(layout.line(cells_of(row))); });
 }
 
 // The date that a long listing starts with.

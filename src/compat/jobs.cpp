@@ -12,33 +12,6 @@
 #include "sys/host.h"
 
 namespace berth::compat {
-namespace {
-
-Result<> add_pages(queue::Client& client, queue::Describe call, std::vector<ListedJob>& jobs) {
-  for (std::optional<JobId> next = JobId(); next;) {
-    call.after = *next;
-    auto page = TRY(client.call<queue::ViewPage>(call));
-    for (JobView& view : page.views) {
-      Labels labels = decode<Labels>(view.labels).value_or(Labels());
-      jobs.push_back({.view = std::move(view), .labels = std::move(labels)});
-    }
-    next = page.next;
-  }
-  return {};
-}
-
-std::pair<JobNumber, std::int64_t> place_of(const ListedJob& job) {
-  const JobView& view = job.view;
-  return {view.id.number, view.tasks.empty() ? std::int64_t{view.id.task.value_or(0)} : INT64_MAX};
-}
-
-bool is_state_name(const std::string& name) {
-  return parse_job_state(name).has_value() || is_among(lower(name),
-                                                       "all pd r cd f ca to oom nf pr rq s bf dl cg cf completing "
-                                                       "configuring stopped st resizing rs revoked rv special_exit se");
-}
-
-}  // namespace
 
 std::string ListedJob::task() const {
   if (view.tasks.empty()) return view.id.task ? std::to_string(*view.id.task) : "";
@@ -128,66 +101,6 @@ std::string ListedJob::file(const std::string& pattern) const {
                                       .host = record().host,
                                       .own_number = view.own_number};
   return sys::resolve_path(labels.folder, formats::expand_file_pattern(pattern, values));
-}
-
-Result<std::vector<ListedJob>> find_jobs(queue::Client& client, const JobSearch& search) {
-  // A job only ever goes from the first list to the second, unless it is requeued, so none is missed between them.
-  std::vector<std::optional<JobId>> wanted(search.ids.begin(), search.ids.end());
-  if (wanted.empty()) wanted.emplace_back();
-  std::vector<ListedJob> jobs;
-  for (const std::optional<JobId>& id : wanted) {
-    TRY(add_pages(client, {.job = id}, jobs));
-    if (search.ended_since) TRY(add_pages(client, {.job = id, .of_ended = true, .since = *search.ended_since}, jobs));
-  }
-  // Of a task that is there twice, the later word stands.
-  std::ranges::reverse(jobs);
-  std::ranges::stable_sort(jobs, {}, place_of);
-  const auto twice = std::ranges::unique(
-      jobs, [](const ListedJob& a, const ListedJob& b) { return a.view.id == b.view.id && a.task() == b.task(); });
-  jobs.erase(twice.begin(), twice.end());
-  return jobs;
-}
-
-std::vector<ListedJob> each_task(std::vector<ListedJob> jobs) {
-  std::vector<ListedJob> all;
-  for (ListedJob& job : jobs) {
-    const Indices indices = expand(std::exchange(job.view.tasks, {}));
-    for (const std::uint32_t index : indices) all.emplace_back(job).view.id.task = index;
-    if (indices.empty()) all.push_back(std::move(job));
-  }
-  return all;
-}
-
-Result<> filter_jobs(const Arguments& arguments, std::vector<ListedJob>& jobs) {
-  Strings users = listed(arguments, "user users uid");
-  if (arguments.has("me")) users.push_back(std::to_string(::geteuid()));
-  const Strings states = listed(arguments, "state states");
-  for (const std::string& state : states) {
-    if (!is_state_name(state)) return fail("Invalid job state specified: {}", state);
-  }
-  const auto keep = [&](const Strings& allowed,
-                        const std::function<bool(const ListedJob&, const std::string&)>& matches) {
-    std::erase_if(jobs, [&](const ListedJob& job) {
-      return !allowed.empty() &&
-             std::ranges::none_of(allowed, [&](const std::string& each) { return matches(job, each); });
-    });
-  };
-  using Text = const std::string&;
-  keep(users, [](const ListedJob& job, Text user) {
-    return user == job.record().user || user == std::to_string(job.view.uid);
-  });
-  keep(listed(arguments, "name jobname"), [](const ListedJob& job, Text name) { return name == job.record().name; });
-  keep(listed(arguments, "partition"),
-       [](const ListedJob& job, Text name) { return std::ranges::count(split(job.partition(), ','), name) > 0; });
-  keep(listed(arguments, "account accounts"),
-       [](const ListedJob& job, Text name) { return name == job.labels.account; });
-  keep(listed(arguments, "qos"), [](const ListedJob& job, Text name) { return name == job.labels.qos; });
-  keep(listed(arguments, "nodelist nodes"), [](const ListedJob& job, Text name) { return name == job.node(); });
-  keep(states, [](const ListedJob& job, Text name) {
-    return same_but_for_case(name, "all") || same_but_for_case(name, job.state_name()) ||
-           same_but_for_case(name, job.state_code());
-  });
-  return {};
 }
 
 Result<std::vector<JobId>> job_ids_in(const Strings& texts) {

@@ -54,18 +54,6 @@ struct ListedJob {
   [[nodiscard]] std::string file(const std::string& pattern) const;
 };
 
-struct JobSearch {
-  std::vector<JobId> ids;           // Empty for all.
-  std::optional<Time> ended_since;  // Nothing for none that has ended.
-};
-// By id.
-Result<std::vector<ListedJob>> find_jobs(queue::Client& client, const JobSearch& search);
-// One for each of the tasks that wait together.
-std::vector<ListedJob> each_task(std::vector<ListedJob> jobs);
-
-// Keeps those that --user, --me, --name, --partition, --account, --qos, --nodelist and --state allow, under any of
-// their spellings.
-Result<> filter_jobs(const Arguments& arguments, std::vector<ListedJob>& jobs);
 Result<std::vector<JobId>> job_ids_in(const Strings& texts);
 
 // "2026-03-02T09:15:04" in local time, or as SLURM_TIME_FORMAT has it.

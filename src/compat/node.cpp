@@ -1,6 +1,7 @@
 #include "compat/node.h"
 
 #include "compat/commands.h"
+#include "compat/job_search.h"
 #include "sys/host.h"
 
 namespace berth::compat {
@@ -18,11 +19,11 @@ Result<Node> this_node(queue::Client& client) {
     if (card.gpu.usable()) ++node.gpus;
     if (card.gpu.usable() && !card.is_free()) ++node.used_gpus;
   }
-  for (const ListedJob& job : TRY(find_jobs(client, {}))) {
-    if (job.state() != JobState::kRunning) continue;
+  TRY(find_jobs(client, {}, [&](const ListedJob& job) {
+    if (job.state() != JobState::kRunning) return;
     node.used_cpus = std::min(node.cpus, node.used_cpus + job.cpus());
     node.used_memory += job.view.resources.memory;
-  }
+  }));
   return node;
 }
 

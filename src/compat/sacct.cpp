@@ -4,10 +4,12 @@
 #include <algorithm>
 
 #include "compat/commands.h"
+#include "compat/job_search.h"
 #include "compat/jobs.h"
 #include "formats/flags.h"
 #include "formats/slurm/values.h"
 #include "lifecycle/ending.h"
+#include "sys/buffered_output.h"
 #include "sys/environment.h"
 #include "sys/host.h"
 #include "sys/users.h"
@@ -133,27 +135,23 @@ std::string table_line(const Strings& cells, const std::vector<Account>& columns
   return line + "\n";
 }
 
-std::string accounts_text(const std::vector<ListedJob>& jobs, const std::vector<Account>& columns,
-                          const Arguments& given) {
-  const auto line = [&](bool is_heading, const std::function<std::string(const Account&)>& cell) {
-    Strings cells;
-    std::ranges::transform(columns, std::back_inserter(cells), cell);
-    return table_line(cells, columns, given, is_heading);
-  };
-  std::string text;
-  if (!given.has("noheader")) text += line(true, [](const Account& column) { return std::string(column.name); });
-  if (!given.has("noheader") && !given.has("parsable") && !given.has("parsable2"))
-    text += line(
-        true, [](const Account& column) { return std::string(static_cast<std::size_t>(std::abs(column.width)), '-'); });
-  for (ListedJob job : jobs) {
-    const auto cell = [&](const Account& column) {
-      return job.is_script_row && column.is_jobs_own ? "" : column.value(job);
-    };
-    text += line(false, cell);
-    job.is_script_row = job.labels.is_batch && job.record().started && !given.has("allocations");
-    if (job.is_script_row) text += line(false, cell);
+std::string heading_lines(const std::vector<Account>& columns, const Arguments& given) {
+  if (given.has("noheader")) return "";
+  Strings names;
+  Strings rules;
+  for (const Account& column : columns) {
+    names.emplace_back(column.name);
+    rules.emplace_back(static_cast<std::size_t>(std::abs(column.width)), '-');
   }
-  return text;
+  const bool is_parsable = given.has("parsable") || given.has("parsable2");
+  return table_line(names, columns, given, true) + (is_parsable ? "" : table_line(rules, columns, given, true));
+}
+
+std::string account_line(const ListedJob& job, const std::vector<Account>& columns, const Arguments& given) {
+  Strings cells;
+  for (const Account& column : columns)
+    cells.push_back(job.is_script_row && column.is_jobs_own ? "" : column.value(job));
+  return table_line(cells, columns, given, false);
 }
 
 // "now-2days", "midnight", "16:00", or a date.
@@ -194,12 +192,22 @@ Result<int> sacct(Strings words) {
   const Time until = TRY(moment_in(given.last("endtime").value_or("now")));
   if (search.ids.empty() && !sys::is_root() && !given.has("allusers") && listed(given, "user uid").empty())
     given.options.push_back({.name = "me"});
+  search.filter = TRY(JobFilter::of(given));
+  sys::BufferedOutput output;
+  output.write(heading_lines(columns, given));
+  const auto print = [&](const ListedJob& job) {
+    output.write(account_line(job, columns, given));
+    if (!job.labels.is_batch || !job.record().started || given.has("allocations")) return;
+    output.write(account_line({.view = job.view, .labels = job.labels, .is_script_row = true}, columns, given));
+  };
   queue::Client client(TRY(queue::Home::locate()));
-  std::vector<ListedJob> jobs = TRY(find_jobs(client, search));
-  TRY(filter_jobs(given, jobs));
-  if (given.has("endtime")) std::erase_if(jobs, [&](const ListedJob& job) { return job.record().submitted > until; });
-  if (given.has("array")) jobs = each_task(std::move(jobs));
-  return show(accounts_text(jobs, columns, given));
+  TRY(find_jobs(client, search, [&](const ListedJob& job) {
+    if (given.has("endtime") && job.record().submitted > until) return;
+    if (given.has("array")) return each_task(job, print);
+    print(job);
+  }));
+  TRY(output.finish());
+  return 0;
 }
 
 }  // namespace berth::compat

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "compat/commands.h"
+#include "compat/job_search.h"
 #include "compat/jobs.h"
 #include "compat/submission.h"
 #include "queue/streams.h"
@@ -39,11 +40,11 @@ Result<int> exit_as_job(queue::Client& client, JobNumber number) {
   client.be_patient();
   TRY(client.call<Tally>(queue::Await{.job = {.number = number}}));
   int highest = 0;
-  for (const ListedJob& task : TRY(find_jobs(client, {.ids = {{.number = number}}, .ended_since = Time()}))) {
+  TRY(find_jobs(client, {.ids = {{.number = number}}, .ended_since = Time()}, [&](const ListedJob& task) {
     const Outcome& outcome = task.view.record.outcome;
     const int code = outcome.signal ? 0 : outcome.exit_code.value_or(0);
     highest = std::max({highest, code, outcome.state == JobState::kCompleted ? 0 : 1});
-  }
+  }));
   return highest;
 }
 

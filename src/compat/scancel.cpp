@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "compat/commands.h"
+#include "compat/job_search.h"
 #include "compat/jobs.h"
 #include "formats/flags.h"
 #include "formats/slurm/values.h"
@@ -37,12 +38,15 @@ Result<std::vector<JobId>> chosen_jobs(queue::Client& client, const Arguments& g
     if (filters(option) && option.name != "me" && listed(given, option.name).empty())
       return fail("--{} is empty", option.name);
   }
-  std::vector<ListedJob> jobs = TRY(find_jobs(client, {.ids = std::move(ids)}));
-  TRY(filter_jobs(given, jobs));
-  // Only root cancels other users' jobs by a filter.
-  std::erase_if(jobs, [](const ListedJob& job) { return !sys::is_root() && job.view.uid != ::geteuid(); });
   std::vector<JobId> chosen;
-  for (const ListedJob& job : given.has("state") ? each_task(jobs) : jobs) chosen.push_back(job.view.id);
+  const auto choose = [&](const ListedJob& job) { chosen.push_back(job.view.id); };
+  const JobSearch search{.ids = std::move(ids), .filter = TRY(JobFilter::of(given))};
+  TRY(find_jobs(client, search, [&](const ListedJob& job) {
+    // Only root cancels other users' jobs by a filter.
+    if (!sys::is_root() && job.view.uid != ::geteuid()) return;
+    if (given.has("state")) return each_task(job, choose);
+    choose(job);
+  }));
   return chosen;
 }
 
@@ -59,10 +63,17 @@ Result<int> scancel(Strings words) {
   sys::ignore_signal(SIGTERM);
   queue::Client client(TRY(queue::Home::locate()));
   queue::Change change = TRY(change_for(given));
-  change.jobs = TRY(chosen_jobs(client, given, TRY(job_ids_in(texts))));
-  if (change.jobs.empty()) return 0;
+  std::vector<JobId> jobs = TRY(chosen_jobs(client, given, TRY(job_ids_in(texts))));
+  std::vector<queue::Refusal> refusals;
+  // One call can name only so many. The newest go first, so that none starts because an older one has been cancelled.
+  while (!jobs.empty()) {
+    const auto first = jobs.end() - std::min<std::ptrdiff_t>(std::ssize(jobs), kMostArrayTasks);
+    change.jobs.assign(first, jobs.end());
+    jobs.erase(first, jobs.end());
+    append(refusals, TRY(client.call<queue::Changed>(change)).refusals);
+  }
   int code = 0;
-  for (const queue::Refusal& refusal : TRY(client.call<queue::Changed>(change)).refusals) {
+  for (const queue::Refusal& refusal : refusals) {
     // Clients cancel jobs that are long gone, and take an error for a fault.
     const bool is_gone = change.action == JobAction::kCancel && refusal.error.code == ESRCH;
     if (!is_gone || given.has("verbose")) remark("scancel", "error: " + refusal.error.message);

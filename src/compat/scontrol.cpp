@@ -2,8 +2,10 @@
 
 #include "base/host_list.h"
 #include "compat/commands.h"
+#include "compat/job_search.h"
 #include "compat/scontrol_show.h"
 #include "formats/flags.h"
+#include "sys/buffered_output.h"
 #include "sys/environment.h"
 #include "sys/host.h"
 #include "sys/signals.h"
@@ -19,11 +21,16 @@ std::string block_of(Strings lines, const Arguments& given) {
 Result<int> show_jobs(queue::Client& client, const std::string& id, const Arguments& given) {
   JobSearch search{.ended_since = id.empty() ? sys::now() - kMinJobAge : Time()};
   if (!id.empty()) search.ids = TRY(job_ids_in({id}));
-  std::string text;
-  for (const ListedJob& job : TRY(find_jobs(client, search)))
-    text += block_of(job_lines(job, given.has("details")), given);
-  if (text.empty() && !id.empty()) return unknown_job();
-  return show(text.empty() ? "No jobs in the system\n" : text);
+  sys::BufferedOutput output;
+  bool has_found_any = false;
+  TRY(find_jobs(client, search, [&](const ListedJob& job) {
+    has_found_any = true;
+    output.write(block_of(job_lines(job, given.has("details")), given));
+  }));
+  if (!has_found_any && !id.empty()) return unknown_job();
+  if (!has_found_any) output.write("No jobs in the system\n");
+  TRY(output.finish());
+  return 0;
 }
 
 Result<int> show_entity(const Arguments& given) {

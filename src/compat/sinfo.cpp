@@ -86,8 +86,15 @@ Result<int> sinfo(Strings words) {
       rows.emplace_back(node).partition = partition;
   }
   const std::string format = given.last("Format").value_or(given.last("format").value_or(usual_node_format(given)));
-  const std::string text = TRY(render_rows(rows, node_fields(), format, given.has("Format"), !given.has("noheader")));
-  return show(given.has("long") && !given.has("noheader") ? date_line() + text : text);
+  sys::BufferedOutput output;
+  if (given.has("long") && !given.has("noheader")) output.write(date_line());
+  const auto each_row = [&](const std::function<void(const Node&)>& visit) -> Result<> {
+    std::ranges::for_each(rows, visit);
+    return {};
+  };
+  TRY(print_rows<Node>(each_row, node_fields(), format, given.has("Format"), !given.has("noheader"), output));
+  TRY(output.finish());
+  return 0;
 }
 
 }  // namespace berth::compat

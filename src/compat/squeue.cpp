@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "compat/columns.h"
 #include "compat/commands.h"
+#include "compat/job_search.h"
 #include "compat/jobs.h"
 #include "formats/flags.h"
 #include "model/wait_reason.h"
@@ -84,10 +86,12 @@ const std::vector<Field<ListedJob>>& queue_fields() {
   return fields;
 }
 
+// Jobs are listed by state, and those that are held follow the others that wait.
+using Section = std::pair<JobState, bool>;
+Section section_of(const ListedJob& job) { return {job.state(), job.view.reason == to_string(WaitReason::kHeld)}; }
+
 Result<> sort_jobs(const Strings& keys, std::vector<ListedJob>& jobs) {
-  std::ranges::stable_sort(jobs, {}, [](const ListedJob& job) {
-    return std::pair(job.state(), job.view.reason == to_string(WaitReason::kHeld));
-  });
+  std::ranges::stable_sort(jobs, {}, section_of);
   for (const std::string& key : std::views::reverse(keys)) {
     const auto field =
         std::ranges::find(queue_fields(), key.back(), [](const Field<ListedJob>& each) { return each.name.letter; });
@@ -102,6 +106,71 @@ Result<> sort_jobs(const Strings& keys, std::vector<ListedJob>& jobs) {
     });
   }
   return {};
+}
+
+// The rows of one listing. If they are few, or must be sorted, they are read once and kept. Otherwise the queue is read
+// again for each section, so that it takes little memory at any length.
+class QueueRows {
+ public:
+  QueueRows(queue::Client& client, JobSearch search, const Arguments& given)
+      : client_(client), search_(std::move(search)), given_(given) {}
+
+  Result<> read() {
+    constexpr std::size_t kMostKept = 5000;
+    const Strings keys = listed(given_, "sort");
+    const auto keep = [&](const ListedJob& job) { kept_.push_back(job); };
+    TRY(find([&](const ListedJob& job) {
+      sections_.insert(section_of(job));
+      if (!keys.empty()) return each_row_of(job, keep);
+      has_kept_all_ = has_kept_all_ && kept_.size() < kMostKept;
+      if (has_kept_all_) keep(job);
+    }));
+    return sort_jobs(keys, kept_);
+  }
+
+  Result<> each(const JobVisitor& visit) {
+    if (has_kept_all_) {
+      for (const ListedJob& job : kept_) each_row_of(job, visit);
+      return {};
+    }
+    // A job that starts between two readings belongs to a later section, which must not be left out.
+    sections_.emplace(JobState::kRunning, false);
+    for (const Section& section : sections_) {
+      TRY(find([&](const ListedJob& job) {
+        if (section_of(job) == section) each_row_of(job, visit);
+      }));
+    }
+    return {};
+  }
+
+  [[nodiscard]] bool is_empty() const { return sections_.empty(); }
+
+ private:
+  Result<> find(const JobVisitor& visit) {
+    return find_jobs(client_, search_, [&](const ListedJob& job) {
+      if (!has_ended(job.state()) || given_.has("states")) visit(job);
+    });
+  }
+
+  void each_row_of(const ListedJob& job, const JobVisitor& visit) const {
+    if (given_.has("array")) return each_task(job, visit);
+    visit(job);
+  }
+
+  queue::Client& client_;
+  JobSearch search_;
+  const Arguments& given_;
+  std::vector<ListedJob> kept_;
+  bool has_kept_all_ = true;
+  std::set<Section> sections_;
+};
+
+// Slurm still knows a job for a while after its end.
+Result<bool> is_known(queue::Client& client, const JobId& id) {
+  bool has_found_any = false;
+  TRY(find_jobs(client, {.ids = {id}, .ended_since = sys::now() - kMinJobAge},
+                [&](const ListedJob& /*job*/) { has_found_any = true; }));
+  return has_found_any;
 }
 
 std::string usual_format(const Arguments& given) {
@@ -126,17 +195,19 @@ Result<int> squeue(Strings words) {
   if (given.has("start") && !given.has("states")) given.options.push_back({.name = "states", .value = "PD"});
   JobSearch search;
   search.ids = TRY(job_ids_in(listed(given, "jobs")));
-  if (given.has("states") || search.ids.size() == 1) search.ended_since = sys::now() - kMinJobAge;
+  if (given.has("states")) search.ended_since = sys::now() - kMinJobAge;
+  search.filter = TRY(JobFilter::of(given));
   queue::Client client(TRY(queue::Home::locate()));
-  std::vector<ListedJob> jobs = TRY(find_jobs(client, search));
-  if (jobs.empty() && search.ids.size() == 1) return unknown_job();
-  if (!given.has("states")) std::erase_if(jobs, [](const ListedJob& job) { return has_ended(job.state()); });
-  TRY(filter_jobs(given, jobs));
-  if (given.has("array")) jobs = each_task(std::move(jobs));
-  TRY(sort_jobs(listed(given, "sort"), jobs));
+  QueueRows rows(client, search, given);
+  TRY(rows.read());
+  if (rows.is_empty() && search.ids.size() == 1 && !TRY(is_known(client, search.ids.front()))) return unknown_job();
   const std::string format = given.last("Format").value_or(given.last("format").value_or(usual_format(given)));
-  const std::string text = TRY(render_rows(jobs, queue_fields(), format, given.has("Format"), !given.has("noheader")));
-  return show(given.has("long") && !given.has("noheader") ? date_line() + text : text);
+  sys::BufferedOutput output;
+  if (given.has("long") && !given.has("noheader")) output.write(date_line());
+  TRY(print_rows<ListedJob>([&](const JobVisitor& visit) { return rows.each(visit); }, queue_fields(), format,
+                            given.has("Format"), !given.has("noheader"), output));
+  TRY(output.finish());
+  return 0;
 }
 
 }  // namespace berth::compat

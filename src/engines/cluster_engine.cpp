@@ -6,6 +6,7 @@
 #include "check/why.h"
 #include "engines/history.h"
 #include "health/readings.h"
+#include "model/record_join.h"
 #include "sys/signals.h"
 #include "sys/terminal.h"
 
@@ -145,7 +146,7 @@ Result<Status> ClusterEngine::status() {
                 .isolation = isolation(),
                 .discovery = std::string(name()),
                 .gpus = static_cast<std::uint32_t>(all.size()),
-                .free_gpus = static_cast<std::uint32_t>(std::ranges::count(all, "free", &GpuStatus::state))};
+                .free_gpus = static_cast<std::uint32_t>(std::ranges::count_if(all, &GpuStatus::is_free))};
   for (const QueueEntry& entry : TRY(entries_of("")))
     (entry.state == JobState::kPending ? status.waiting : status.running) +=
         std::max<std::uint64_t>(1, count_indices(entry.tasks));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -52,6 +53,8 @@ class Engine {
   virtual Result<Tally> wait(const Strings& ids) = 0;
   virtual Result<> logs(const std::string& id, bool follow) = 0;
   virtual Result<QueueListing> queue(const std::string& user, std::optional<std::size_t> most_waiting) = 0;
+  // Gives every entry of queue() in turn. An engine that can do so never holds them all.
+  virtual Result<> each_in_queue(const std::string& user, const std::function<void(const QueueEntry&)>& each);
   virtual Result<std::vector<GpuStatus>> gpus() = 0;
   // The cards that can be taken out of service from here.
   virtual Result<std::vector<GpuStatus>> drainable_gpus() { return gpus(); }

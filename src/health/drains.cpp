@@ -10,19 +10,19 @@
 namespace berth::health {
 namespace {
 
-std::string drains_in(const std::string& folder) { return folder + "/drained"; }
-
 // Older drivers' names for MIG instances have slashes.
 std::string drain_file(const std::string& folder, std::string uuid) {
   std::ranges::replace(uuid, '/', '+');
-  return fmt::format("{}/{}", drains_in(folder), uuid);
+  return fmt::format("{}/{}", drains_folder(folder), uuid);
 }
 
 }  // namespace
 
+std::string drains_folder(const std::string& folder) { return folder + "/drained"; }
+
 Drains read_drains(const std::string& folder) {
   Drains drains;
-  for (std::string uuid : sys::list_folder(drains_in(folder))) {
+  for (std::string uuid : sys::list_folder(drains_folder(folder))) {
     if (contains(uuid, ".")) continue;  // It is being written.
     const std::string line = sys::read_value(drain_file(folder, uuid));
     const auto [time, rest] = cut(line, ' ');
@@ -38,12 +38,13 @@ Drains read_drains(const std::string& folder) {
 Result<> put_drain(const std::string& folder, const std::string& uuid, const Drain& drain) {
   if (uuid.empty() || uuid.size() > 100 || contains(uuid, "."))
     return bad_input("{} is not a card's UUID", quote(uuid));
-  TRY(sys::make_folders(drains_in(folder), 0755));
+  TRY(sys::make_folders(drains_folder(folder), 0755));
   const std::string line = fmt::format("{} {} {}", drain.time.time_since_epoch().count(),
                                        drain.user.empty() ? "-" : drain.user, drain.reason);
   TRY(sys::replace_file(drain_file(folder, uuid), shorten(printable(line), 1000) + "\n", 0644));
   // A card that brings its machine down must still be drained afterwards.
-  if (const Result<sys::Fd> names = sys::open_file(drains_in(folder), O_RDONLY | O_DIRECTORY)) ::fsync(names->get());
+  if (const Result<sys::Fd> names = sys::open_file(drains_folder(folder), O_RDONLY | O_DIRECTORY))
+    ::fsync(names->get());
   return {};
 }
 

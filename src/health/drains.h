@@ -24,6 +24,7 @@ struct Drain {
 using Drains = std::map<std::string, Drain>;
 
 // `folder` is the home's health folder.
+std::string drains_folder(const std::string& folder);
 Drains read_drains(const std::string& folder);
 Result<> put_drain(const std::string& folder, const std::string& uuid, const Drain& drain);
 Result<> remove_drain(const std::string& folder, const std::string& uuid);

@@ -27,6 +27,8 @@ class Connection {
   virtual Result<> run(const std::string& sql, const sys::SqlValues& values, const RowHandler& each_row) = 0;
   // Commits if `body` succeeds, and rolls back otherwise.
   virtual Result<> transaction(const std::function<Result<>()>& body) = 0;
+  // Moves what has been committed into the database's main file, if it has such a thing and no reader is in the way.
+  virtual void empty_log() {}
   // SQL for the number that a column's text starts with.
   [[nodiscard]] virtual std::string leading_number(std::string_view column) const = 0;
 };

@@ -25,11 +25,14 @@ class SqlStore final : public Store {
   }
 
   Result<> publish(const std::string& cluster, std::span<const Record> records) override {
-    return database_->transaction([&]() -> Result<> {
+    TRY(database_->transaction([&]() -> Result<> {
       TRY(database_->run("DELETE FROM records WHERE state = 'RUNNING' AND cluster = ?1", {cluster}, {}));
       TRY(write(records));
       return {};
-    });
+    }));
+    // A log that holds nothing can be deleted without loss, and is never applied to a file that has been restored.
+    database_->empty_log();
+    return {};
   }
 
   Result<> find(const Query& query, const std::function<void(const Record&)>& each) override {

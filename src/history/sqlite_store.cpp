@@ -26,6 +26,15 @@ class SqliteConnection final : public Connection {
 
   Result<> transaction(const std::function<Result<>()>& body) override { return database_.transaction(body); }
 
+  void empty_log() override {
+    // The first checkpoint never waits, and so tells cheaply whether a long reader would hold up the second.
+    bool is_all_copied = false;
+    static_cast<void>(database_.run("PRAGMA wal_checkpoint(PASSIVE)", {}, [&](const sys::Row& row) {
+      is_all_copied = row.integer(1) > 0 && row.integer(1) == row.integer(2);
+    }));
+    if (is_all_copied) static_cast<void>(database_.run("PRAGMA wal_checkpoint(TRUNCATE)"));
+  }
+
   [[nodiscard]] std::string leading_number(std::string_view column) const override {
     return fmt::format("CAST({} AS INTEGER)", column);
   }

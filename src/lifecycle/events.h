@@ -6,6 +6,7 @@
 #include <string>
 #include <variant>
 
+#include "base/codec.h"
 #include "lifecycle/ending.h"
 #include "model/job.h"
 
@@ -96,6 +97,7 @@ struct BackOff {
 struct RecordAttempt {
   Ending ending;
   bool owner_knows = false;  // If not, `berth wait` has yet to tell the owner of a failure.
+  BERTH_FIELDS(ending.time, ending.outcome, owner_knows)
 };
 
 // These wait for the commit, and are dropped if it fails.

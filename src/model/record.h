@@ -107,9 +107,6 @@ struct Record {
   bool operator==(const Record&) const = default;
 };
 
-// Makes one record, without a host, of those that the nodes of one attempt have written. The oldest must be first.
-std::vector<Record> join_nodes(std::vector<Record> records);
-
 // How a set of tasks ended.
 struct Tally {
   std::uint64_t completed = 0;

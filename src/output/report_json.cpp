@@ -27,7 +27,7 @@ std::string gpu_status_to_json(const GpuStatus& status) {
   return dump(json);
 }
 
-Strings queue_entry_to_json(const QueueEntry& entry) {
+void queue_entry_to_json(const QueueEntry& entry, const std::function<void(const std::string&)>& each) {
   Json json;
   json["job"] = to_string(entry.id);
   json["user"] = entry.user;
@@ -41,13 +41,11 @@ Strings queue_entry_to_json(const QueueEntry& entry) {
   json["start"] = or_null(entry.started);
   json["expected_start"] = or_null(entry.expected_start);
   json["time_limit_seconds"] = entry.time_limit ? Json(entry.time_limit->count()) : Json();
-  if (entry.tasks.empty()) return {dump(json)};
-  Strings tasks;
+  if (entry.tasks.empty()) return each(dump(json));
   for (const std::uint32_t index : expand(entry.tasks)) {
     json["job"] = to_string(JobId{.number = entry.id.number, .task = index});
-    tasks.push_back(dump(json));
+    each(dump(json));
   }
-  return tasks;
 }
 
 std::string status_to_json(const Status& status) {

@@ -2,6 +2,7 @@
 // its newline.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,7 +20,7 @@ namespace berth::output {
 
 std::string gpu_status_to_json(const GpuStatus& status);
 // One object for each task.
-Strings queue_entry_to_json(const QueueEntry& entry);
+void queue_entry_to_json(const QueueEntry& entry, const std::function<void(const std::string&)>& each);
 std::string status_to_json(const Status& status);
 std::string finding_to_json(const Finding& finding);
 std::string explanation_to_json(const Explanation& explanation);

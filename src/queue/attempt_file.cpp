@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "sys/file_identity.h"
 #include "sys/files.h"
 
 namespace berth::queue {
@@ -37,6 +38,30 @@ std::optional<Ending> parse_ending(std::string_view text) {
 
 std::string or_dash(std::optional<int> number) { return number ? std::to_string(*number) : "-"; }
 
+std::string as_line(std::string_view text) { return shorten(printable(text), kLongestLine) + '\n'; }
+
+std::string process_line(std::string_view kind, const sys::ProcessId& process) {
+  return fmt::format("{} {} {}", kind, process.pid, process.alive_at);
+}
+
+std::string end_line(const Ending& ending) {
+  const Outcome& outcome = ending.outcome;
+  return fmt::format("end {} {} {} {} {}", ending.time.time_since_epoch().count(), to_string(outcome.state),
+                     or_dash(outcome.exit_code), or_dash(outcome.signal), outcome.reason);
+}
+
+std::string format_attempt(const Attempt& attempt) {
+  std::string text = as_line(kFirstLine) + as_line("task " + attempt.task);
+  if (attempt.is_copy) text += as_line("copy");
+  if (attempt.supervisor) text += as_line(process_line("supervisor", *attempt.supervisor));
+  if (attempt.started) text += as_line("start");
+  if (attempt.process) text += as_line(process_line("process", *attempt.process));
+  if (attempt.cancelled_by) text += as_line("cancel " + *attempt.cancelled_by);
+  if (attempt.requeued_by) text += as_line("requeue " + *attempt.requeued_by);
+  if (attempt.ending) text += as_line(end_line(*attempt.ending));
+  return text;
+}
+
 }  // namespace
 
 Attempt parse_attempt(std::string_view text) {
@@ -50,6 +75,7 @@ Attempt parse_attempt(std::string_view text) {
     if (kind == "process") attempt.process = parse_process(line);
     if (kind == "cancel") attempt.cancelled_by = line;
     if (kind == "requeue") attempt.requeued_by = line;
+    if (kind == "copy") attempt.is_copy = true;
     if (kind == "end") attempt.ending = parse_ending(line);
   }
   return attempt;
@@ -78,6 +104,18 @@ Result<AttemptFile> AttemptFile::open(const std::string& path) {
   return AttemptFile(TRY(sys::open_file(path, O_RDWR | O_APPEND)));
 }
 
+Result<> AttemptFile::write_copy(const std::string& path, Attempt attempt) {
+  attempt.is_copy = true;
+  return sys::replace_file(path, format_attempt(attempt), 0600);
+}
+
+bool AttemptFile::is_at(const std::string& path) const { return sys::identity_of(path) == sys::identity_of(fd()); }
+
+Result<> AttemptFile::rewrite(const Attempt& attempt) const {
+  if (::ftruncate(fd(), 0) != 0) return os_error(errno, "write", "the job's attempt file");
+  return sys::write_all(fd(), format_attempt(attempt), "the job's attempt file");
+}
+
 bool AttemptFile::try_lock() const { return ::flock(fd(), LOCK_EX | LOCK_NB) == 0; }
 
 Attempt AttemptFile::read() const {
@@ -87,27 +125,23 @@ Attempt AttemptFile::read() const {
 }
 
 Result<> AttemptFile::mark_supervisor(const sys::ProcessId& supervisor) const {
-  return append(fmt::format("supervisor {} {}", supervisor.pid, supervisor.alive_at));
+  return append(process_line("supervisor", supervisor));
 }
 
 Result<> AttemptFile::mark_start() const { return append("start"); }
 
 Result<> AttemptFile::mark_process(const sys::ProcessId& process) const {
-  return append(fmt::format("process {} {}", process.pid, process.alive_at));
+  return append(process_line("process", process));
 }
 
 Result<> AttemptFile::mark_cancel(std::string_view user) const { return append(fmt::format("cancel {}", user)); }
 
 Result<> AttemptFile::mark_requeue(std::string_view user) const { return append(fmt::format("requeue {}", user)); }
 
-Result<> AttemptFile::mark_end(const Ending& ending) const {
-  const Outcome& outcome = ending.outcome;
-  return append(fmt::format("end {} {} {} {} {}", ending.time.time_since_epoch().count(), to_string(outcome.state),
-                            or_dash(outcome.exit_code), or_dash(outcome.signal), outcome.reason));
-}
+Result<> AttemptFile::mark_end(const Ending& ending) const { return append(end_line(ending)); }
 
 Result<> AttemptFile::append(std::string_view line) const {
-  return sys::write_all(fd(), shorten(printable(line), kLongestLine) + '\n', "the job's attempt file");
+  return sys::write_all(fd(), as_line(line), "the job's attempt file");
 }
 
 }  // namespace berth::queue

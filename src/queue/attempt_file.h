@@ -8,6 +8,7 @@
 //   process PID TICKS                        by that process, before it runs anything of the user's
 //   cancel USER                              by the daemon
 //   requeue USER                             by the daemon
+//   copy                                     by the daemon, in a file that stands in for one that was deleted
 //   end TIME STATE CODE SIGNAL REASON...     by the supervisor, when the job's last process is gone; "-" is unknown
 //
 // A line counts only with its newline, and an unknown one is skipped. The daemon locks the file before it commits the
@@ -17,6 +18,9 @@
 //   locked                  somebody is still responsible
 //   unlocked, no start      nothing of the user's ran, and the task may wait again
 //   unlocked, started       LOST
+//
+// A copy has no lock, and counts as locked for as long as its supervisor lives. That supervisor reads requests from
+// the copy and appends the end to it, as well as using its own file.
 //
 // Nothing here is synced, so after a reboot only an end line is believed, and only in a file that names no
 // other task.
@@ -49,6 +53,7 @@ struct Attempt {
   std::optional<std::string> cancelled_by;
   std::optional<std::string> requeued_by;
   std::optional<Ending> ending;
+  bool is_copy = false;
 };
 Attempt parse_attempt(std::string_view text);
 
@@ -60,12 +65,17 @@ class AttemptFile {
   // was deleted in the last seconds.
   static Result<AttemptFile> reuse(const std::string& old_path, const std::string& path, const JobId& id);
   static Result<AttemptFile> open(const std::string& path);
+  // Puts a new file at the path, which says what `attempt` does and that it is a copy.
+  static Result<> write_copy(const std::string& path, Attempt attempt);
   explicit AttemptFile(sys::Fd file) : file_(std::move(file)) {}
 
   // False if somebody else holds the lock. It lasts until every copy of the descriptor is closed.
   [[nodiscard]] bool try_lock() const;
   [[nodiscard]] Attempt read() const;
   [[nodiscard]] int fd() const { return file_.get(); }
+  [[nodiscard]] bool is_at(const std::string& path) const;
+  // Replaces what the file says, which somebody has written over.
+  [[nodiscard]] Result<> rewrite(const Attempt& attempt) const;
 
   [[nodiscard]] Result<> mark_supervisor(const sys::ProcessId& supervisor) const;
   [[nodiscard]] Result<> mark_start() const;

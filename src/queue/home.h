@@ -17,6 +17,10 @@ namespace berth::queue {
 
 class Home {
  public:
+  // Users reach their own files in these folders, and watch for their log to appear.
+  static constexpr mode_t kRunFolderMode = 0711;
+  static constexpr mode_t kLogsFolderMode = 0755;
+
   // BERTH_HOME; else the system's, if it has a service or is set up for a cluster; else the user's own.
   static Result<Home> locate();
   static Home system();

@@ -5,7 +5,9 @@
 
 #include "queue/allocation.h"
 #include "sys/files.h"
+#include "sys/host.h"
 #include "sys/locks.h"
+#include "sys/process.h"
 
 namespace berth::queue {
 namespace {
@@ -14,16 +16,19 @@ namespace {
 constexpr off_t kFirstStepByte = off_t{1} << 32U;
 
 // Locks are found in no order, so each splits the range that is left to search.
-std::vector<pid_t> enrolled_steps(const sys::Fd& file) {
-  constexpr std::size_t kMostSteps = 10'000;
+std::vector<pid_t> enrolled_steps(const sys::Fd& file, pid_t supervisor) {
+  // Each search goes through all of the file's locks, and its owner can take any number.
+  const sys::Instant give_up_at = sys::steady_now() + Millis(200);
+  constexpr std::size_t kSearchesInAnyCase = 64;
   std::vector<pid_t> steps;
-  for (std::vector<std::pair<off_t, off_t>> open = {{kFirstStepByte, 2 * kFirstStepByte}};
-       !open.empty() && steps.size() < kMostSteps;) {
+  std::vector<std::pair<off_t, off_t>> open = {{kFirstStepByte, 2 * kFirstStepByte}};
+  for (std::size_t searches = 0; !open.empty() && (searches < kSearchesInAnyCase || sys::steady_now() < give_up_at);
+       ++searches) {
     const auto [from, to] = open.back();
     open.pop_back();
     struct flock lock{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = from, .l_len = to - from};
     if (from >= to || ::fcntl(file.get(), F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK || lock.l_len != 1) continue;
-    if (lock.l_pid > 0) steps.push_back(lock.l_pid);
+    if (sys::descends_from(lock.l_pid, supervisor)) steps.push_back(lock.l_pid);
     open.emplace_back(from, lock.l_start);
     open.emplace_back(lock.l_start + 1, to);
   }
@@ -41,9 +46,10 @@ Result<StepTicket> enrol_step(const std::string& allocation_file) {
   return StepTicket{.number = static_cast<std::uint32_t>(number), .lock = std::move(file)};
 }
 
-void signal_job(const std::string& allocation_file, pid_t leader, int signal, SignalScope scope) {
-  const Result<sys::Fd> file = sys::open_file(allocation_file, O_RDONLY | O_NOFOLLOW);
-  const std::vector<pid_t> steps = file ? enrolled_steps(*file) : std::vector<pid_t>();
+void signal_job(const std::string& allocation_file, pid_t supervisor, pid_t leader, int signal, SignalScope scope) {
+  // Without O_NONBLOCK, a lease of the owner's would hold this up for most of a minute.
+  const Result<sys::Fd> file = sys::open_file(allocation_file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  const std::vector<pid_t> steps = file ? enrolled_steps(*file, supervisor) : std::vector<pid_t>();
   if (scope == SignalScope::kFull && leader > 0) {
     // As in Slurm, the script's children are its process group. The tasks of a step that is in it are in it too.
     for (const pid_t step : steps) {

@@ -26,7 +26,8 @@ struct StepTicket {
 };
 Result<StepTicket> enrol_step(const std::string& allocation_file);
 
-// `leader` is the job's first process.
-void signal_job(const std::string& allocation_file, pid_t leader, int signal, SignalScope scope);
+// `leader` is the job's first process. The job's owner can lock the file from anywhere, so a process counts as a step
+// only if it descends from the job's supervisor.
+void signal_job(const std::string& allocation_file, pid_t supervisor, pid_t leader, int signal, SignalScope scope);
 
 }  // namespace berth::queue

@@ -50,8 +50,9 @@ struct Launch {
   BERTH_FIELDS(payload, allocation, name, array_size, time_limit, limits, attempt, cpus, hides_user_manager)
 };
 
-// Its descriptors are the attempt file; for an attached job its connection, input, output and error; then those
-// that the supervisor only holds for as long as the job lasts: card locks, and the lease on its cgroup's parent.
+// Its descriptors are the attempt file; for an attached job its connection, and the socket in which its three
+// streams are parked; then those that the supervisor only holds for as long as the job lasts: card locks, and the lease
+// on its cgroup's parent.
 struct Order {
   JobId job;
   isolate::Cgroup cgroup;
@@ -61,8 +62,9 @@ struct Order {
 
 // The supervisor is done with its order, and can take another.
 struct Idle {
-  std::string obstacle;  // Why it did not start the job, which may wait again.
-  BERTH_FIELDS(obstacle)
+  std::string obstacle;     // Why it did not start the job, which may wait again.
+  bool is_leaving = false;  // It takes no other order after all.
+  BERTH_FIELDS(obstacle, is_leaving)
 };
 
 }  // namespace berth::queue

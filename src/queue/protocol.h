@@ -78,7 +78,7 @@ struct ListGpus {
 struct GetStatus {
   BERTH_FIELDS()
 };
-// Brings history up to date.
+// Brings history up to date. Only the daemon's own user waits for more than a moment for the records of others.
 struct Publish {
   BERTH_FIELDS()
 };
@@ -102,7 +102,9 @@ struct Describe {
   bool of_ended = false;
   Time since;  // For those that have ended.
   JobId after;
-  BERTH_FIELDS(job, of_ended, since, after)
+  // If any are given, other users' jobs are left out. An earlier daemon ignores this, so the caller must filter too.
+  std::vector<std::uint32_t> owners;
+  BERTH_FIELDS(job, of_ended, since, after, owners)
 };
 
 // Takes a card out of service or, with no reason, puts it back.
@@ -131,7 +133,8 @@ struct Refusal {
   BERTH_FIELDS(error.message, error.help, error.blame, error.code)
 };
 struct Done {
-  BERTH_FIELDS()
+  std::string notice;  // What the user should know all the same.
+  BERTH_FIELDS(notice)
 };
 struct Accepted {
   JobNumber number = 0;

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <poll.h>
+
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -44,6 +47,7 @@ class EventLoop {
   static Result<std::unique_ptr<EventLoop>> create();
   explicit EventLoop(Fd epoll) : epoll_(std::move(epoll)) {}
 
+  // If epoll refuses a descriptor, it is polled instead, and trouble() says so.
   Watch when_readable(int fd, Callback callback);
   Watch when_writable(int fd, Callback callback);
   Watch after(Millis delay, Callback callback);
@@ -52,6 +56,8 @@ class EventLoop {
 
   // Sleeps until something is ready or the deadline comes, and runs the callbacks of all that is ready.
   void run_once(std::optional<Instant> deadline);
+  // Why some descriptors are being polled, or an empty text.
+  [[nodiscard]] std::string trouble() const;
 
  private:
   struct Entry {
@@ -63,11 +69,15 @@ class EventLoop {
 
   Watch watch(int fd, std::uint32_t events, Callback callback);
   void remove(std::uint64_t id);
+  void call(std::uint64_t id);
+  void poll_refused();
 
   Fd epoll_;
   std::uint64_t last_id_ = 0;
   std::unordered_map<std::uint64_t, Entry> entries_;
   std::set<std::pair<Instant, std::uint64_t>> timers_;
+  std::map<std::uint64_t, pollfd> refused_;  // The watches that epoll would not take.
+  int refusal_ = 0;                          // The errno of the last of them.
 };
 
 }  // namespace berth::sys

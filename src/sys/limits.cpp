@@ -8,17 +8,26 @@
 namespace berth::sys {
 namespace {
 
-// Stored jobs hold these by position: append only.
-constexpr std::array kInheritedLimits = {RLIMIT_NOFILE, RLIMIT_STACK, RLIMIT_CORE, RLIMIT_MEMLOCK, RLIMIT_AS,
-                                         RLIMIT_DATA,   RLIMIT_FSIZE, RLIMIT_CPU,  RLIMIT_NPROC};
+// It is far above any limit that somebody would mean, and below RLIM_INFINITY.
+rlim_t limit_for_mark(std::uint64_t mark) {
+  constexpr std::uint64_t kTopBit = std::uint64_t{1} << 61U;
+  return kTopBit | (mark % kTopBit);
+}
+
+void set_soft_lock_limit(rlim_t wanted) {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_LOCKS, &limit);
+  limit.rlim_cur = std::min(wanted, limit.rlim_max);
+  ::setrlimit(RLIMIT_LOCKS, &limit);
+}
 
 }  // namespace
 
 std::vector<std::uint64_t> soft_limits() {
   std::vector<std::uint64_t> limits;
-  for (const auto resource : kInheritedLimits) {
+  for (const InheritedLimit& which : kInheritedLimits) {
     rlimit limit{};
-    ::getrlimit(resource, &limit);
+    ::getrlimit(which.resource, &limit);
     limits.push_back(limit.rlim_cur);
   }
   return limits;
@@ -27,9 +36,9 @@ std::vector<std::uint64_t> soft_limits() {
 void apply_soft_limits(const std::vector<std::uint64_t>& limits) {
   for (std::size_t i = 0; i < std::min(limits.size(), kInheritedLimits.size()); ++i) {
     rlimit limit{};
-    if (::getrlimit(kInheritedLimits.at(i), &limit) != 0 || limit.rlim_cur == limits[i]) continue;
+    if (::getrlimit(kInheritedLimits.at(i).resource, &limit) != 0 || limit.rlim_cur == limits[i]) continue;
     limit.rlim_cur = std::min<rlim_t>(limits[i], limit.rlim_max);
-    ::setrlimit(kInheritedLimits.at(i), &limit);
+    ::setrlimit(kInheritedLimits.at(i).resource, &limit);
   }
 }
 
@@ -41,6 +50,15 @@ std::uint64_t lift_soft_limits() {
     ::setrlimit(resource, &limit);
   }
   return limit.rlim_cur;
+}
+
+void set_family_mark(std::uint64_t mark) { set_soft_lock_limit(limit_for_mark(mark)); }
+
+void clear_family_mark() { set_soft_lock_limit(RLIM_INFINITY); }
+
+bool has_family_mark(pid_t pid, std::uint64_t mark) {
+  rlimit limit{};
+  return ::prlimit(pid, RLIMIT_LOCKS, nullptr, &limit) == 0 && limit.rlim_cur == limit_for_mark(mark);
 }
 
 }  // namespace berth::sys

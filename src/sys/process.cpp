@@ -72,6 +72,17 @@ std::vector<pid_t> descendants_of(pid_t ancestor) {
   return family;
 }
 
+bool can_list_children() { return exists("/proc/thread-self/children"); }
+
+bool descends_from(pid_t pid, pid_t ancestor) {
+  constexpr int kDeepest = 1000;
+  for (int depth = 0; pid > 1 && depth < kDeepest; ++depth) {
+    pid = inspect(pid).value_or(ProcessInfo()).parent;
+    if (pid == ancestor) return ancestor > 0;
+  }
+  return false;
+}
+
 Strings arguments_of(pid_t pid) { return read_list(pid, "cmdline"); }
 
 Strings environment_of(pid_t pid) { return read_list(pid, "environ"); }

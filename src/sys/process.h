@@ -42,6 +42,9 @@ bool is_running(const ProcessId& id);
 std::vector<ProcessInfo> all_processes();
 // Unlike all_processes(), it costs nothing for the rest of the machine. It may miss one whose parent is just ending.
 std::vector<pid_t> descendants_of(pid_t ancestor);
+// Whether the kernel lists children in /proc, which descendants_of() needs.
+bool can_list_children();
+bool descends_from(pid_t pid, pid_t ancestor);
 Strings arguments_of(pid_t pid);
 Strings environment_of(pid_t pid);
 

@@ -93,6 +93,14 @@ Result<> Database::script(const char* sql) {
 }
 
 Result<> Database::run(const std::string& sql, const SqlValues& values, const RowHandler& each_row) {
+  return run_while(sql, values, [&](const Row& row) {
+    if (each_row) each_row(row);
+    return true;
+  });
+}
+
+Result<> Database::run_while(const std::string& sql, const SqlValues& values,
+                             const std::function<bool(const Row&)>& each_row) {
   auto& cached = statements_[sql];
   if (!cached) {
     sqlite3_stmt* prepared = nullptr;
@@ -108,11 +116,9 @@ Result<> Database::run(const std::string& sql, const SqlValues& values, const Ro
     if (std::visit(Binder{.statement = statement, .position = ++position}, value) != SQLITE_OK) return last_error();
   }
   int status = ::sqlite3_step(statement);
-  for (; status == SQLITE_ROW; status = ::sqlite3_step(statement)) {
-    if (each_row) each_row(Row(statement));
-  }
+  while (status == SQLITE_ROW && each_row(Row(statement))) status = ::sqlite3_step(statement);
   Result<> result;
-  if (status != SQLITE_DONE) result = last_error();
+  if (status != SQLITE_DONE && status != SQLITE_ROW) result = last_error();
   ::sqlite3_reset(statement);
   return result;
 }
@@ -133,6 +139,14 @@ Result<> Database::transaction(const std::function<Result<>()>& body) {
 
 void Database::roll_back() {
   if (::sqlite3_get_autocommit(connection_.get()) == 0) static_cast<void>(run("ROLLBACK"));
+}
+
+void Database::checkpoint_by_hand() {
+  const auto note_pages = [](void* place, sqlite3* /*connection*/, const char* /*name*/, int pages) {
+    *static_cast<int*>(place) = pages;
+    return SQLITE_OK;
+  };
+  ::sqlite3_wal_hook(connection_.get(), note_pages, log_pages_.get());
 }
 
 std::int64_t Database::changed_rows() const { return ::sqlite3_changes(connection_.get()); }

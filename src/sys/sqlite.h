@@ -62,11 +62,16 @@ class Database {
   // Any number of statements, without parameters.
   Result<> script(const char* sql);
   Result<> run(const std::string& sql, const SqlValues& values = {}, const RowHandler& each_row = {});
+  // The same as run(), but it stops once the handler returns false.
+  Result<> run_while(const std::string& sql, const SqlValues& values, const std::function<bool(const Row&)>& each_row);
   // The first column of the last row; nothing if there is no row or it is NULL.
   Result<std::optional<std::int64_t>> integer(const std::string& sql, const SqlValues& values = {});
   // Commits if `body` succeeds, and rolls back otherwise.
   Result<> transaction(const std::function<Result<>()>& body);
   void roll_back();
+  // Turns SQLite's own checkpoints off. log_pages() then says how long the write-ahead log was at the last commit.
+  void checkpoint_by_hand();
+  [[nodiscard]] int log_pages() const { return *log_pages_; }
 
   [[nodiscard]] std::int64_t changed_rows() const;
   [[nodiscard]] std::int64_t last_row_id() const;
@@ -82,6 +87,7 @@ class Database {
   [[nodiscard]] Failure last_error() const;
 
   std::string path_;
+  std::unique_ptr<int> log_pages_ = std::make_unique<int>();  // SQLite points to it.
   std::unique_ptr<sqlite3, Close> connection_;
   std::unordered_map<std::string, std::unique_ptr<sqlite3_stmt, Close>> statements_;
 };

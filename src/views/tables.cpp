@@ -113,40 +113,44 @@ Table gpu_table(const std::vector<GpuStatus>& cards) {
   return table;
 }
 
+void add_row(Table& table, const QueueEntry& entry, Time now) {
+  std::string id = to_string(entry.id);
+  if (!entry.tasks.empty()) id += fmt::format("_[{}]", shorten(to_string(entry.tasks), kWidestName));
+  table.add({{id},
+             {entry.user},
+             {shorten(entry.name, kWidestName)},
+             state_cell(entry.state),
+             {entry.started ? format_duration(now - *entry.started) : ""},
+             {entry.time_limit ? format_duration(*entry.time_limit) : ""},
+             {fmt::format("{}{}{}", entry.gpu_type, entry.gpu_type.empty() ? "" : ":", entry.gpu_count)},
+             {entry.reason.empty()
+                  ? cards_cell(entry.gpus, "")
+                  : entry.reason + (entry.expected_start ? ", until " + format_local(*entry.expected_start) : "")}});
+}
+
 Table queue_table(const std::vector<QueueEntry>& entries, Time now) {
   Table table({"JOB", "USER", "NAME", "STATE", "TIME", "LIMIT", "GPUS", "CARDS OR REASON"});
-  for (const QueueEntry& entry : entries) {
-    std::string id = to_string(entry.id);
-    if (!entry.tasks.empty()) id += fmt::format("_[{}]", shorten(to_string(entry.tasks), kWidestName));
-    table.add({{id},
-               {entry.user},
-               {shorten(entry.name, kWidestName)},
-               state_cell(entry.state),
-               {entry.started ? format_duration(now - *entry.started) : ""},
-               {entry.time_limit ? format_duration(*entry.time_limit) : ""},
-               {fmt::format("{}{}{}", entry.gpu_type, entry.gpu_type.empty() ? "" : ":", entry.gpu_count)},
-               {entry.reason.empty()
-                    ? cards_cell(entry.gpus, "")
-                    : entry.reason + (entry.expected_start ? ", until " + format_local(*entry.expected_start) : "")}});
-  }
+  for (const QueueEntry& entry : entries) add_row(table, entry, now);
   return table;
+}
+
+void add_row(Table& table, const Record& record, Time now) {
+  table.add(
+      {{record.attempt == 0 ? record.job : fmt::format("{} ({})", record.job, record.attempt)},
+       {record.user},
+       {shorten(record.name, kWidestName)},
+       state_cell(record.outcome.state),
+       {number(record.outcome.exit_code)},
+       {local_time(record.started)},
+       {elapsed(record, now)},
+       {host_of(record)},
+       {cards_cell(record.gpus, host_of(record)) +
+        (record.faults.empty() ? "" : " [" + label_of(std::ranges::max(record.faults, {}, &Fault::cause)) + "]")}});
 }
 
 Table history_table(const std::vector<Record>& records, Time now) {
   Table table({"JOB", "USER", "NAME", "STATE", "EXIT", "START", "TIME", "HOST", "CARDS"});
-  for (const Record& record : records) {
-    table.add(
-        {{record.attempt == 0 ? record.job : fmt::format("{} ({})", record.job, record.attempt)},
-         {record.user},
-         {shorten(record.name, kWidestName)},
-         state_cell(record.outcome.state),
-         {number(record.outcome.exit_code)},
-         {local_time(record.started)},
-         {elapsed(record, now)},
-         {host_of(record)},
-         {cards_cell(record.gpus, host_of(record)) +
-          (record.faults.empty() ? "" : " [" + label_of(std::ranges::max(record.faults, {}, &Fault::cause)) + "]")}});
-  }
+  for (const Record& record : records) add_row(table, record, now);
   return table;
 }
 

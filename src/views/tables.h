@@ -21,6 +21,9 @@ Table gpu_table(const std::vector<GpuStatus>& cards);
 Table queue_table(const std::vector<QueueEntry>& entries, Time now);
 // A row for each attempt.
 Table history_table(const std::vector<Record>& records, Time now);
+// These add to one of those two tables.
+void add_row(Table& table, const QueueEntry& entry, Time now);
+void add_row(Table& table, const Record& record, Time now);
 // The gravest first, and each sort once.
 Strings faults_in_words(const Record& record);
 // One attempt in full, with every numbering of its cards.

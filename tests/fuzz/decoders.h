@@ -10,11 +10,13 @@
 #include "formats/kernel_log.h"
 #include "formats/slurm/slurmd_log.h"
 #include "health/suspects.h"
+#include "model/record_join.h"
 #include "output/record_csv.h"
 #include "output/record_json.h"
 #include "queue/attempt_file.h"
 #include "queue/daemon/store.h"
 #include "queue/protocol.h"
+#include "stored_call.h"
 #include "views/health.h"
 #include "views/tables.h"
 
@@ -30,11 +32,8 @@ bool is_stable(std::string_view bytes) {
 }
 
 inline bool wire_survives(std::string_view bytes) {
-  const queue::Call call = decode<queue::Call>(bytes).value_or(queue::Call());
-  const auto* const submission = std::get_if<queue::Submit>(&call.body);
-  const bool has_array =
-      submission != nullptr && validate(submission->request, submission->work) && submission->request.array;
-  if (has_array && expand(submission->request.array.value_or(Array()).ranges).size() > kMostArrayTasks) return false;
+  if (const std::optional<queue::Call> call = decode<queue::Call>(bytes); call && !stored_call_survives(*call))
+    return false;
   static_cast<void>(queue::parse_attempt(bytes));
   return is_stable<queue::Call>(bytes) && is_stable<queue::Reply>(bytes) && is_stable<queue::Job>(bytes) &&
          is_stable<queue::StoredTask>(bytes);

@@ -73,15 +73,21 @@ class LocalEngine final : public Engine {
 
   Result<QueueListing> queue(const std::string& user, std::optional<std::size_t> most_waiting) override {
     QueueListing listing;
-    queue::ListQueue call{.most = static_cast<std::uint32_t>(most_waiting.value_or(UINT32_MAX)), .user = user};
-    do {
-      auto page = TRY(client_.call<queue::QueuePage>(call));
-      if (call.after == 0) tell_all(page.warnings);
-      std::ranges::move(page.entries, std::back_inserter(listing.entries));
-      call.after = page.next;
-    } while (call.after != 0 && !most_waiting);
-    listing.cut_short = call.after != 0;
+    const auto keep = [&](const QueueEntry& entry) { listing.entries.push_back(entry); };
+    if (most_waiting) {
+      listing.cut_short = TRY(read_page({.most = static_cast<std::uint32_t>(*most_waiting), .user = user}, keep)) != 0;
+    } else {
+      TRY(each_in_queue(user, keep));
+    }
     return listing;
+  }
+
+  Result<> each_in_queue(const std::string& user, const std::function<void(const QueueEntry&)>& each) override {
+    queue::ListQueue call{.most = UINT32_MAX, .user = user};
+    do {
+      call.after = TRY(read_page(call, each));
+    } while (call.after != 0);
+    return {};
   }
 
   Result<std::vector<GpuStatus>> gpus() override {
@@ -124,7 +130,9 @@ class LocalEngine final : public Engine {
   }
 
   Result<> flush_history() override {
-    if (has_queue()) TRY(client_.call<queue::Done>(queue::Publish()));
+    if (!has_queue()) return {};
+    const auto done = TRY(client_.call<queue::Done>(queue::Publish()));
+    if (!done.notice.empty()) sys::tell(done.notice);
     return {};
   }
 
@@ -137,6 +145,14 @@ class LocalEngine final : public Engine {
   [[nodiscard]] const queue::Home& home() const { return client_.home(); }
   // Merely looking should not create a queue and leave a daemon behind.
   [[nodiscard]] bool has_queue() const { return sys::exists(home().queue_file()) || sys::exists(home().socket()); }
+
+  // Returns the `after` of the next page, or 0 if this was the last.
+  Result<JobNumber> read_page(const queue::ListQueue& call, const std::function<void(const QueueEntry&)>& each) {
+    const auto page = TRY(client_.call<queue::QueuePage>(call));
+    if (call.after == 0) tell_all(page.warnings);
+    for (const QueueEntry& entry : page.entries) each(entry);
+    return page.next;
+  }
 
   Result<> await(const std::vector<JobId>& jobs, Tally& total) {
     client_.be_patient();

@@ -5,6 +5,7 @@
 #include "engines/sge/accounting.h"
 #include "engines/sge/options.h"
 #include "engines/sge/reports.h"
+#include "model/record_join.h"
 #include "sys/environment.h"
 #include "sys/host.h"
 #include "sys/spawn.h"

@@ -10,6 +10,7 @@
 #include "engines/sge/options.h"
 #include "engines/sge/qconf.h"
 #include "formats/sge/load_values.h"
+#include "model/record_join.h"
 #include "sys/files.h"
 
 namespace berth::engines::sge {

@@ -5,6 +5,7 @@
 #include "check/this_host.h"
 #include "engines/slurm/accounting.h"
 #include "engines/slurm/late_evidence.h"
+#include "model/record_join.h"
 
 namespace berth::engines::slurm {
 namespace {

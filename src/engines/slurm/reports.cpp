@@ -12,6 +12,7 @@
 #include "formats/file_pattern.h"
 #include "formats/slurm/gres.h"
 #include "formats/slurm/listing.h"
+#include "model/record_join.h"
 #include "sys/files.h"
 #include "sys/host.h"
 

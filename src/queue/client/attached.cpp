@@ -15,9 +15,9 @@ namespace {
 constexpr int kTimeoutExitCode = 124;
 
 // The running job, as its command sees it.
-class Escort {
+class AttachedJob {
  public:
-  Escort(Channel& supervisor, sys::Fd master) : supervisor_(supervisor) {
+  AttachedJob(Channel& supervisor, sys::Fd master) : supervisor_(supervisor) {
     if (master) relay_.emplace(std::move(master));
   }
 
@@ -109,10 +109,10 @@ Result<int> stay_with_job(Client& client, sys::Fd master, const Narrator& narrat
     const auto* const started = std::get_if<Started>(&reply);
     if (started == nullptr) continue;
     narrator.started(number, *started, has_waited);
-    std::optional<Escort> escort(std::in_place, client.channel(), std::exchange(master, {}));
-    const std::optional<Outcome> outcome = TRY(escort->follow());
-    const bool interrupted = escort->was_interrupted();
-    escort.reset();  // Gives the terminal back.
+    std::optional<AttachedJob> attached_job(std::in_place, client.channel(), std::exchange(master, {}));
+    const std::optional<Outcome> outcome = TRY(attached_job->follow());
+    const bool interrupted = attached_job->was_interrupted();
+    attached_job.reset();  // Gives the terminal back.
     if (outcome) return conclude(number, *outcome, interrupted, narrator);
     sys::reset_signals();  // The daemon will say what became of it.
   }

@@ -3,10 +3,13 @@
 #include <cerrno>
 
 #include "queue/order.h"
+#include "sys/constraints.h"
 #include "sys/environment.h"
 #include "sys/files.h"
+#include "sys/process_handle.h"
 #include "sys/sockets.h"
 #include "sys/spawn.h"
+#include "sys/users.h"
 #include "sys/waiting.h"
 
 namespace berth::queue {
@@ -76,10 +79,33 @@ Result<> Client::connect() {
   }
 }
 
+// A daemon that some command started passes that command's nice value and hard limits on to every job, and cannot shed
+// them. A command that is freer in every way therefore starts a new one, which disturbs no job.
+Result<> Client::replace_constrained_daemon() {
+  // Root's daemon may serve other users, who have not asked for this. It tells root of such limits instead.
+  if (sys::is_root() || !home_.is_mine()) return {};
+  constexpr int kMostTries = 3;  // A command that is waiting may be quicker to start the next daemon.
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    if (!channel_.socket()) TRY(connect());
+    const sys::Peer daemon = TRY(sys::peer_of(channel_.socket()));
+    if (daemon.credentials.uid != ::geteuid() || sys::constraints_beyond(daemon.pid, 0).empty()) break;
+    const Result<sys::ProcessHandle> process = sys::ProcessHandle::open(daemon.pid);
+    const Strings started_as = sys::arguments_of(daemon.pid);
+    // The limits of a daemon that `berth serve` started were chosen.
+    if (!process || started_as != Strings{"berth", kDaemonVerb, home_.folder()} || !sys::is_as_free_as(0, daemon.pid))
+      break;
+    channel_ = Channel();
+    process->send_signal(SIGTERM);
+    process->wait(sys::deadline_in(Seconds(60)));
+  }
+  return {};
+}
+
 Result<> Client::ask(Body body, std::vector<int> descriptors) {
   call_ = {.body = std::move(body), .simulate = simulation_setting()};
   descriptors_ = std::move(descriptors);
   breaks_ = 0;
+  if (std::holds_alternative<Submit>(call_.body)) TRY(replace_constrained_daemon());
   return send();
 }
 

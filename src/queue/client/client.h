@@ -51,6 +51,7 @@ class Client {
  private:
   Result<> send();
   Result<> connect();
+  Result<> replace_constrained_daemon();
   [[nodiscard]] Result<> start_daemon() const;
 
   Home home_;

@@ -12,7 +12,7 @@ void Allowance::charge(uid_t user, sys::Instant began) {
 }
 
 Millis Allowance::delay_for(uid_t user) const {
-  constexpr Millis kCredit{1000};
+  constexpr Millis kCredit{400};
   // Many waiting calls must not each wake the daemon all the time.
   constexpr Millis kShortestDelay{50};
   const auto found = paid_off_.find(user);

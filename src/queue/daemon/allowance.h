@@ -10,7 +10,7 @@
 namespace berth::queue {
 
 // The daemon has one thread, so a user whose calls are costly could keep it from everyone else. Each user's calls may
-// take a quarter of its time, after a first quarter of a second. The daemon's own user has no limit.
+// take a quarter of its time, after a first tenth of a second. The daemon's own user has no limit.
 class Allowance {
  public:
   // For the time since `began`.

@@ -2,10 +2,10 @@
 
 namespace berth::queue {
 
-void Attachments::add(JobNumber job, SessionId session, std::vector<sys::Fd> streams) {
+void Attachments::add(JobNumber job, SessionId session, sys::ForeignSocket parked_streams) {
   disconnect(job);
   expected_.erase(job);
-  connected_[job] = {.session = session, .streams = std::move(streams)};
+  connected_[job] = {.session = session, .parked_streams = std::move(parked_streams)};
   jobs_[session] = job;
   state_.ledger.set_connected(job, true);
 }
@@ -31,10 +31,11 @@ void Attachments::cancel_abandoned() {
     state_.ledger.feed_waiting({.number = job}, lifecycle::event::Withdrawn{lifecycle::client_gone()});
 }
 
-std::vector<sys::Fd> Attachments::hand_over(JobNumber job) {
+std::vector<sys::ForeignSocket> Attachments::hand_over(JobNumber job) {
   Connected& connected = connected_.at(job);
-  std::vector<sys::Fd> descriptors = std::move(connected.streams);
-  descriptors.insert(descriptors.begin(), server_.release(connected.session));
+  std::vector<sys::ForeignSocket> descriptors;
+  descriptors.push_back(server_.release(connected.session));
+  descriptors.push_back(std::move(connected.parked_streams));
   disconnect(job);
   return descriptors;
 }

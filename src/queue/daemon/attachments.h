@@ -13,6 +13,7 @@
 #include "queue/daemon/state.h"
 #include "sys/event_loop.h"
 #include "sys/fd.h"
+#include "sys/foreign_fd.h"
 #include "sys/process_handle.h"
 
 namespace berth::queue {
@@ -21,19 +22,21 @@ class Attachments {
  public:
   Attachments(State& state, Server& server) : state_(state), server_(server) {}
 
-  void add(JobNumber job, SessionId session, std::vector<sys::Fd> streams);
+  void add(JobNumber job, SessionId session, sys::ForeignSocket parked_streams);
+  // A connection goes to its job's supervisor, so it can serve only one job.
+  [[nodiscard]] bool has_job(SessionId session) const { return jobs_.contains(session); }
   void hung_up(SessionId session);
   // Cancels the jobs whose commands have gone. It is repeated until a commit has made it last.
   void cancel_abandoned();
-  // For the supervisor: the connection, then the three streams.
-  std::vector<sys::Fd> hand_over(JobNumber job);
+  // For the supervisor: the connection, then the parked streams.
+  std::vector<sys::ForeignSocket> hand_over(JobNumber job);
   // After a commit that changed the job.
   void review(JobNumber job);
 
  private:
   struct Connected {
     SessionId session = 0;
-    std::vector<sys::Fd> streams;
+    sys::ForeignSocket parked_streams;
   };
   struct Expected {
     std::optional<sys::ProcessHandle> process;

@@ -1,6 +1,7 @@
 #include "queue/daemon/commands.h"
 
 #include "queue/daemon/reports.h"
+#include "queue/daemon/validation.h"
 #include "sys/files.h"
 
 namespace berth::queue {
@@ -53,64 +54,13 @@ Result<> check_limits(const UserPolicy& policy, const JobRequest& request) {
   return {};
 }
 
-Result<std::vector<Dependency>> dependencies_of(State& state, const Caller& caller, const Request& request) {
+Result<std::vector<Dependency>> dependencies_of(State& state, const Request& request) {
   std::vector<Dependency> after = request.after;
   for (Dependency& dependency : after) {
     dependency.job = TRY(resolve(state, dependency.job));
     TRY(in_context("cannot depend on that", owner_of(state, dependency.job)));
   }
-  if (!request.singleton) return after;
-  for (const auto& [number, live] : state.ledger.jobs()) {
-    if (live.job.uid == caller.uid() && live.job.request.name == request.name)
-      after.push_back({.kind = Dependency::Kind::kAny, .job = {.number = number}});
-  }
-  if (after.size() > kMostDependencies) return fail("more than {} earlier jobs have this name", kMostDependencies);
   return after;
-}
-
-Result<std::uint64_t> requeue(State& state, const Caller& caller, const JobId& id) {
-  if (!state.ledger.is_live(id)) return fail("job {} has ended, and its script is no longer kept", to_string(id));
-  const Job& job = state.ledger.job_of(id);
-  if (job.client) return fail("job {} cannot be requeued: it runs attached", to_string(id));
-  if (job.request.requeue == Requeue::kNever)
-    return fail("job {} cannot be requeued: it has --no-requeue", to_string(id));
-  return state.dispatcher.requeue(id, state.name_of(caller.uid()));
-}
-
-Result<std::uint64_t> send_signal(State& state, const Change& call, const JobId& id) {
-  if (!state.ledger.is_live(id)) return fail("job {} has ended", to_string(id));
-  if (call.signal < 1 || call.signal > 64) return bad_input("{} is not a signal", call.signal);
-  const std::vector<JobId> tasks = state.ledger.running_under(id);
-  for (const JobId& task : tasks) TRY(state.supervisors.signal(task, call.signal, call.scope));
-  return tasks.size();
-}
-
-Result<std::uint64_t> hold(State& state, const JobId& id) {
-  if (state.ledger.is_waiting(id)) return state.ledger.feed_waiting(id, lifecycle::event::Held());
-  return fail("job {} cannot be held: it {}", to_string(id),
-              state.ledger.is_live(id) ? "is already running" : "has ended");
-}
-
-// Returns how many tasks it has changed.
-Result<std::uint64_t> change_one(State& state, const Caller& caller, const Change& call, const JobId& named,
-                                 Strings& notices) {
-  const JobId id = TRY(resolve(state, named));
-  const Owner owner = TRY(owner_of(state, id));
-  TRY(may_touch(state, caller, id, owner));
-  switch (call.action) {
-    case JobAction::kRequeue: return requeue(state, caller, id);
-    case JobAction::kSignal: return send_signal(state, call, id);
-    case JobAction::kHold: return hold(state, id);
-    case JobAction::kCancel:
-      if (state.ledger.is_live(id)) return state.dispatcher.cancel(id, state.name_of(caller.uid()));
-      notices.push_back(fmt::format("job {} had already ended", to_string(id)));
-      return 0;
-    case JobAction::kRelease:
-      if (state.ledger.is_waiting(id)) return state.ledger.feed_waiting(id, lifecycle::event::Released());
-      notices.push_back(fmt::format("job {} was not held", to_string(id)));
-      return 0;
-  }
-  return bad_input("this daemon does not know that action");
 }
 
 }  // namespace
@@ -124,7 +74,8 @@ Result<JobRequest> admit(State& state, const Caller& caller, const Request& aske
                      .begin = asked.begin,
                      .priority = asked.priority,
                      .requeue = asked.requeue,
-                     .labels = asked.labels};
+                     .labels = asked.labels,
+                     .singleton = asked.singleton};
   if (asked.exclusive) request.resources = whole_machine(asked.resources, state.cards.node());
   const UserPolicy& policy = state.settings.policy.of(state.name_of(caller.uid()));
   if (!request.time_limit) request.time_limit = policy.default_time ? policy.default_time : policy.max_time;
@@ -144,7 +95,6 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
     if (const std::optional<JobNumber> number = TRY(find_earlier_copy(state, caller, call))) return *number;
   }
   Request& request = call.request;
-  TRY(validate(request, call.work));
   const bool attached = call.attachment != Attachment::kNone;
   if (attached && request.array) return bad_input("an array cannot run attached").help("use `berth submit --array`");
   if (attached && request.begin)
@@ -163,20 +113,23 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
           .submitted = state.clock.now(),
           .request = std::move(admitted),
           .numbers_tasks = request.array && call.work.slurm_variables};
-  job.after = TRY(dependencies_of(state, caller, request));
+  job.after = TRY(dependencies_of(state, request));
   if (attached) {
     job.client = sys::identify(caller.peer.pid);
     job.client_boot = state.boot;
   }
   const std::string folder =
       request.folder.empty() ? call.work.submit_folder : sys::resolve_path(call.work.submit_folder, request.folder);
-  const std::string payload = encode(Payload{.owner = caller.peer.credentials,
-                                             .work = std::move(call.work),
-                                             .streams = std::move(request.streams),
-                                             .folder = folder,
-                                             .cpus_per_task = request.cpus_per_task,
-                                             .attachment = call.attachment,
-                                             .warning = request.warning});
+  const Payload unpacked{.owner = caller.peer.credentials,
+                         .work = std::move(call.work),
+                         .streams = std::move(request.streams),
+                         .folder = folder,
+                         .cpus_per_task = request.cpus_per_task,
+                         .attachment = call.attachment,
+                         .warning = request.warning};
+  job.number = state.ledger.last_number() + 1;  // The length of a file's name can depend on it.
+  TRY(validate_payload(job, unpacked));
+  const std::string payload = encode(unpacked);
   // The payload stays on disk. The rest is in memory, which is scarcer, and there a dependency takes several tree
   // nodes.
   job.footprint = payload.size() + (8 * encode(job).size()) + (kKiB * job.after.size());
@@ -186,31 +139,6 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
         .help("an array keeps its script and environment only once");
   }
   return state.ledger.add(std::move(job), payload, {.is_held = request.hold});
-}
-
-Changed change(State& state, const Caller& caller, const Change& call) {
-  constexpr std::size_t kMostRemarks = 100;
-  state.dispatcher.take_reports();
-  std::vector<JobId> ids = call.jobs;
-  for (auto at = state.ledger.jobs().begin(); call.all_mine && at != state.ledger.jobs().end(); ++at) {
-    const JobId id{.number = at->first};
-    if (at->second.job.uid == caller.uid() && (call.action == JobAction::kCancel || state.ledger.is_waiting(id)))
-      ids.push_back(id);
-  }
-  Changed changed;
-  for (const JobId& id : ids) {
-    const Result<std::uint64_t> result = change_one(state, caller, call, id, changed.notices);
-    changed.tasks += result.value_or(0);
-    if (!result && changed.refusals.size() < kMostRemarks) changed.refusals.push_back({result.error()});
-    if (changed.notices.size() > kMostRemarks) changed.notices.pop_back();
-  }
-  return changed;
-}
-
-Result<> forget(State& state, const Caller& caller, const Forget& call) {
-  if (caller.uid() != ::geteuid()) return fail("only {} may prune this queue", state.name_of(::geteuid()));
-  state.store.forget(call.before, state.ledger.last_number());
-  return {};
 }
 
 Result<> set_drained(State& state, const Caller& caller, const SetDrained& call) {

@@ -16,9 +16,6 @@ Result<JobRequest> admit(State& state, const Caller& caller, const Request& aske
 
 // The job's number: a new one, or the one that an earlier copy of this call was given.
 Result<JobNumber> submit(State& state, const Caller& caller, Submit call);
-Changed change(State& state, const Caller& caller, const Change& call);
-Result<> forget(State& state, const Caller& caller, const Forget& call);
-
 Result<> set_drained(State& state, const Caller& caller, const SetDrained& call);
 
 }  // namespace berth::queue

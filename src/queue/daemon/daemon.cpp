@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <variant>
 
+#include "queue/daemon/changes.h"
 #include "queue/daemon/commands.h"
 #include "queue/daemon/reports.h"
+#include "queue/daemon/validation.h"
 #include "sys/terminal.h"
 
 namespace berth::queue {
@@ -26,13 +28,8 @@ bool needs_poll(const Call& call) {
   return std::holds_alternative<ListGpus>(call.body) || (question != nullptr && question->resources.gpus > 0);
 }
 
-Result<> check_size(const Call& call) {
-  const auto* const change = std::get_if<Change>(&call.body);
-  const auto* const check = std::get_if<CheckJobs>(&call.body);
-  if ((change == nullptr || change->jobs.size() <= kMostArrayTasks) &&
-      (check == nullptr || check->jobs.size() <= kMostArrayTasks))
-    return {};
-  return fail("one command may name up to {} jobs", kMostArrayTasks).help("an array's id stands for all of its tasks");
+bool changes_queue(const Call& call) {
+  return std::visit([]<class Body>(const Body&) { return kIsOneOf<Body, Submit, Change, Forget>; }, call.body);
 }
 
 Result<> check_simulation(const State& state, const Call& call) {
@@ -44,27 +41,41 @@ Result<> check_simulation(const State& state, const Call& call) {
 
 }  // namespace
 
-Daemon::Daemon(State& state, sys::Fd listener, std::uint64_t descriptor_limit)
+Daemon::Daemon(State& state, sys::Fd listener, sys::Fd lock, std::uint64_t descriptor_limit)
     : state_(state),
       server_(state.loop, std::move(listener), descriptor_limit,
               {.called =
-                   [this](const Caller& caller, Call call, std::vector<sys::Fd> descriptors) {
-                     handle_call(caller, std::move(call), std::move(descriptors));
+                   [this](const Caller& caller, Call call, sys::ForeignSocket parked_streams) {
+                     handle_call(caller, std::move(call), std::move(parked_streams));
                    },
-               .hung_up = [this](SessionId session) { handle_hang_up(session); }}) {
+               .hung_up = [this](SessionId session) { handle_hang_up(session); }}),
+      guard_(state, server_, std::move(lock)) {
   state_.runner.set_client_hand_over([this](JobNumber job) { return attachments_.hand_over(job); });
 }
 
-void Daemon::handle_call(const Caller& caller, Call call, std::vector<sys::Fd> descriptors) {
-  if (const Result<> matches = check_simulation(state_, call).and_then([&] { return check_size(call); }); !matches) {
-    server_.reply(caller.session, Refusal{matches.error()});
+Result<> Daemon::check_call(const Call& call) {
+  TRY(check_simulation(state_, call));
+  TRY(validate_call(call));
+  guard_.check(std::holds_alternative<GetStatus>(call.body) ? HomeGuard::Urgency::kEverything
+                                                            : HomeGuard::Urgency::kNow);
+  if (changes_queue(call) && !guard_.store_is_safe()) return Failure({.message = state_.store_trouble});
+  return {};
+}
+
+void Daemon::handle_call(const Caller& caller, Call call, sys::ForeignSocket parked_streams) {
+  const Result<> checked = check_call(call);
+  // The command sees its connection close, and asks the next daemon.
+  if (has_lost_home()) return;
+  if (!checked) {
+    server_.reply(caller.session, Refusal{checked.error()});
   } else if (auto* const submission = std::get_if<Submit>(&call.body)) {
-    handle_submit(caller, std::move(*submission), std::move(descriptors));
-  } else if (const auto* const alteration = std::get_if<Change>(&call.body)) {
-    pending_.push_back({.session = caller.session, .reply = change(state_, caller, *alteration)});
+    handle_submit(caller, std::move(*submission), std::move(parked_streams));
+  } else if (auto* const alteration = std::get_if<Change>(&call.body)) {
+    handle_sliced(caller, begin_call(state_, caller, std::move(*alteration)));
   } else if (const auto* const pruning = std::get_if<Forget>(&call.body)) {
-    pending_.push_back(
-        {.session = caller.session, .reply = as_reply(forget(state_, caller, *pruning).map([] { return Done(); }))});
+    handle_sliced(caller, begin_call(state_, caller, *pruning));
+  } else if (auto* const checking = std::get_if<CheckJobs>(&call.body)) {
+    handle_sliced(caller, begin_call(state_, caller, std::move(*checking)));
   } else if (const auto* const draining = std::get_if<SetDrained>(&call.body)) {
     server_.reply(caller.session, as_reply(set_drained(state_, caller, *draining).map([] { return Done(); })));
   } else {
@@ -73,16 +84,23 @@ void Daemon::handle_call(const Caller& caller, Call call, std::vector<sys::Fd> d
   }
 }
 
-void Daemon::handle_submit(const Caller& caller, Submit call, std::vector<sys::Fd> descriptors) {
+void Daemon::handle_sliced(const Caller& caller, SlicedCall call) {
+  if (std::optional<Reply> reply = sliced_calls_.begin(caller, std::move(call)))
+    pending_.push_back({.session = caller.session, .reply = *std::move(reply)});
+}
+
+void Daemon::handle_submit(const Caller& caller, Submit call, sys::ForeignSocket parked_streams) {
   const bool attached = call.attachment != Attachment::kNone;
   const Resources asked = call.request.resources;
-  if (attached && descriptors.size() != 3)
+  if (attached && !parked_streams)
     return server_.reply(caller.session, Refusal{fail("an attached job needs its three streams").error()});
+  if (attached && attachments_.has_job(caller.session))
+    return server_.reply(caller.session, Refusal{fail("one connection can have only one attached job").error()});
   const Result<JobNumber> number = submit(state_, caller, std::move(call));
   if (!number) return server_.reply(caller.session, Refusal{number.error()});
-  if (attached) attachments_.add(*number, caller.session, std::move(descriptors));
+  if (attached) attachments_.add(*number, caller.session, std::move(parked_streams));
   pending_.push_back(
-      {.session = caller.session, .reply = Accepted{.number = *number}, .user = caller.uid(), .asked = asked});
+      {.session = caller.session, .reply = Accepted{.number = *number}, .caller = caller, .asked = asked});
 }
 
 void Daemon::handle_hang_up(SessionId session) {
@@ -96,7 +114,8 @@ void Daemon::handle_hang_up(SessionId session) {
 // its attempt file meanwhile.
 bool Daemon::can_put_off_endings() {
   const auto has_none = [](const auto& entry) { return entry.second == 0; };
-  const bool nobody_waits = pending_.empty() && questions_.empty() && awaiting_.empty() &&
+  const bool nobody_waits = pending_.empty() && questions_.empty() && awaiting_.empty() && sliced_calls_.empty() &&
+                            state_.ledger.is_settled() &&
                             std::ranges::all_of(state_.ledger.waiting_by_user(), has_none);
   if (state_.runner.has_reports() && nobody_waits) {
     if (!endings_due_at_) endings_due_at_ = turn_began_ + kEndingsWait;
@@ -108,11 +127,14 @@ bool Daemon::can_put_off_endings() {
 
 bool Daemon::should_decide(bool is_last) {
   // While the store refuses writes, only a caller's change is worth trying before the back-off is over.
-  if (store_is_failing_ && state_.dispatcher.is_backing_off() && pending_.empty()) return false;
+  if (store_is_failing_ && state_.dispatcher.is_backing_off() && pending_.empty() && sliced_calls_.empty())
+    return false;
   return is_last || !can_put_off_endings();
 }
 
 void Daemon::decide() {
+  for (SlicedCalls::Finished& call : sliced_calls_.go_on())
+    pending_.push_back({.session = call.session, .reply = std::move(call.reply)});
   state_.health.poll(state_.ledger.gpu_jobs() > 0);
   state_.use.take_in_poll();
   state_.dispatcher.collect();
@@ -127,34 +149,46 @@ void Daemon::decide() {
 Result<> Daemon::commit() {
   const Result<> committed = state_.dispatcher.commit();
   store_is_failing_ = !committed;
-  if (committed) return {};
+  // If the file went just before the commit, the queue is written out again from the ledger before anyone is answered.
+  if (!guard_.store_is_safe()) guard_.check(HomeGuard::Urgency::kNow);
+  if (committed || has_lost_home()) return {};
+  for (const SessionId session : sliced_calls_.abandon()) pending_.push_back({.session = session});
   for (PendingReply& pending : pending_) pending.reply = Refusal{committed.error()};
   return state_.dispatcher.reload();
 }
 
 Result<> Daemon::finish_turn(bool is_last) {
   turn_began_ = sys::steady_now();
+  published_this_turn_.reset();
+  guard_.check(is_last || !pending_.empty() ? HomeGuard::Urgency::kNow : HomeGuard::Urgency::kCanWait);
   if (!questions_.empty()) state_.supervisors.check_adopted();
-  if (should_decide(is_last)) {
+  if (!has_lost_home() && guard_.store_is_safe() && should_decide(is_last)) {
     decide();
     TRY(commit());
   }
+  if (has_lost_home()) return {};
   log_obstacle();
-  send_pending_replies();
-  state_.dispatcher.carry_out();
-  state_.cards.unlock_all_but(state_.ledger.cards_in_use());
+  if (guard_.store_is_safe()) {
+    send_pending_replies();
+    state_.dispatcher.carry_out();
+    state_.cards.unlock_all_but(state_.ledger.cards_in_use());
+  }
   answer_questions();
-  state_.publisher.publish_if_due();
+  if (guard_.is_at_rest() && !published_this_turn_) state_.publisher.publish_if_due();
   return {};
 }
 
 std::optional<sys::Instant> Daemon::next_deadline() const {
   Deadlines all = {answer_again_at_, endings_due_at_.value_or(sys::Instant())};
-  append(all, state_.publisher.deadlines());
-  append(all, state_.health.deadlines());
-  append(all, state_.use.deadlines());
-  // A turn that puts off its decisions has a deadline of its own, and those of tasks can wait for that.
-  if (!endings_due_at_ || store_is_failing_) append(all, state_.dispatcher.deadlines());
+  append(all, guard_.deadlines());
+  if (guard_.is_at_rest()) append(all, state_.publisher.deadlines());
+  if (guard_.store_is_safe()) {
+    append(all, sliced_calls_.deadlines());
+    append(all, state_.health.deadlines());
+    append(all, state_.use.deadlines());
+    // A turn that puts off its decisions has a deadline of its own, and those of tasks can wait for that.
+    if (!endings_due_at_ || store_is_failing_) append(all, state_.dispatcher.deadlines());
+  }
   // A deadline that had passed when the last turn began was met by that turn.
   std::erase_if(all, [&](sys::Instant deadline) { return deadline < turn_began_; });
   if (all.empty()) return std::nullopt;
@@ -171,12 +205,13 @@ void Daemon::log_obstacle() {
 void Daemon::send_pending_replies() {
   for (PendingReply& pending : std::exchange(pending_, {})) {
     if (auto* const accepted = std::get_if<Accepted>(&pending.reply))
-      add_reason_and_notices(*accepted, pending.user, pending.asked);
+      add_reason_and_notices(*accepted, pending.caller, pending.asked);
     server_.reply(pending.session, pending.reply);
   }
 }
 
-void Daemon::add_reason_and_notices(Accepted& accepted, uid_t user, const Resources& asked) {
+void Daemon::add_reason_and_notices(Accepted& accepted, const Caller& caller, const Resources& asked) {
+  const uid_t user = caller.uid();
   if (const LiveJob* const live = state_.ledger.find(accepted.number)) {
     std::optional<WaitReason> reason = WaitReason::kHeld;
     if (live->held.empty()) reason = reason_for(state_, *live, Forecast(state_));
@@ -189,6 +224,9 @@ void Daemon::add_reason_and_notices(Accepted& accepted, uid_t user, const Resour
   const auto notice = [&](const std::string& text) {
     if (state_.simulate.empty() && notices_given_.emplace(user, text).second) accepted.notices.push_back(text);
   };
+  if (const std::string inherited = inherited_constraints(caller);
+      !inherited.empty() && notices_given_.emplace(user, inherited).second)
+    accepted.notices.push_back(inherited);
   if (asked.gpu_share > 0 && notices_given_.emplace(user, "gpu-share").second)
     accepted.notices.emplace_back(
         "--gpu-share is not enforced: a job that takes more is reported, and can make the others run out");
@@ -217,31 +255,53 @@ void Daemon::answer_questions() {
       questions_.push_back(std::move(question));
       continue;
     }
+    const auto* const await = std::get_if<Await>(&question.call.body);
+    if (await != nullptr && !has_happened(state_, *await)) {
+      const std::pair key(await->job.number, question.caller.session);
+      awaiting_.emplace(key, std::move(question));
+      continue;
+    }
     const sys::Instant began = sys::steady_now();
-    answer(std::move(question));
+    if (const std::optional<Reply> reply = answer(question)) {
+      server_.reply(question.caller.session, *reply);
+    } else {
+      if (await != nullptr) soonest = Millis(0);
+      questions_.push_back(std::move(question));
+    }
     server_.allowance().charge(user, began);
   }
   if (soonest < Millis::max()) answer_again_at_ = sys::deadline_in(soonest);
 }
 
-void Daemon::answer(Question question) {
-  const SessionId session = question.caller.session;
-  if (needs_poll(question.call) && state_.cards.is_polling()) {
-    questions_.push_back(std::move(question));
-  } else if (const auto* const await = std::get_if<Await>(&question.call.body)) {
-    const Result<std::optional<Tally>> tally = report(state_, question.caller, *await);
-    if (!tally) return server_.reply(session, Refusal{tally.error()});
-    if (const std::optional<Tally>& over = *tally) return server_.reply(session, *over);
-    const std::pair key(await->job.number, session);
-    awaiting_.emplace(key, std::move(question));
-  } else {
-    const auto ask = [&]<class Body>(const Body& body) {
-      if constexpr (!kIsOneOf<Body, Submit, Change, Forget, SetDrained, Await>) {
-        server_.reply(session, as_reply(report(state_, question.caller, body)));
-      }
-    };
-    std::visit(ask, question.call.body);
-  }
+std::optional<Reply> Daemon::answer(const Question& question) {
+  if (needs_poll(question.call) && state_.cards.is_polling()) return std::nullopt;
+  const auto ask = [&]<class Body>(const Body& body) -> std::optional<Reply> {
+    if constexpr (std::is_same_v<Body, Await>) {
+      if (!mark_failures_seen(state_, question.caller, body)) return std::nullopt;
+    }
+    if constexpr (std::is_same_v<Body, Publish>) {
+      return answer_publish(question);
+    } else if constexpr (kIsOneOf<Body, Submit, Change, Forget, CheckJobs, SetDrained>) {
+      return Refusal{fail("that call is not a question").error()};
+    } else {
+      return as_reply(report(state_, question.caller, body));
+    }
+  };
+  return std::visit(ask, question.call.body);
+}
+
+std::optional<Reply> Daemon::answer_publish(const Question& question) {
+  constexpr Seconds kLongestWaitForOthers{2};
+  if (!guard_.store_is_safe()) return Refusal{{.message = state_.store_trouble}};
+  if (!state_.publisher.is_behind()) return Done();
+  if (!published_this_turn_) published_this_turn_ = state_.publisher.publish_batch();
+  if (!*published_this_turn_) return Refusal{published_this_turn_->error()};
+  if (!state_.publisher.is_behind()) return Done();
+  const uid_t user = question.caller.uid();
+  if (user == ::geteuid() || turn_began_ - question.asked_at < kLongestWaitForOthers ||
+      state_.store.has_unpublished(user).value_or(true))
+    return std::nullopt;
+  return Done{.notice = "other users' newest jobs may be missing, since many are still being copied into history"};
 }
 
 }  // namespace berth::queue

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iterator>
 
 #include "queue/daemon/reports.h"
 
@@ -6,62 +7,101 @@ namespace berth::queue {
 namespace {
 
 JobView view_of(const StoredTask& task) {
-  return {.id = task.id,
-          .own_number = task.own_number,
-          .uid = task.uid,
-          .gid = task.gid,
-          .record = task.record,
-          .resources = task.resources,
-          .time_limit = task.time_limit,
-          .output = task.placement.output,
-          .labels = task.labels};
+  JobView view{.id = task.id,
+               .own_number = task.own_number,
+               .uid = task.uid,
+               .gid = task.gid,
+               .record = task.record,
+               .resources = task.resources,
+               .time_limit = task.time_limit,
+               .output = task.placement.output,
+               .labels = task.labels};
+  // An earlier release stored a file's name at whatever length its pattern came to.
+  if (view.output.size() > kLongestPath) view.output = shorten(view.output, kLongestName);
+  return view;
 }
 
-// An attempt is each task's own, so one that waits to run again has a view to itself.
-void add_waiting_views(const State& state, const Job& job, Indices indices, bool as_group,
-                       std::vector<JobView>& views) {
-  for (const Restart& restart : job.restarts) {
-    if (indices.erase(restart.task) > 0) views.push_back(view_of(state.ledger.row_for(job, restart.task)));
+// One page of the views of live jobs. A job's groups of waiting tasks come first, and then its single tasks in order.
+class LivePage {
+ public:
+  explicit LivePage(const State& state) : state_(state), forecast_(state) {}
+
+  // Adds the views that the id covers. With `after`, the page goes on from that single task.
+  void add(const JobId& id, std::optional<std::uint32_t> after) {
+    const LiveJob* const live = state_.ledger.find(id.number);
+    if (live == nullptr || (id.task && !live->job.request.array)) return;
+    // An attempt is each task's own, so one that waits to run again has a view to itself.
+    Indices singles;
+    for (const Restart& restart : live->job.restarts) singles.insert(restart.task);
+    for (const JobId& task : state_.ledger.running_under(id)) singles.insert(task.task.value_or(0));
+    if (id.task || !live->job.request.array) {
+      singles = {id.task.value_or(0)};
+    } else if (!after) {
+      add_group(*live, live->waiting, singles);
+      add_group(*live, live->held, singles);
+    }
+    for (auto next = after ? singles.upper_bound(*after) : singles.begin(); next != singles.end();) {
+      const std::uint32_t index = *next++;
+      add_single(*live, index);
+      if (!is_full() || next == singles.end()) continue;
+      page_.next = {.number = id.number, .task = index};
+      return;
+    }
+    if (is_full()) page_.next = {.number = id.number};
   }
-  if (indices.empty()) return;
-  JobView& view = views.emplace_back(view_of(state.ledger.row_for(job, *indices.begin())));
-  if (as_group) std::tie(view.id.task, view.tasks) = std::pair(std::nullopt, compress(indices));
-}
 
-// Users choose how long their jobs' descriptions are, and a page must fit in a frame.
-std::size_t size_of(std::span<const JobView> views) {
-  std::size_t size = 0;
-  for (const JobView& view : views)
-    size += kKiB + view.labels.size() + view.output.size() + (16 * (view.after.size() + view.tasks.size()));
-  return size;
-}
+  [[nodiscard]] bool is_full() const { return size_ >= kMiB; }
+  ViewPage take() && { return std::move(page_); }
 
-void add_live_views(const State& state, const JobId& id, const Forecast& forecast, std::vector<JobView>& views) {
-  const LiveJob* const live = state.ledger.find(id.number);
-  if (live == nullptr) return;
-  const std::size_t first = views.size();
-  for (const Indices* const all : {&live->waiting, &live->held}) {
-    if (id.task && (!live->job.request.array || !all->contains(*id.task))) continue;
-    const std::size_t start = views.size();
-    add_waiting_views(state, live->job, id.task ? Indices{*id.task} : *all, live->job.request.array && !id.task, views);
-    for (JobView& view : std::span(views).subspan(start)) {
-      view.record.outcome.state = JobState::kPending;
-      std::optional<WaitReason> reason = WaitReason::kHeld;
-      if (all != &live->held) {
-        reason = reason_for(state, *live, forecast);
-        view.expected_start = forecast.start_of(live->job);
-      }
-      if (reason) view.reason = to_string(*reason);
+ private:
+  void add_group(const LiveJob& live, const Indices& tasks, const Indices& singles) {
+    const bool has_singles = std::ranges::any_of(singles, [&](std::uint32_t index) { return tasks.contains(index); });
+    Indices others;
+    if (has_singles) std::ranges::set_difference(tasks, singles, std::inserter(others, others.end()));
+    const Indices& group = has_singles ? others : tasks;
+    if (group.empty()) return;
+    JobView view = waiting_view(live, *group.begin());
+    view.id.task.reset();
+    view.tasks = compress(group);
+    size_ += group.size();  // This stands for the time that it took to go through them.
+    push(live, std::move(view));
+  }
+
+  void add_single(const LiveJob& live, std::uint32_t index) {
+    const auto running = state_.ledger.running().find(live.job.task_id(index));
+    if (running != state_.ledger.running().end()) {
+      push(live, view_of(state_.ledger.row_for(running->second)));
+    } else if (live.waiting.contains(index) || live.held.contains(index)) {
+      push(live, waiting_view(live, index));
     }
   }
-  for (const JobId& task : state.ledger.running_under(id))
-    views.push_back(view_of(state.ledger.row_for(state.ledger.running().at(task))));
-  for (JobView& view : std::span(views).subspan(first)) {
-    view.throttle = live->job.request.array.value_or(Array()).throttle;
-    view.after = live->job.after;
-    view.may_requeue = live->job.request.requeue != Requeue::kNever && !live->job.client;
+
+  [[nodiscard]] JobView waiting_view(const LiveJob& live, std::uint32_t index) const {
+    JobView view = view_of(state_.ledger.row_for(live.job, index));
+    view.record.outcome.state = JobState::kPending;
+    std::optional<WaitReason> reason = WaitReason::kHeld;
+    if (!live.held.contains(index)) {
+      reason = reason_for(state_, live, forecast_);
+      view.expected_start = forecast_.start_of(live.job);
+    }
+    if (reason) view.reason = to_string(*reason);
+    return view;
   }
-}
+
+  void push(const LiveJob& live, JobView view) {
+    if (live.job.request.array) view.throttle = live.job.request.array->throttle;
+    view.after = state_.ledger.unmet_dependencies(live.job);
+    view.may_requeue = live.job.request.requeue != Requeue::kNever && !live.job.client;
+    // Users choose how long their jobs' descriptions are, and a page must fit in a frame.
+    size_ += kKiB + view.labels.size() + view.output.size() + (16 * (view.after.size() + view.tasks.size()));
+    page_.views.push_back(std::move(view));
+  }
+
+  const State& state_;
+  Forecast forecast_;
+  ViewPage page_;
+  Bytes size_ = 0;
+};
 
 }  // namespace
 
@@ -80,28 +120,27 @@ Result<JobId> resolve(State& state, const JobId& id) {
 
 // A page is bounded in the work that it takes, and so may be empty.
 Result<ViewPage> report(State& state, const Caller& /*caller*/, const Describe& call) {
-  constexpr std::size_t kMostViews = 150;  // Of 32 KiB each, at worst.
-  const Forecast forecast(state);
-  ViewPage page;
+  constexpr std::size_t kMostViews = 150;  // Of 40 KiB each, at worst.
   const JobId only = TRY(resolve(state, call.job.value_or(JobId())));
+  const std::set<uid_t> owners(call.owners.begin(), call.owners.end());
   if (call.of_ended) {
-    const Store::Scan scan =
-        TRY(state.store.ended_tasks(call.job ? std::optional(only) : std::nullopt, call.after, call.since, kMostViews));
+    const Store::Scan scan = TRY(state.store.ended_tasks(call.job ? std::optional(only) : std::nullopt, call.after,
+                                                         call.since, kMostViews, owners));
+    ViewPage page{.next = scan.next};
     for (const StoredTask& task : scan.tasks) page.views.push_back(view_of(task));
-    page.next = scan.next;
-  } else if (call.job) {
-    add_live_views(state, only, forecast, page.views);
-  } else {
-    const std::map<JobNumber, LiveJob>& jobs = state.ledger.jobs();
-    std::size_t size = 0;
-    for (auto at = jobs.upper_bound(call.after.number); at != jobs.end() && !page.next; ++at) {
-      const std::size_t first = page.views.size();
-      add_live_views(state, {.number = at->first}, forecast, page.views);
-      size += size_of(std::span(page.views).subspan(first));
-      if (size >= kMiB) page.next = {.number = at->first};
-    }
+    return page;
   }
-  return page;
+  LivePage page(state);
+  const std::map<JobNumber, LiveJob>& jobs = state.ledger.jobs();
+  // If `after` names a task, the last page ended inside that job.
+  auto next = call.after.task ? jobs.lower_bound(call.after.number) : jobs.upper_bound(call.after.number);
+  if (call.job && next != jobs.end() && next->first < only.number) next = jobs.lower_bound(only.number);
+  for (; next != jobs.end() && !page.is_full() && (!call.job || next->first == only.number); ++next) {
+    if (!owners.empty() && !owners.contains(next->second.job.uid)) continue;
+    page.add(call.job ? only : JobId{.number = next->first},
+             next->first == call.after.number ? call.after.task : std::nullopt);
+  }
+  return std::move(page).take();
 }
 
 }  // namespace berth::queue

@@ -4,6 +4,7 @@
 #include <utility>
 #include <variant>
 
+#include "queue/daemon/validation.h"
 #include "sched/booking.h"
 
 namespace berth::queue {
@@ -158,8 +159,8 @@ Result<bool> Dispatcher::place_one(const sched::Start& start) {
     if (!machine_.acquire(card, is_joining)) return false;
   }
   std::optional<Payload> payload = TRY(store_.payload(live.job.number));
-  if (!payload || !validate(Request(), payload->work)) {
-    const Outcome outcome{.state = JobState::kFailed, .reason = "its command is damaged in queue.db"};
+  if (const Result<> valid = payload ? validate_payload(live.job, *payload) : fail("its command is damaged"); !valid) {
+    const Outcome outcome = set_aside_for(valid.error());
     ledger_.feed_waiting({.number = live.job.number}, event::Withdrawn{outcome});
     return false;
   }
@@ -179,6 +180,7 @@ void Dispatcher::back_off(const std::string& obstacle) {
 Result<> Dispatcher::commit() {
   ledger_.settle();
   Result<> committed = store_.commit();
+  ledger_.begin_slice();
   if (!committed) {
     back_off(committed.error().message);
     for (const JobId& id : std::exchange(to_launch_, {})) runner_.abandon(id);
@@ -207,6 +209,7 @@ Deadlines Dispatcher::deadlines() const {
   if (is_backing_off()) return {back_off_until_};
   const sys::Instant now = clock_.instant();
   Deadlines deadlines = {back_off_until_, place_again_at_};
+  if (!ledger_.is_settled()) deadlines.push_back(now);
   if (const std::optional<Time> begin = ledger_.next_begin())
     deadlines.push_back(now + std::clamp<Seconds>(*begin - clock_.now(), Seconds(0), kLongestSleep));
   for (const auto& [id, task] : ledger_.running()) {

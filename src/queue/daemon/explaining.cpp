@@ -147,7 +147,7 @@ Explanation explain_waiting(State& state, const LiveJob& live, const JobId& id) 
     return waits("is held", fmt::format("`berth release {}` lets it start", to_string(id)));
   if (reason == WaitReason::kDependency) {
     Strings others;
-    for (const Dependency& each : live.job.after) others.push_back(to_string(each.job));
+    for (const Dependency& each : state.ledger.unmet_dependencies(live.job)) others.push_back(to_string(each.job));
     return waits("waits for job " + shorten(join(others, ", "), 200),
                  fmt::format("`berth why {}` says how that stands", others.front()));
   }

@@ -15,7 +15,8 @@ constexpr Seconds kRestartListenerAfter{30};
 
 }  // namespace
 
-void HealthMonitor::start(health::Monitor monitor, std::string folder) {
+void HealthMonitor::start(health::Monitor monitor, std::string folder, bool is_shared_with_cluster) {
+  is_shared_with_cluster_ = is_shared_with_cluster;
   folder_ = std::move(folder);
   monitor_ = std::move(monitor);
   has_unrecorded_faults_ = monitor_->collect_from_log(health::Monitor::LogAge::kUnknown);
@@ -52,8 +53,27 @@ void HealthMonitor::record_faults() {
 }
 
 void HealthMonitor::reload_drains() {
-  if (monitor_) drains_ = monitor_->drains();
+  health::Drains all = lost_drains();
+  if (monitor_) all.merge(monitor_->drains());
+  drains_ = std::move(all);
   cards_.set_drains(drains_);
+}
+
+health::Drains HealthMonitor::lost_drains() const {
+  if (!monitor_ || drains_.empty() || is_shared_with_cluster_) return {};
+  const health::Drains stored = monitor_->drains();
+  health::Drains lost = drains_;
+  std::erase_if(lost, [&](const auto& known) {
+    const auto found = stored.find(known.first);
+    // A file that is empty or makes no sense has no time.
+    return found != stored.end() && (found->second.time != Time() || known.second.time == Time());
+  });
+  return lost;
+}
+
+Result<> HealthMonitor::store_drains() {
+  for (const auto& [uuid, drain] : lost_drains()) TRY(health::put_drain(folder_, uuid, drain));
+  return {};
 }
 
 void HealthMonitor::update_listener(bool has_gpu_jobs) {
@@ -104,6 +124,7 @@ Result<> HealthMonitor::drain(const std::string& uuid, const health::Drain& drai
 
 Result<> HealthMonitor::resume(const std::string& uuid) {
   if (monitor_) TRY(monitor_->resume(uuid));
+  drains_.erase(uuid);
   reload_drains();
   cards_.poll();
   return {};

@@ -28,12 +28,17 @@ class HealthMonitor {
       : loop_(loop), cards_(cards), publisher_(publisher) {}
 
   // Begins to follow the kernel's log, once the cards have been found. `folder` is the home's health folder.
-  void start(health::Monitor monitor, std::string folder);
+  // If a cluster's hooks use the same home, their commands may resume a card too.
+  void start(health::Monitor monitor, std::string folder, bool is_shared_with_cluster);
   // Records the faults that have come since the last turn. It listens for NVML's events only while there are GPU jobs.
   void poll(bool has_gpu_jobs);
 
   Result<> drain(const std::string& uuid, const health::Drain& drain);
   Result<> resume(const std::string& uuid);
+
+  // A card stays drained if its file is deleted or emptied. These find that out, and write the files again.
+  [[nodiscard]] bool drains_are_stored() const { return lost_drains().empty(); }
+  Result<> store_drains();
 
   [[nodiscard]] const health::Drains& drains() const { return drains_; }
   [[nodiscard]] std::string contained_fault_among(const std::vector<Gpu>& cards, Time since) const;
@@ -43,6 +48,7 @@ class HealthMonitor {
  private:
   void record_faults();
   void reload_drains();
+  [[nodiscard]] health::Drains lost_drains() const;
   // Starts, restarts or stops the process that listens for NVML's events.
   void update_listener(bool has_gpu_jobs);
   void stop_listener();
@@ -52,6 +58,7 @@ class HealthMonitor {
   Cards& cards_;
   Publisher& publisher_;
   std::string folder_;
+  bool is_shared_with_cluster_ = false;
   std::optional<health::Monitor> monitor_;
   health::Drains drains_;
   std::uint64_t polls_seen_ = 0;

@@ -13,7 +13,7 @@ JobId Job::task_id(std::uint32_t index) const {
 
 std::uint32_t Job::lowest_index() const {
   if (!request.array) return 0;
-  return std::ranges::min(request.array->ranges, {}, &IndexRange::first).first;
+  return request.array->ranges.front().first;
 }
 
 JobNumber Job::number_of(std::uint32_t index) const {

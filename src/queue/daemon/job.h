@@ -35,6 +35,7 @@ struct JobRequest {
   std::int32_t priority = 0;
   Requeue requeue = Requeue::kOnRequest;
   std::string labels;
+  bool singleton = false;  // It waits for its owner's earlier jobs of the same name.
 };
 
 // How many times one task of a job has been requeued.
@@ -60,17 +61,24 @@ struct Job {
   bool numbers_tasks = false;
   Bytes footprint = 0;  // What it counts for against its owner's room in the queue.
 
+  // By this the payload is known to be whole after queue.db has been written over. Earlier releases left it 0.
+  std::uint64_t payload_hash = 0;
+
   // These change as the job goes along.
   std::vector<Dependency> after;  // The dependencies that are not yet met.
   std::vector<IndexRange> held;
-  std::vector<Restart> restarts;
+  // An encoded lifecycle::effect::RecordAttempt, if all of the job's waiting tasks are to end so and some have no row
+  // yet.
+  std::string ending;
+  std::vector<Restart> restarts;  // Only of the tasks that are not over.
 
   BERTH_FIELDS(number, token, uid, gid, user, request.name, request.resources, request.time_limit, request.array, after,
                held, submitted, client, client_boot, request.begin, request.priority, request.requeue, numbers_tasks,
-               restarts, request.labels, footprint)
+               restarts, request.labels, footprint, request.singleton, payload_hash, ending)
 
   // A plain job has the one index 0.
   [[nodiscard]] JobId task_id(std::uint32_t index) const;
+  // The ledger keeps an array's ranges in the order of their first indices, which this relies on.
   [[nodiscard]] std::uint32_t lowest_index() const;
   // The number that a task has of its own, or 0 if the job's tasks have none.
   [[nodiscard]] JobNumber number_of(std::uint32_t index) const;

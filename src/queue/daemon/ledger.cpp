@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <variant>
 
+#include "queue/daemon/validation.h"
 #include "sched/booking.h"
 
 namespace berth::queue {
@@ -11,11 +12,17 @@ namespace {
 using lifecycle::Phase;
 using lifecycle::effect::RecordAttempt;
 
-// Removes and returns the indices that the id covers.
-Indices take_covered(Indices& indices, const JobId& id) {
-  if (!id.task) return std::exchange(indices, {});
-  if (indices.erase(*id.task) == 0) return {};
-  return {*id.task};
+// Moves the indices that the id covers, and returns how many there were.
+std::size_t move_covered(Indices& from, const JobId& id, Indices& to) {
+  if (id.task) {
+    if (from.erase(*id.task) == 0) return 0;
+    to.insert(*id.task);
+    return 1;
+  }
+  const std::size_t count = from.size();
+  if (from.size() > to.size()) from.swap(to);
+  to.merge(from);
+  return count;
 }
 
 Indices& tasks_in(LiveJob& live, Phase phase) { return phase == Phase::kHeld ? live.held : live.waiting; }
@@ -50,6 +57,13 @@ RunningTask running_task_in(StoredTask row) {
 
 }  // namespace
 
+Job LiveJob::to_store() const {
+  Job stored = job;
+  stored.held = compress(held);
+  if (ending) stored.ending = encode(*ending);
+  return stored;
+}
+
 Result<> Ledger::load() {
   for (const auto& entry : jobs_) {
     if (entry.second.job.client) changed_.insert(entry.first);
@@ -63,7 +77,10 @@ Result<> Ledger::load() {
   waiting_by_user_.clear();
   footprint_by_user_.clear();
   dependents_.clear();
+  by_name_.clear();
   to_review_.clear();
+  last_tally_ = {};
+  to_end_.clear();
   set_aside_.clear();
 
   Store::Loader loader;
@@ -71,13 +88,13 @@ Result<> Ledger::load() {
     if (job && job->number == number && is_sound(*job)) {
       insert(*std::move(job));
     } else {
-      set_aside_.push_back(number);
+      set_aside_.insert(number);
     }
   };
   loader.not_waiting = [&](const JobId& id) {
     if (!jobs_.contains(id.number)) return;
-    take_covered(jobs_[id.number].waiting, id);
-    take_covered(jobs_[id.number].held, id);
+    jobs_[id.number].waiting.erase(id.task.value_or(0));
+    jobs_[id.number].held.erase(id.task.value_or(0));
   };
   loader.running = [&](StoredTask task) {
     if (!jobs_.contains(task.id.number)) return;
@@ -87,15 +104,32 @@ Result<> Ledger::load() {
   };
   last_number_ = std::max(last_number_, TRY(store_.load(loader)));
   for (auto& [number, live] : jobs_) {
+    take_up_ending(live);
     recount(live);
     if (live.job.client) changed_.insert(number);
   }
   return {};
 }
 
+void Ledger::take_up_ending(LiveJob& live) {
+  Job& job = live.job;
+  std::optional<RecordAttempt> ending;
+  if (!job.ending.empty()) ending = decode<RecordAttempt>(std::exchange(job.ending, {}));
+  // An earlier release stored whatever a client sent.
+  if (const Result<> valid = validate_job(job); !valid) {
+    for (const Dependency& dependency : std::exchange(job.after, {})) forget_dependent(dependency.job, job.number);
+    const lifecycle::Event withdrawn = lifecycle::event::Withdrawn{set_aside_for(valid.error())};
+    ending = *record_in(lifecycle::step({.phase = Phase::kWaiting}, withdrawn, job.traits(), now()));
+  }
+  if (!ending) return;
+  live.ending = std::make_unique<RecordAttempt>(*std::move(ending));
+  to_end_[job.uid].push_back(job.number);
+}
+
 LiveJob& Ledger::insert(Job job) {
   const JobNumber number = job.number;
   LiveJob& live = jobs_.emplace_hint(jobs_.end(), number, LiveJob{.job = std::move(job)})->second;
+  if (live.job.request.array) std::ranges::sort(live.job.request.array->ranges, {}, &IndexRange::first);
   live.waiting = live.job.request.array ? expand(live.job.request.array->ranges) : Indices{0};
   live.held = expand(live.job.held);
   scheduler_.set_policy(live.job.uid, settings_.policy.of(live.job.user));
@@ -103,15 +137,14 @@ LiveJob& Ledger::insert(Job job) {
   if (live.job.request.resources.gpus > 0) ++gpu_jobs_;
   footprint_by_user_[live.job.uid] += live.job.footprint;
   for (const std::uint32_t index : live.held) live.waiting.erase(index);
-  for (const Dependency& dependency : live.job.after) {
-    dependents_[dependency.job.number].insert(number);
-    to_review_.emplace(number, dependency.job.number);
-  }
+  add_dependencies(live.job);
   return live;
 }
 
 JobNumber Ledger::add(Job job, std::string_view payload, const lifecycle::event::Submitted& submitted) {
+  if (job.request.array) std::ranges::sort(job.request.array->ranges, {}, &IndexRange::first);
   job.number = ++last_number_;
+  job.payload_hash = stable_hash(payload);
   const JobNumber number = std::exchange(last_number_, job.last_number());
   if (lifecycle::step({}, submitted, job.traits(), now()).state.phase == Phase::kHeld)
     job.held = job.request.array ? job.request.array->ranges : std::vector{IndexRange()};
@@ -133,28 +166,62 @@ void Ledger::set_connected(JobNumber number, bool connected) {
 std::uint64_t Ledger::feed_waiting(const JobId& id, const lifecycle::Event& event) {
   if (!is_waiting(id)) return 0;
   LiveJob& live = jobs_.at(id.number);
+  const bool was_ending = live.ending != nullptr;
   std::uint64_t count = 0;
   // The tasks in one phase are alike, so one transition serves them all.
   for (const Phase phase : {Phase::kWaiting, Phase::kHeld}) {
     const lifecycle::Transition transition = lifecycle::step({.phase = phase}, event, live.job.traits(), now());
     if (transition.state.phase == phase) continue;
-    Indices moved = take_covered(tasks_in(live, phase), id);
-    count += moved.size();
+    Indices& tasks = tasks_in(live, phase);
     const RecordAttempt* const record = record_in(transition);
     if (record == nullptr) {
-      tasks_in(live, transition.state.phase).merge(moved);
+      count += move_covered(tasks, id, tasks_in(live, transition.state.phase));
       to_store_.insert(id.number);
-      continue;
-    }
-    for (const std::uint32_t index : moved) {
-      StoredTask row = row_for(live.job, index);
-      row.record.outcome = record->ending.outcome;
-      row.record.ended = record->ending.time;
-      store_.put_task(row, is_unseen_failure(*record));
+    } else if (!id.task) {
+      count += tasks.size();
+      if (!live.ending) live.ending = std::make_unique<RecordAttempt>(*record);
+    } else if (tasks.erase(*id.task) > 0) {
+      ++count;
+      record_ending(live.job, *id.task, *record);
     }
   }
-  note_change(live);
+  if (was_ending || !live.ending) {
+    note_change(live);
+  } else if (!end_some_tasks(live, count <= kSlice - std::min(work_done_, kSlice) ? count : 0)) {
+    to_end_[live.job.uid].push_back(id.number);
+    to_store_.insert(id.number);  // So the next daemon goes on with it, and starts none of the tasks.
+  }
   return count;
+}
+
+void Ledger::record_ending(const Job& job, std::uint32_t index, const RecordAttempt& record) {
+  StoredTask row = row_for(job, index);
+  row.record.outcome = record.ending.outcome;
+  row.record.ended = record.ending.time;
+  store_.put_task(row, is_unseen_failure(record));
+  if (job.request.array) notify_dependents(row.id);
+  ++work_done_;
+}
+
+bool Ledger::end_some_tasks(LiveJob& live, std::uint64_t most) {
+  for (Indices* const tasks : {&live.waiting, &live.held}) {
+    for (; most > 0 && !tasks->empty(); --most)
+      record_ending(live.job, tasks->extract(tasks->begin()).value(), *live.ending);
+  }
+  const bool is_all = live.waiting.empty() && live.held.empty();
+  if (is_all) live.ending.reset();
+  note_change(live);
+  return is_all;
+}
+
+void Ledger::end_tasks_of_each_user() {
+  constexpr std::uint64_t kTasksAtOnce = 100;
+  for (auto& [user, numbers] : to_end_) {
+    const auto found = jobs_.find(numbers.front());
+    if (found == jobs_.end() || !found->second.ending || end_some_tasks(found->second, kTasksAtOnce))
+      numbers.pop_front();
+  }
+  std::erase_if(to_end_, [](const auto& entry) { return entry.second.empty(); });
 }
 
 StoredTask Ledger::row_for(const Job& job, std::uint32_t index) const {
@@ -195,7 +262,8 @@ StoredTask Ledger::row_for(const RunningTask& task) const {
 
 void Ledger::grant(const JobId& id, Grant grant, Placement placement) {
   LiveJob& live = jobs_.at(id.number);
-  take_covered(live.waiting, id);
+  live.waiting.erase(id.task.value_or(0));
+  if (id.task) notify_dependents(id);
   ++live.running;
   RunningTask& task = running_[id];
   task = {.id = id,
@@ -229,11 +297,14 @@ void Ledger::apply(const JobId& id, const lifecycle::Transition& transition, con
     live.waiting.insert(index);
     store_.drop_task(ended);
   }
-  if (next.attempt != live.job.restarts_of(index)) {
+  const bool is_new_attempt = runs_again && next.attempt != live.job.restarts_of(index);
+  if (is_new_attempt || !runs_again)
     std::erase_if(live.job.restarts, [&](const Restart& each) { return each.task == index; });
+  if (is_new_attempt) {
     live.job.restarts.push_back({.task = index, .count = next.attempt});
     to_store_.insert(ended.number);
   }
+  if (ended.task) notify_dependents(ended);
   note_change(live);
 }
 
@@ -291,7 +362,7 @@ void Ledger::recount(LiveJob& live) {
   const bool is_deferred = begin && deferred_.contains({*begin, job.number});
   const bool lacks_its_client = job.client && !is_connected(job.number);
   auto ready = static_cast<std::uint32_t>(live.waiting.size());
-  if (!job.after.empty() || is_deferred || live.is_throttled() || lacks_its_client) {
+  if (live.ending || has_unmet_dependencies(job) || is_deferred || live.is_throttled() || lacks_its_client) {
     ready = 0;
   } else if (array && array->throttle > 0) {
     ready = std::min(ready, array->throttle - live.running);
@@ -319,16 +390,16 @@ std::optional<Time> Ledger::next_begin() const {
 
 void Ledger::note_change(LiveJob& live) {
   const JobNumber number = live.job.number;
+  const bool had_waiting_tasks = live.counted > 0;
   recount(live);
   changed_.insert(number);
-  if (const auto found = dependents_.find(number); found != dependents_.end()) {
-    for (const JobNumber dependent : found->second) to_review_.emplace(dependent, number);
-  }
-  if (live.counted > 0 || live.running > 0) return;
+  if (live.counted > 0) return;
+  if (had_waiting_tasks || live.running == 0) notify_dependents({.number = number});
+  if (live.running > 0) return;
   if (live.job.request.resources.gpus > 0) --gpu_jobs_;
   footprint_by_user_[live.job.uid] -= live.job.footprint;
   store_.drop_job(number);
-  dependents_.erase(number);
+  remove_dependencies(live.job);
   jobs_.erase(number);
 }
 
@@ -336,15 +407,16 @@ void Ledger::settle() {
   while (!deferred_.empty() && deferred_.begin()->first <= clock_.now())
     reconsider(deferred_.extract(deferred_.begin()).value().second);
   for (const JobNumber number : std::exchange(to_store_, {})) {
-    if (!jobs_.contains(number)) continue;
-    LiveJob& live = jobs_[number];
-    live.job.held = compress(live.held);
-    store_.update_job(live.job);
+    if (const LiveJob* const live = find(number)) store_.update_job(live->to_store());
   }
-  while (!to_review_.empty()) {
-    const auto [dependent, target] = to_review_.extract(to_review_.begin()).value();
-    review_dependencies(dependent, target);
-    if (!jobs_.contains(target)) dependents_.erase(target);
+  while (!is_settled() && work_done_ < kSlice) {
+    // Each kind of work gets a part of the slice, however much there is of the other.
+    constexpr std::uint64_t kReviewsAtOnce = 100;
+    for (const std::uint64_t enough = work_done_ + kReviewsAtOnce; !to_review_.empty() && work_done_ < enough;) {
+      const auto [target, dependent] = to_review_.extract(to_review_.begin()).value();
+      review(target, dependent);
+    }
+    end_tasks_of_each_user();
   }
 }
 

@@ -1,19 +1,25 @@
 // The state of every job that is not over. Each change is also written to the store, at the latest by settle(), so
 // after a commit the two agree. After a failed commit, load() makes them agree again.
 //
+// Work that grows with the size of a job, which is recording its tasks' endings and reviewing its dependents, is done
+// in slices of bounded size, one for each commit. Until its row is written, a task counts as waiting, as it does in the
+// store.
+//
 // The ledger decides nothing about a task by itself: it records the transitions of lifecycle/task.h.
 #pragma once
 
 #include <sys/types.h>
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -44,6 +50,11 @@ struct LiveJob {
   Indices held;
   std::uint32_t running = 0;
   std::uint32_t counted = 0;  // What it adds to its owner's count of waiting tasks.
+  // If this is set, all of its waiting and held tasks end so, as soon as there is time to record them. None starts.
+  std::unique_ptr<lifecycle::effect::RecordAttempt> ending;
+
+  // The job as queue.db is to have it.
+  [[nodiscard]] Job to_store() const;
 
   // Whether as many of its tasks run as its --array allows.
   [[nodiscard]] bool is_throttled() const {
@@ -56,6 +67,9 @@ sched::Waiting as_waiting(const Job& job);
 
 class Ledger {
  public:
+  // How many rows may be written, or dependencies reviewed, for one commit.
+  static constexpr std::uint64_t kSlice = 1000;
+
   Ledger(Store& store, std::string host, const config::Settings& settings, const Clock& clock)
       : store_(store), host_(std::move(host)), settings_(settings), clock_(clock) {}
 
@@ -85,8 +99,13 @@ class Ledger {
   // Runs a pass of the scheduler. Each job that it starts must then be given to grant() or to reconsider().
   std::vector<sched::Action> plan(const sched::Situation& situation) { return scheduler_.pass(situation); }
   void reconsider(JobNumber number);
-  // Stores the holds, and frees or withdraws the jobs whose dependencies have been decided. It precedes each commit.
+  // Stores the holds, and frees or withdraws the jobs whose dependencies have been decided. It precedes each commit,
+  // and stops when the slice is used up.
   void settle();
+  // Whether settle() has nothing left for a later slice.
+  [[nodiscard]] bool is_settled() const { return to_end_.empty() && to_review_.empty(); }
+  // It follows each commit.
+  void begin_slice() { work_done_ = 0; }
   // Returns the jobs that have changed since the last call.
   std::set<JobNumber> take_changed() { return std::exchange(changed_, {}); }
 
@@ -102,6 +121,9 @@ class Ledger {
   [[nodiscard]] const Job& job_of(const JobId& id) const { return jobs_.at(id.number).job; }
   // Whether a task that the id covers is waiting or held.
   [[nodiscard]] bool is_waiting(const JobId& id) const;
+  [[nodiscard]] bool has_unmet_dependencies(const Job& job) const;
+  // A singleton job has one on the last earlier job of its name.
+  [[nodiscard]] std::vector<Dependency> unmet_dependencies(const Job& job) const;
   [[nodiscard]] bool is_connected(JobNumber number) const { return connected_.contains(number); }
   [[nodiscard]] std::vector<JobId> running_under(const JobId& id) const;
   [[nodiscard]] bool is_live(const JobId& id) const { return is_waiting(id) || !running_under(id).empty(); }
@@ -114,13 +136,30 @@ class Ledger {
   [[nodiscard]] Bytes footprint_of(uid_t user) const;
   [[nodiscard]] const sched::Scheduler& scheduler() const { return scheduler_; }
   // The jobs that queue.db has, but that could not be read.
-  [[nodiscard]] const std::vector<JobNumber>& set_aside() const { return set_aside_; }
+  [[nodiscard]] const std::set<JobNumber>& set_aside() const { return set_aside_; }
   [[nodiscard]] JobNumber last_number() const { return last_number_; }
   // Tells this queue's records from those of any other, on this host or another.
   [[nodiscard]] std::string cluster() const { return "queue-" + store_.queue_id(); }
 
  private:
   enum class DependencyState : std::uint8_t { kOpen, kMet, kNever };
+
+  // In this order, the jobs that one user has given one name follow each other.
+  struct NameKey {
+    uid_t user = 0;
+    std::uint64_t name_hash = 0;
+    JobNumber job = 0;
+
+    auto operator<=>(const NameKey&) const = default;
+    [[nodiscard]] bool is_namesake_of(const NameKey& other) const {
+      return user == other.user && name_hash == other.name_hash;
+    }
+  };
+  // Reviews come in the order of their targets, so keeping the last tally means that each target is counted once.
+  struct LastTally {
+    JobId of;
+    Tally tally;
+  };
 
   [[nodiscard]] lifecycle::Now now() const { return {.time = clock_.now(), .instant = clock_.instant()}; }
   LiveJob& insert(Job job);
@@ -130,8 +169,23 @@ class Ledger {
   void recount(LiveJob& live);
   void record_attempt(RunningTask task, const lifecycle::effect::RecordAttempt& record, bool runs_again,
                       const sched::Node& node);
+  // For a job that has been loaded. It goes on ending if it was, and ends if it has a value that is out of bounds.
+  void take_up_ending(LiveJob& live);
+  void record_ending(const Job& job, std::uint32_t index, const lifecycle::effect::RecordAttempt& record);
+  // Records the endings of up to `most` of the job's tasks. Returns whether that was all, and the job may then be gone.
+  bool end_some_tasks(LiveJob& live, std::uint64_t most);
+  // Takes the users in turn, so that one's million tasks do not hold up another's few.
+  void end_tasks_of_each_user();
+
+  // These are in dependencies.cpp.
+  static NameKey name_key(const Job& job);
+  void add_dependencies(Job& job);
+  void remove_dependencies(const Job& job);
+  void forget_dependent(const JobId& target, JobNumber dependent);
+  [[nodiscard]] std::optional<JobNumber> namesake_ahead_of(const Job& job) const;
+  void notify_dependents(const JobId& target);
+  void review(const JobId& target, JobNumber dependent);
   DependencyState state_of(const Dependency& dependency);
-  void review_dependencies(JobNumber dependent, JobNumber target);
 
   Store& store_;
   std::string host_;
@@ -144,12 +198,16 @@ class Ledger {
   std::size_t gpu_jobs_ = 0;
   std::map<uid_t, std::uint64_t> waiting_by_user_;
   std::map<uid_t, Bytes> footprint_by_user_;
-  std::unordered_map<JobNumber, std::set<JobNumber>> dependents_;
-  std::set<std::pair<JobNumber, JobNumber>> to_review_;  // Each is a dependent, and a job that it depends on.
-  std::set<JobNumber> to_store_;                         // The jobs whose holds or restarts have changed.
+  std::map<JobId, std::set<JobNumber>> dependents_;
+  std::set<NameKey> by_name_;
+  std::set<std::pair<JobId, JobNumber>> to_review_;  // Each is the target of a dependency, and the job that has it.
+  LastTally last_tally_;
+  std::map<uid_t, std::deque<JobNumber>> to_end_;  // The jobs that have an `ending`.
+  std::uint64_t work_done_ = 0;                    // In this slice.
+  std::set<JobNumber> to_store_;                   // The jobs whose holds or restarts have changed.
   std::set<JobNumber> connected_;
   std::set<JobNumber> changed_;
-  std::vector<JobNumber> set_aside_;
+  std::set<JobNumber> set_aside_;
   JobNumber last_number_ = 0;
 };
 

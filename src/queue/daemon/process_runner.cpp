@@ -105,11 +105,11 @@ Result<Placement> ProcessRunner::prepare(const Job& job, const JobId& id, Payloa
 
 void ProcessRunner::launch(const JobId& id) {
   Prepared prepared = std::move(prepared_.extract(id).mapped());
-  std::vector<sys::Fd> client;
+  std::vector<sys::ForeignSocket> client;
   std::vector<int> descriptors;
   if (const std::optional<Launch>& launch = prepared.order.launch) {
     if (launch->payload.attachment != Attachment::kNone) client = hand_over_client_(id.number);
-    for (const sys::Fd& fd : client) descriptors.push_back(fd.get());
+    for (const sys::ForeignSocket& fd : client) descriptors.push_back(fd.get());
     for (const VisibleCard& card : launch->allocation.grants) descriptors.push_back(cards_.lock_of(card.gpu));
     descriptors.push_back(confiner_.confinement().lease.get());
     std::erase(descriptors, -1);

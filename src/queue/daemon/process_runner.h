@@ -23,14 +23,15 @@
 #include "queue/home.h"
 #include "queue/order.h"
 #include "sys/fd.h"
+#include "sys/foreign_fd.h"
 #include "sys/host.h"
 
 namespace berth::queue {
 
 class ProcessRunner final : public Runner {
  public:
-  // Gives up an attached job's connection and its three streams, for the supervisor.
-  using ClientHandOver = std::function<std::vector<sys::Fd>(JobNumber)>;
+  // Gives up an attached job's connection and its parked streams, for the supervisor.
+  using ClientHandOver = std::function<std::vector<sys::ForeignSocket>(JobNumber)>;
 
   ProcessRunner(const Home& home, const config::Settings& settings, const Ledger& ledger, const Cards& cards,
                 Confiner& confiner, Supervisors& supervisors)

@@ -5,12 +5,8 @@
 namespace berth::queue {
 namespace {
 
-constexpr std::size_t kBatch = 2000;
-
-ino_t inode_of(const std::string& path) {
-  const auto status = sys::status_of(path);
-  return status ? status->st_ino : 0;
-}
+// A batch holds up the daemon's other work, for about 20 ms.
+constexpr std::size_t kBatch = 500;
 
 }  // namespace
 
@@ -22,13 +18,8 @@ void Publisher::publish_if_due() {
   if (behind_ && sys::steady_now() >= publish_at_) static_cast<void>(publish_batch());
 }
 
-Result<> Publisher::publish_all() {
-  while (behind_) TRY(publish_batch());
-  return {};
-}
-
-Result<bool> Publisher::publish_batch() {
-  Result<bool> more = copy_batch();
+Result<> Publisher::publish_batch() {
+  const Result<bool> more = copy_batch();
   behind_ = more.value_or(true);
   warning_.clear();
   publish_at_ = {};
@@ -39,15 +30,39 @@ Result<bool> Publisher::publish_batch() {
   } else if (*more) {
     publish_at_ = sys::steady_now();
   }
-  return more;
+  TRY(more);
+  return {};
+}
+
+Publisher::Stamps Publisher::take_stamps() const {
+  const std::string path = home_.history_file();
+  Stamps stamps{
+      .database = sys::stamp_of(path), .log = sys::stamp_of(path + "-wal"), .index = sys::stamp_of(path + "-shm")};
+  if (stamps.index) stamps.index->modified = 0;  // Readers write to it too.
+  return stamps;
+}
+
+bool Publisher::history_has_been_swapped() const {
+  if (was_swapped_ || !stamps_.database) return was_swapped_;
+  // Other commands of berth's write to the file, but none makes it shorter.
+  const std::optional<sys::FileStamp> now = sys::stamp_of(home_.history_file());
+  return !now || now->identity != stamps_.database->identity || now->size < stamps_.database->size;
+}
+
+void Publisher::accept_swapped_history() {
+  was_swapped_ = false;
+  history_.reset();
+  stamps_ = {};
+  note_change();  // The new file lacks the running tasks.
 }
 
 Result<bool> Publisher::copy_batch() {
-  // The file may have been moved away or restored.
-  if (!history_ || inode_of(home_.history_file()) != history_inode_) {
+  // SQLite would go on writing to a file that has no name, or trust its cache of one that has been written over.
+  if (!history_ || take_stamps() != stamps_) {
+    was_swapped_ = history_has_been_swapped();
     history_.reset();
     history_ = TRY(home_.write_history(Millis(50)));
-    history_inode_ = inode_of(home_.history_file());
+    stamps_ = take_stamps();
   }
   std::vector<StoredTask> ended = TRY(store_.unpublished(kBatch));
   std::vector<Record> records;
@@ -59,10 +74,15 @@ Result<bool> Publisher::copy_batch() {
   TRY(history_->publish(ledger_.cluster(), records));
   // With a server, `sync` takes them there.
   if (settings_.database.empty()) TRY(history::Spool(home_.spool_folder()).forward_faults(*history_, true));
+  const Stamps before = std::exchange(stamps_, take_stamps());
+  if (!before.database || !stamps_.database || before.database->identity != stamps_.database->identity) {
+    was_swapped_ = true;
+    return fail("{} was deleted or replaced while it was being written", home_.history_file());
+  }
   for (const StoredTask& task : ended) store_.mark_published(task.id);
   if (!requeued.empty()) store_.drop_earlier_attempts();
   TRY(store_.commit());
-  return ended.size() == kBatch;
+  return store_.has_unpublished();
 }
 
 }  // namespace berth::queue

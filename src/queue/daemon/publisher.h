@@ -2,9 +2,8 @@
 // locked, damaged or short of space without stopping the queue or losing a record, and a job costs no second sync.
 #pragma once
 
-#include <sys/types.h>
-
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/result.h"
@@ -14,6 +13,7 @@
 #include "queue/daemon/ledger.h"
 #include "queue/daemon/store.h"
 #include "queue/home.h"
+#include "sys/file_identity.h"
 #include "sys/host.h"
 
 namespace berth::queue {
@@ -25,15 +25,29 @@ class Publisher {
 
   // Says that a record has changed. It is published a second later, together with what else has changed by then.
   void note_change();
-  // Publishes one batch if its time has come. Like publish_all(), it may be called only between commits.
+  // These publish one batch, and may be called only between commits. The first does so only if its time has come.
   void publish_if_due();
-  Result<> publish_all();
+  Result<> publish_batch();
+  [[nodiscard]] bool is_behind() const { return behind_; }
+
+  // Whether history.db has been deleted, emptied or replaced since records were last put in it.
+  [[nodiscard]] bool history_has_been_swapped() const;
+  void accept_swapped_history();
+
   [[nodiscard]] const std::string& warning() const { return warning_; }
   [[nodiscard]] Deadlines deadlines() const { return {publish_at_}; }
 
  private:
-  // These return whether there is more to publish.
-  Result<bool> publish_batch();
+  // What is known of history's files after the last batch.
+  struct Stamps {
+    std::optional<sys::FileStamp> database;
+    std::optional<sys::FileStamp> log;
+    std::optional<sys::FileStamp> index;
+    bool operator==(const Stamps&) const = default;
+  };
+
+  [[nodiscard]] Stamps take_stamps() const;
+  // Returns whether there is more to publish.
   Result<bool> copy_batch();
 
   const Home& home_;
@@ -41,7 +55,8 @@ class Publisher {
   Store& store_;
   const Ledger& ledger_;
   std::unique_ptr<history::Store> history_;
-  ino_t history_inode_ = 0;
+  Stamps stamps_;
+  bool was_swapped_ = false;
   bool behind_ = false;
   sys::Instant publish_at_;
   std::string warning_;

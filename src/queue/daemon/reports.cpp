@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "base/version.h"
+#include "sys/constraints.h"
 #include "sys/files.h"
 
 namespace berth::queue {
@@ -89,7 +90,7 @@ std::optional<Time> Forecast::start_of(const Job& job) const {
 std::optional<WaitReason> reason_for(const State& state, const LiveJob& live, const Forecast& forecast) {
   const Job& job = live.job;
   if (live.waiting.empty()) return std::nullopt;
-  if (!job.after.empty()) return WaitReason::kDependency;
+  if (state.ledger.has_unmet_dependencies(job)) return WaitReason::kDependency;
   if (job.request.begin > sys::now()) return WaitReason::kBeginTime;
   if (live.is_throttled()) return WaitReason::kArrayThrottle;
   if (job.client && !state.ledger.is_connected(job.number)) return WaitReason::kReconnecting;
@@ -104,20 +105,31 @@ std::optional<WaitReason> reason_for(const State& state, const LiveJob& live, co
   return WaitReason::kResources;
 }
 
-Result<std::optional<Tally>> report(State& state, const Caller& caller, const Await& call) {
-  if (call.only_start ? state.ledger.is_waiting(call.job) : state.ledger.is_live(call.job)) return std::nullopt;
-  const Owner owner = TRY(owner_of(state, call.job));
-  Tally tally = TRY(state.store.tally(call.job));
-  if (tally.not_completed > 0 && owner.uid == caller.uid() && !call.only_start) {
-    state.store.mark_seen(call.job);
-    static_cast<void>(state.store.commit());  // If this is lost, the failure is only reported once more.
-  }
-  return tally;
+bool has_happened(const State& state, const Await& call) {
+  return call.only_start ? !state.ledger.is_waiting(call.job) : !state.ledger.is_live(call.job);
 }
 
-Result<Done> report(State& state, const Caller& /*caller*/, const CheckJobs& call) {
-  for (const JobId& id : call.jobs) TRY(owner_of(state, id));
-  return Done();
+bool mark_failures_seen(State& state, const Caller& caller, const Await& call) {
+  constexpr auto kMost = static_cast<std::int64_t>(Ledger::kSlice);
+  if (call.only_start || !state.store.changed_files().empty()) return true;
+  const std::int64_t marked = state.store.mark_seen(call.job, caller.uid(), kMost);
+  // If this is lost, the failures are only reported once more.
+  return !state.store.commit() || marked < kMost;
+}
+
+std::string inherited_constraints(const Caller& caller) {
+  // The limits of other users' jobs are the administrator's to set.
+  if (caller.uid() != ::geteuid() || caller.peer.pid == 0) return "";
+  const Strings constraints = sys::constraints_beyond(0, caller.peer.pid);
+  if (constraints.empty()) return "";
+  return fmt::format(
+      "jobs get {} from the daemon, which was started so; after `berth stop` the next command starts a new one",
+      join(constraints, " and "));
+}
+
+Result<Tally> report(State& state, const Caller& /*caller*/, const Await& call) {
+  TRY(owner_of(state, call.job));
+  return state.store.tally(call.job);
 }
 
 Result<Location> report(State& state, const Caller& caller, const Locate& call) {
@@ -179,10 +191,12 @@ Result<QueuePage> report(State& state, const Caller& /*caller*/, const ListQueue
 }
 
 Result<JobList> report(State& state, const Caller& caller, const ListOutstanding& /*call*/) {
-  constexpr std::size_t kMostJobs = 100'000;
-  const std::vector<JobNumber> failed = TRY(state.store.with_unseen_failures(caller.uid()));
+  // The caller asks again once it has waited for these.
+  constexpr std::size_t kMostJobs = 10'000;
+  const std::vector<JobNumber> failed = TRY(state.store.with_unseen_failures(caller.uid(), kMostJobs));
   std::set<JobNumber> numbers(failed.begin(), failed.end());
   for (const auto& [number, live] : state.ledger.jobs()) {
+    if (numbers.size() == 2 * kMostJobs) break;
     if (live.job.uid == caller.uid()) numbers.insert(number);
   }
   JobList list;
@@ -196,7 +210,7 @@ Result<GpuList> report(State& state, const Caller& /*caller*/, const ListGpus& /
   return GpuList{.gpus = card_states(state), .warning = state.cards.warning()};
 }
 
-Result<Status> report(State& state, const Caller& /*caller*/, const GetStatus& /*call*/) {
+Result<Status> report(State& state, const Caller& caller, const GetStatus& /*call*/) {
   const sched::Node& node = state.cards.node();
   const std::vector<GpuStatus> cards = card_states(state);
   Status status{.engine = "local",
@@ -209,7 +223,7 @@ Result<Status> report(State& state, const Caller& /*caller*/, const GetStatus& /
                 .limits_memory = state.confiner.confinement().limits_memory,
                 .discovery = std::string(to_string(state.cards.discovery())),
                 .gpus = static_cast<std::uint32_t>(cards.size()),
-                .free_gpus = static_cast<std::uint32_t>(std::ranges::count(cards, "free", &GpuStatus::state)),
+                .free_gpus = static_cast<std::uint32_t>(std::ranges::count_if(cards, &GpuStatus::is_free)),
                 .cpus = node.cpus,
                 .memory = node.memory,
                 .running = state.ledger.running().size(),
@@ -218,12 +232,10 @@ Result<Status> report(State& state, const Caller& /*caller*/, const GetStatus& /
   for (const auto& [uid, count] : state.ledger.waiting_by_user()) status.waiting += count;
   if (!state.cards.warning().empty()) status.warnings.push_back(state.cards.warning());
   append(status.warnings, state.settings_review.remarks());
+  append(status.warnings, state.recent_accidents());
+  if (std::string inherited = inherited_constraints(caller); !inherited.empty())
+    status.warnings.push_back(std::move(inherited));
   return status;
-}
-
-Result<Done> report(State& state, const Caller& /*caller*/, const Publish& /*call*/) {
-  TRY(state.publisher.publish_all());
-  return Done();
 }
 
 }  // namespace berth::queue

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/result.h"
@@ -58,15 +59,19 @@ std::optional<WaitReason> reason_for(const State& state, const LiveJob& live, co
 
 std::vector<GpuStatus> card_states(State& state);
 
-// Nothing until what the call waits for has happened.
-Result<std::optional<Tally>> report(State& state, const Caller& caller, const Await& call);
-Result<Done> report(State& state, const Caller& caller, const CheckJobs& call);
+// Whether what the call waits for has happened.
+bool has_happened(const State& state, const Await& call);
+// Notes that the caller is being told of a slice of the job's failures, and returns whether that was the last.
+bool mark_failures_seen(State& state, const Caller& caller, const Await& call);
+// How this caller's jobs are worse off for being started by this daemon, or an empty text.
+std::string inherited_constraints(const Caller& caller);
+
+Result<Tally> report(State& state, const Caller& caller, const Await& call);
 Result<Location> report(State& state, const Caller& caller, const Locate& call);
 Result<QueuePage> report(State& state, const Caller& caller, const ListQueue& call);
 Result<JobList> report(State& state, const Caller& caller, const ListOutstanding& call);
 Result<GpuList> report(State& state, const Caller& caller, const ListGpus& call);
 Result<Status> report(State& state, const Caller& caller, const GetStatus& call);
-Result<Done> report(State& state, const Caller& caller, const Publish& call);
 Result<ViewPage> report(State& state, const Caller& caller, const Describe& call);
 Result<Explanation> report(State& state, const Caller& caller, const Explain& call);
 

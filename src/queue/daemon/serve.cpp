@@ -1,12 +1,13 @@
 #include "queue/daemon/serve.h"
 
-#include <sys/inotify.h>
 #include <sys/wait.h>
 
 #include <cerrno>
 
 #include "queue/daemon/daemon.h"
+#include "queue/daemon/home_guard.h"
 #include "queue/daemon/reports.h"
+#include "sys/constraints.h"
 #include "sys/files.h"
 #include "sys/limits.h"
 #include "sys/locks.h"
@@ -18,53 +19,31 @@
 namespace berth::queue {
 namespace {
 
-// A POSIX lock, because no child inherits one and the kernel says who holds it.
-Result<sys::Fd> become_the_only_daemon(const Home& home) {
-  sys::Fd file = TRY(sys::open_file(home.daemon_lock(), O_RDWR | O_CREAT));
-  if (sys::try_lock_byte(file, 0)) return file;
-  return Failure({.message = fmt::format("the queue in {} is already running (pid {})", home.folder(),
-                                         sys::holder_of_byte(file, 0).value_or(0)),
-                  .code = EALREADY});
+// What is left stays in queue.db, for the next daemon.
+void publish_for_a_while(Publisher& publisher) {
+  const sys::Instant deadline = sys::deadline_in(Seconds(5));
+  Result<> published;
+  while (published && publisher.is_behind() && sys::steady_now() < deadline) published = publisher.publish_batch();
+  if (!published) sys::tell(published.error());
 }
 
-Result<sys::Fd> listen_in(const Home& home) {
-  ::unlink(home.socket().c_str());
-  // Root's socket is open to everyone from its first moment. A user who found it closed would be told that the queue is
-  // not shared.
-  const mode_t usual_mask = ::umask(sys::is_root() ? 0111 : 0077);
-  Result<sys::Fd> listener = sys::listen_at(home.socket());
-  ::umask(usual_mask);
-  return listener;
-}
-
-bool was_deleted(const sys::Fd& file) {
-  struct stat status{};
-  return ::fstat(file.get(), &status) == 0 && status.st_nlink == 0;
-}
-
-Result<> run_until_stopped(State& state, Daemon& daemon, const sys::Fd& signals, const sys::Fd& lock) {
+Result<> run_until_stopped(State& state, Daemon& daemon, const sys::Fd& signals) {
   bool stopping = false;
   const sys::EventLoop::Watch on_signal = state.loop.when_readable(signals.get(), [&] {
     while (const std::optional<int> signal = sys::next_signal(signals)) stopping = stopping || signal != SIGCHLD;
     while (::waitpid(-1, nullptr, WNOHANG) > 0) {
     }
   });
-  // Nobody could reach a daemon whose home has been deleted.
-  const sys::Fd changes = sys::watch_path(state.home.daemon_lock(), IN_ATTRIB).value_or(sys::Fd());
-  bool may_be_deleted = true;
-  const sys::EventLoop::Watch on_change = state.loop.when_readable(changes.get(), [&] {
-    sys::drain(changes);
-    may_be_deleted = true;
-  });
   for (;;) {
     TRY(daemon.finish_turn(stopping));
+    if (daemon.has_lost_home()) return {};
     if (stopping) break;
     state.loop.run_once(daemon.next_deadline());
-    if (std::exchange(may_be_deleted, !changes) && was_deleted(lock)) return {};
   }
-  if (const Result<> published = state.publisher.publish_all(); !published) sys::tell(published.error());
+  if (!state.store_trouble.empty()) return Failure({.message = state.store_trouble});
+  publish_for_a_while(state.publisher);
   state.supervisors.tidy();
-  state.store.tidy();
+  static_cast<void>(state.store.empty_log());
   return {};
 }
 
@@ -77,7 +56,8 @@ Result<> serve(const Home& home, const std::function<void(const Status&)>& when_
   TRY(home.check_socket_length());
   TRY(home.prepare());
   ::umask(0077);
-  const sys::Fd lock = TRY(become_the_only_daemon(home));
+  sys::Fd lock = TRY(take_daemon_lock(home));
+  sys::clear_family_mark();  // A job may have started this daemon, which must not be ended with it.
   std::vector<int> wanted = {SIGINT, SIGHUP};
   std::erase_if(wanted, sys::is_ignored);  // As under nohup.
   wanted.insert(wanted.end(), {SIGTERM, SIGCHLD});
@@ -93,10 +73,10 @@ Result<> serve(const Home& home, const std::function<void(const Status&)>& when_
   Store store = TRY(Store::open(home));
   State state(*loop, home, std::move(settings), std::move(store));
   TRY(state.recover());
-  Daemon daemon(state, std::move(listener), descriptor_limit);
   when_ready(TRY(report(state, {}, GetStatus())));
-  Result<> result = run_until_stopped(state, daemon, signals, lock);
-  if (!socket_stays && !was_deleted(lock)) ::unlink(home.socket().c_str());
+  Daemon daemon(state, std::move(listener), std::move(lock), descriptor_limit);
+  Result<> result = run_until_stopped(state, daemon, signals);
+  if (!socket_stays && !daemon.has_lost_home()) ::unlink(home.socket().c_str());
   state.confiner.confinement().top.remove_if_unused();
   return result;
 }
@@ -105,11 +85,11 @@ Result<> serve_in_background(const Home& home) {
   // The command that started this may run for days, and should not be left with a child.
   if (::fork() > 0) ::_exit(0);
   sys::begin_as_helper("berth-daemon");
+  sys::shed_constraints();  // They were meant for that command, and not for every later job.
   ::fcntl(sys::kLinkFd, F_SETFD, FD_CLOEXEC);
   Channel starter{sys::Fd(sys::kLinkFd)};
   Result<> result = serve(home, [&](const Status& /*status*/) {
-    if (const Result<sys::Fd> log = sys::open_file(home.daemon_log(), O_WRONLY | O_CREAT | O_APPEND))
-      ::dup2(log->get(), STDERR_FILENO);
+    static_cast<void>(open_daemon_log(home));
     starter.release();
   });
   if (!result && result.error().code != EALREADY && starter.socket())

@@ -8,6 +8,7 @@ namespace {
 
 constexpr Bytes kBytesPerUser = 128 * kMiB;
 constexpr std::size_t kDescriptorsPerCall = 3;
+constexpr Millis kWaitForCloses{50};
 
 // The client is about to be dropped, so this does not wait for it.
 void refuse(Channel& channel, const Error& error) {
@@ -19,14 +20,29 @@ void refuse(Channel& channel, const Error& error) {
 Server::Server(sys::EventLoop& loop, sys::Fd socket, std::uint64_t descriptor_limit, Listener listener)
     : loop_(loop),
       socket_(std::move(socket)),
-      // A waiting `berth run` takes four descriptors. One user of a shared queue may have a quarter of them all.
+      // A waiting `berth run` takes two descriptors. One user of a shared queue may have an eighth of them all.
       sessions_per_user_(std::min<std::uint64_t>(descriptor_limit / (sys::is_root() ? 16 : 5), 10'000)),
       listener_(std::move(listener)) {
   listen();
 }
 
+Server::~Server() {
+  for (auto& [id, session] : sessions_) {
+    session.watch.cancel();
+    close_connection(session.channel.release(), session.caller.uid());
+  }
+  listen_on({});
+}
+
 void Server::listen() {
   watch_ = loop_.when_readable(socket_.get(), [this] { accept(); });
+}
+
+void Server::listen_on(sys::Fd socket) {
+  watch_.cancel();
+  // Anyone's descriptors can be waiting in the connections that the old socket has yet to accept.
+  std::make_shared<sys::Closer>()->close_socket(std::exchange(socket_, std::move(socket)));
+  listen();
 }
 
 void Server::accept() {
@@ -41,6 +57,7 @@ void Server::accept() {
     const Result<sys::Peer> peer = sys::peer_of(channel.socket());
     if (const Result<> admitted = peer.and_then([this](const sys::Peer& who) { return admit(who); }); !admitted) {
       refuse(channel, admitted.error());
+      close_connection(channel.release(), peer.value_or(sys::Peer()).credentials.uid);
       continue;
     }
     const SessionId id = ++last_id_;
@@ -74,7 +91,9 @@ void Server::await_call(SessionId id) {
 void Server::read(SessionId id) {
   Session& session = sessions_.at(id);
   const uid_t user = session.caller.uid();
-  if (const Millis delay = allowance_.delay_for(user); delay > Millis(0)) {
+  Millis delay = allowance_.delay_for(user);
+  if (use_[user].closer->is_congested()) delay = std::max(delay, kWaitForCloses);
+  if (delay > Millis(0)) {
     session.watch = loop_.after(delay, [this, id] { await_call(id); });
     return;
   }
@@ -87,19 +106,43 @@ void Server::take_call(SessionId id) {
   Session& session = sessions_.at(id);
   Result<std::optional<Call>> received = session.channel.poll<Call>();
   if (!received && received.error().code != ECONNRESET) refuse(session.channel, received.error());
-  if (!received || session.channel.descriptors_held() > kDescriptorsPerCall || !charge(session)) return hang_up(id);
+  if (!park_descriptors(session) || !received || !charge(session)) return hang_up(id);
   std::optional<Call>& call = *received;
   if (!call) return;
   if (std::exchange(session.owes_reply, true)) return hang_up(id);
   const Caller caller = session.caller;
-  listener_.called(caller, *std::move(call), session.channel.take_descriptors());
+  listener_.called(caller, *std::move(call), std::move(session.parked_streams));
+}
+
+bool Server::park_descriptors(Session& session) {
+  std::vector<sys::Fd> descriptors = session.channel.take_descriptors();
+  if (descriptors.empty()) return true;
+  const std::shared_ptr<sys::Closer>& closer = use_[session.caller.uid()].closer;
+  Result<sys::Fd> parked = fail("a call has three descriptors or none");
+  if (descriptors.size() == kDescriptorsPerCall && !session.parked_streams)
+    parked = sys::park({descriptors[0].get(), descriptors[1].get(), descriptors[2].get()});
+  closer->close_any(std::move(descriptors));
+  if (!parked) {
+    refuse(session.channel, parked.error());
+    return false;
+  }
+  session.parked_streams = {*std::move(parked), closer};
+  return true;
+}
+
+void Server::close_connection(sys::Fd socket, uid_t user) {
+  if (!sys::seal_and_find_empty(socket)) use_[user].closer->close_socket(std::move(socket));
 }
 
 void Server::reply(SessionId id, const Reply& reply) {
   const auto found = sessions_.find(id);
   if (found == sessions_.end()) return;
   found->second.owes_reply = false;
-  found->second.unsent += make_frame(encode(reply));
+  std::string body = encode(reply);
+  if (body.size() > kLargestFrame)
+    body = encode(
+        Reply(Refusal{fail("the answer takes {}, which is too long to send", format_size(body.size())).error()}));
+  found->second.unsent += make_frame(body);
   write(id);
 }
 
@@ -126,9 +169,14 @@ bool Server::charge(Session& session) {
   return total <= kBytesPerUser;
 }
 
-sys::Fd Server::release(SessionId id) {
+sys::ForeignSocket Server::release(SessionId id) {
+  if (!sessions_.contains(id)) return {};
+  const uid_t user = sessions_.at(id).caller.uid();
+  return {end_session(id), use_[user].closer};
+}
+
+sys::Fd Server::end_session(SessionId id) {
   const auto found = sessions_.find(id);
-  if (found == sessions_.end()) return {};
   Session& session = found->second;
   Use& use = use_[session.caller.uid()];
   --use.sessions;
@@ -140,7 +188,8 @@ sys::Fd Server::release(SessionId id) {
 }
 
 void Server::hang_up(SessionId id) {
-  release(id);
+  const uid_t user = sessions_.at(id).caller.uid();
+  close_connection(end_session(id), user);
   listener_.hung_up(id);
 }
 

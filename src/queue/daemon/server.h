@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@
 #include "queue/protocol.h"
 #include "sys/event_loop.h"
 #include "sys/fd.h"
+#include "sys/foreign_fd.h"
 #include "sys/sockets.h"
 
 namespace berth::queue {
@@ -33,16 +35,24 @@ struct Caller {
 class Server {
  public:
   struct Listener {
-    std::function<void(const Caller&, Call, std::vector<sys::Fd>)> called;
+    // If three descriptors came with the call, they are parked in the socket.
+    std::function<void(const Caller&, Call, sys::ForeignSocket)> called;
     std::function<void(SessionId)> hung_up;
   };
 
   Server(sys::EventLoop& loop, sys::Fd socket, std::uint64_t descriptor_limit, Listener listener);
+  ~Server();
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+  Server(Server&&) = delete;
+  Server& operator=(Server&&) = delete;
 
   // Does nothing if the client has gone.
   void reply(SessionId id, const Reply& reply);
   // Ends the session without a word, and gives its socket to the caller.
-  sys::Fd release(SessionId id);
+  sys::ForeignSocket release(SessionId id);
+  // Takes new connections from this socket instead. The sessions go on.
+  void listen_on(sys::Fd socket);
 
   Allowance& allowance() { return allowance_; }
 
@@ -50,6 +60,7 @@ class Server {
   struct Session {
     Caller caller;
     Channel channel;
+    sys::ForeignSocket parked_streams;  // They wait for the rest of their call.
     bool owes_reply = false;
     std::string unsent;
     bool stalled = false;
@@ -59,6 +70,7 @@ class Server {
   struct Use {
     std::uint64_t sessions = 0;
     Bytes bytes = 0;
+    std::shared_ptr<sys::Closer> closer = std::make_shared<sys::Closer>();
   };
 
   void listen();
@@ -67,6 +79,10 @@ class Server {
   void await_call(SessionId id);
   void read(SessionId id);
   void take_call(SessionId id);
+  // Returns false if they are not the streams of one call.
+  bool park_descriptors(Session& session);
+  void close_connection(sys::Fd socket, uid_t user);
+  sys::Fd end_session(SessionId id);
   void write(SessionId id);
   // False if the session's user now holds too much.
   bool charge(Session& session);

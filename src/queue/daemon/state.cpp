@@ -1,22 +1,24 @@
 #include "queue/daemon/state.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "sys/files.h"
+#include "sys/terminal.h"
 
 namespace berth::queue {
 namespace {
 
 // Jobs that are still in the queue were accepted for one kind of card, and must not run on the other.
 Result<std::string> choose_simulation(Store& store, bool has_jobs) {
-  std::string stored = TRY(store.setting("simulate"));
+  std::string stored = store.simulation();
   std::string wanted = simulation_setting();
   if (has_jobs && wanted.empty()) return stored;
   if (has_jobs && stored.empty()) {
     return fail("BERTH_SIMULATE is set, but this queue has jobs for the real cards")
         .help("unset it, or use another BERTH_HOME");
   }
-  if (wanted != stored) store.set("simulate", wanted);
+  if (wanted != stored) store.set_simulation(wanted);
   return wanted;
 }
 
@@ -35,9 +37,8 @@ void remove_stale_attempts(const Home& home, const Ledger& ledger) {
 
 Result<> State::recover() {
   TRY(ledger.load());
-  // Users reach their own files in these, and watch for their log to appear.
-  TRY(sys::make_folders(home.run_folder(), 0711));
-  TRY(sys::make_folders(home.logs_folder(), 0755));
+  TRY(sys::make_folders(home.run_folder(), Home::kRunFolderMode));
+  TRY(sys::make_folders(home.logs_folder(), Home::kLogsFolderMode));
   simulate = TRY(choose_simulation(store, !ledger.jobs().empty()));
   // This comes first, because a daemon that a job started can open only that job's cards until it has left the job's
   // cgroup.
@@ -46,7 +47,8 @@ Result<> State::recover() {
   TRY(confiner.check_deniable(cards.node().cards));
   TRY(store.commit());
   remove_stale_attempts(home, ledger);
-  health.start(home.monitor(settings, !simulate.empty()), home.health_folder());
+  health.start(home.monitor(settings, !simulate.empty()), home.health_folder(),
+               sys::exists(home.spool_folder() + "/open"));
   dispatcher.adopt_running_tasks();
   publisher.note_change();
   return {};
@@ -55,8 +57,9 @@ Result<> State::recover() {
 Strings State::warnings() const {
   Strings all;
   if (!dispatcher.obstacle().empty()) all.push_back("no job can start: " + dispatcher.obstacle());
-  append(all, {publisher.warning(), health.warning()});
-  for (const JobNumber number : ledger.set_aside())
+  append(all, {store_trouble, publisher.warning(), health.warning(), loop.trouble()});
+  constexpr std::size_t kMostNamed = 100;
+  for (const JobNumber number : ledger.set_aside() | std::views::take(kMostNamed))
     all.push_back(fmt::format("job {} is damaged in {}, and was set aside", number, home.queue_file()));
   for (const auto& [id, task] : ledger.running()) {
     if (!task.observed.note.empty()) all.push_back(fmt::format("job {}: {}", to_string(id), task.observed.note));
@@ -68,6 +71,20 @@ Strings State::warnings() const {
   }
   std::erase(all, "");
   return all;
+}
+
+void State::note_accident(const std::string& path, const std::string& remark) {
+  Accident& accident = accidents[path];
+  if (accident.remark != remark) sys::tell(fmt::format("{} {}", format_utc(clock.now()), remark));
+  accident = {.remark = remark, .noticed = clock.instant()};
+}
+
+Strings State::recent_accidents() const {
+  Strings remarks;
+  for (const auto& [path, accident] : accidents) {
+    if (clock.instant() - accident.noticed < std::chrono::days(1)) remarks.push_back(accident.remark);
+  }
+  return remarks;
 }
 
 const std::string& State::name_of(uid_t uid) {

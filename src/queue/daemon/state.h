@@ -27,8 +27,15 @@
 #include "queue/home.h"
 #include "sys/event_loop.h"
 #include "sys/host.h"
+#include "sys/waiting.h"
 
 namespace berth::queue {
+
+// Something that was done to the home under the daemon.
+struct Accident {
+  std::string remark;
+  sys::Instant noticed;
+};
 
 struct State {
   State(sys::EventLoop& event_loop, Home place, config::Settings chosen, Store opened)
@@ -39,6 +46,9 @@ struct State {
 
   // What is wrong, for whoever asks about the queue.
   [[nodiscard]] Strings warnings() const;
+  // The remark goes to the daemon's log, and `status` gives it for a day, or until there is another on the same path.
+  void note_accident(const std::string& path, const std::string& remark);
+  [[nodiscard]] Strings recent_accidents() const;
   // Looking a user up can mean the network, so it is done once.
   const std::string& name_of(uid_t uid);
 
@@ -51,6 +61,8 @@ struct State {
   std::string boot = sys::boot_id();
   std::string simulate;  // The value of BERTH_SIMULATE that the queue runs with.
   std::map<uid_t, std::string> user_names;
+  std::map<std::string, Accident> accidents;
+  std::string store_trouble;  // Why the queue takes no changes, while that is so.
 
   Ledger ledger{store, sys::host_name(), settings, clock};
   Publisher publisher{home, settings, store, ledger};

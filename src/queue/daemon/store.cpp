@@ -7,6 +7,7 @@
 #include <array>
 #include <limits>
 
+#include "queue/daemon/validation.h"
 #include "sys/files.h"
 #include "sys/host.h"
 
@@ -47,12 +48,14 @@ sys::SqlValues covered_by(const JobId& id) {
 
 std::int64_t code_of(JobState state) { return static_cast<std::int64_t>(state); }
 
-constexpr std::size_t kLogPages = 500;
+constexpr JobNumber kNoMoreJobs = std::numeric_limits<JobNumber>::max();
+
+constexpr int kLogPages = 500;
 
 // A sync that must also record the file's growth takes twice as long. SQLite ignores whatever follows the last valid
 // frame of its log, and starts from the top again after each checkpoint.
 void lengthen_log(const std::string& path) {
-  constexpr off_t kLength = (kLogPages + 32) * (4096 + 24);
+  constexpr off_t kLength = off_t{kLogPages + 32} * (4096 + 24);
   const Result<sys::Fd> log = sys::open_file(path, O_WRONLY | O_APPEND);
   // In small pieces, or the kernel would keep it in large pages and write a whole one for each change.
   const std::string zeros(4096, '\0');
@@ -71,6 +74,19 @@ JobNumber highest_number_in(const Home& home) {
   return highest;
 }
 
+// Returns whether the database is new.
+Result<bool> prepare_file(sys::Database& database) {
+  // Exclusive locking needs no shared memory, so the queue also opens on a full disk.
+  TRY(database.script("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"));
+  // A statement's journal would otherwise spill, environments and all, into a temporary file that stays open.
+  TRY(database.script("PRAGMA temp_store = MEMORY"));
+  const bool is_new = TRY(database.version(kMigrations.size())) == 0;
+  TRY(database.migrate(kMigrations));
+  // The daemon must know when the file is written to, and must not write into one that somebody has replaced.
+  database.checkpoint_by_hand();
+  return is_new;
+}
+
 }  // namespace
 
 Result<Store> Store::open(const Home& home) {
@@ -78,20 +94,40 @@ Result<Store> Store::open(const Home& home) {
   sys::Database database = TRY(sys::Database::open(home.queue_file(), sys::Database::Access::kWrite, Seconds(1)));
   // SQLite would take this for a new database and delete its log. The run folder is made only after the schema.
   if (file && file->st_size == 0 && sys::exists(home.run_folder())) return database.damaged("the file is empty");
-  // Exclusive locking needs no shared memory, so the queue also opens on a full disk.
-  TRY(database.script("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"));
-  // A statement's journal would otherwise spill, environments and all, into a temporary file that stays open.
-  TRY(database.script("PRAGMA temp_store = MEMORY"));
-  const bool is_new = TRY(database.version(kMigrations.size())) == 0;
-  TRY(database.migrate(kMigrations));
-  TRY(database.script(fmt::format("PRAGMA wal_autocheckpoint = {}", kLogPages).c_str()));
+  const bool is_new = TRY(prepare_file(database));
   lengthen_log(home.queue_file() + "-wal");
-
   Store store(std::move(database));
+  store.files_ = StoreFiles(home.queue_file());
   store.queue_id_ = TRY(store.setting("id"));
+  store.simulation_ = TRY(store.setting("simulate"));
+  TRY(store.find_unpublished_jobs());
   if (is_new) store.set("last_number", std::to_string(highest_number_in(home)));
   TRY(store.commit());
   return store;
+}
+
+Result<Store> Store::create_successor(const std::string& path, const Store& other) {
+  sys::Database database = TRY(sys::Database::open(path, sys::Database::Access::kWrite, Seconds(0)));
+  TRY(prepare_file(database));
+  Store store(std::move(database));
+  store.queue_id_ = other.queue_id_;
+  store.set("id", other.queue_id_);
+  store.set_simulation(other.simulation_);
+  return store;
+}
+
+Result<> Store::find_unpublished_jobs() {
+  for (JobNumber after = 0, found = -1; found != 0; after = found) {
+    found = 0;
+    TRY(
+        database_.run("SELECT job, uid FROM tasks INDEXED BY tasks_unpublished WHERE unpublished AND unpublished = 1 "
+                      "AND job > ? ORDER BY job LIMIT 1",
+                      {after}, [&](const Row& row) {
+                        found = row.integer(0);
+                        unpublished_jobs_[static_cast<uid_t>(row.integer(1))].insert(found);
+                      }));
+  }
+  return {};
 }
 
 Result<Store> Store::open_in_memory() {
@@ -110,6 +146,11 @@ Result<std::string> Store::setting(std::string_view key) {
 
 void Store::set(std::string_view key, std::string_view value) {
   write("REPLACE INTO settings VALUES (?, ?)", {key, value});
+}
+
+void Store::set_simulation(const std::string& simulation) {
+  simulation_ = simulation;
+  set("simulate", simulation);
 }
 
 Result<JobNumber> Store::load(const Loader& loader) {
@@ -157,6 +198,7 @@ void Store::drop_job(JobNumber number) {
 
 void Store::put_task(const StoredTask& task, bool unseen) {
   const std::optional<Time>& ended = task.record.ended;
+  if (ended) unpublished_jobs_[task.uid].insert(task.id.number);
   write("REPLACE INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?6 IS NOT NULL, ?8)",
         {task.id.number, task_column(task.id), std::int64_t{task.uid}, static_cast<std::int64_t>(task.token),
          code_of(task.record.outcome.state), ended ? sys::SqlValue(ended->time_since_epoch().count()) : sys::SqlValue(),
@@ -167,20 +209,51 @@ void Store::drop_task(const JobId& id) {
   write("DELETE FROM tasks WHERE job = ? AND task = ?", {id.number, task_column(id)});
 }
 
-void Store::mark_seen(const JobId& id) {
-  write("UPDATE tasks SET unseen = 0 WHERE job = ? AND task BETWEEN ? AND ? AND unseen", covered_by(id));
+std::int64_t Store::mark_seen(const JobId& id, uid_t user, std::int64_t most) {
+  sys::SqlValues values = covered_by(id);
+  append(values, {std::int64_t{user}, most});
+  write(
+      "UPDATE tasks SET unseen = 0 WHERE job = ?1 AND task IN (SELECT task FROM tasks INDEXED BY tasks_unseen "
+      "WHERE unseen AND uid = ?4 AND job = ?1 AND task BETWEEN ?2 AND ?3 LIMIT ?5)",
+      values);
+  return health_ ? database_.changed_rows() : 0;
 }
 
 void Store::mark_published(const JobId& id) {
   write("UPDATE tasks SET unpublished = 0 WHERE job = ? AND task = ?", {id.number, task_column(id)});
 }
 
-void Store::forget(Time before, JobNumber last_number) {
-  set("last_number", std::to_string(last_number));
-  write(
-      "DELETE FROM tasks WHERE job NOT IN (SELECT number FROM jobs) AND job IN "
-      "(SELECT job FROM tasks GROUP BY job HAVING max(ended) < ? AND NOT max(unpublished))",
-      {before.time_since_epoch().count()});
+Result<> Store::choose_job_to_forget(Forgetting& progress, std::int64_t& work_left) {
+  constexpr std::int64_t kRowsReadForOneDeleted = 50;
+  return database_.run(
+      "SELECT job, count(*), max(ended) < ?2 AND NOT max(unpublished) AND job NOT IN (SELECT number FROM jobs), "
+      "coalesce(min(CASE WHEN state != ?3 THEN task END), min(task)) "
+      "FROM tasks WHERE job = (SELECT min(job) FROM tasks WHERE job > ?1) GROUP BY job",
+      {std::exchange(progress.job, kNoMoreJobs), progress.before.time_since_epoch().count(),
+       code_of(JobState::kCompleted)},
+      [&](const Row& row) {
+        progress.job = row.integer(0);
+        work_left -= 1 + (row.integer(1) / kRowsReadForOneDeleted);
+        if (row.integer(2) != 0) progress.last_task = row.integer(3);
+      });
+}
+
+Result<bool> Store::forget_some(Forgetting& progress, std::int64_t most) {
+  while (most > 0 && progress.job != kNoMoreJobs) {
+    if (!progress.last_task) {
+      TRY(choose_job_to_forget(progress, most));
+      continue;
+    }
+    write(
+        "DELETE FROM tasks WHERE job = ?1 AND task IN (SELECT task FROM tasks WHERE job = ?1 AND task != ?2 LIMIT ?3)",
+        {progress.job, *progress.last_task, most});
+    TRY(health_);
+    most -= database_.changed_rows();
+    if (most == 0) break;
+    write("DELETE FROM tasks WHERE job = ?", {progress.job});
+    progress.last_task.reset();
+  }
+  return progress.job == kNoMoreJobs;
 }
 
 void Store::fail_transaction(Error error) {
@@ -188,12 +261,37 @@ void Store::fail_transaction(Error error) {
 }
 
 Result<> Store::commit() {
+  const bool has_written = in_transaction_;
+  if (has_written) check_files();
   if (std::exchange(in_transaction_, false) && health_) health_ = database_.run("COMMIT");
   if (!health_) database_.roll_back();
+  if (has_written) files_.note_log_written();
+  // If the checkpoint fails, the log only grows longer.
+  if (has_written && health_ && database_.log_pages() >= kLogPages)
+    static_cast<void>(checkpoint("PRAGMA wal_checkpoint"));
   return std::exchange(health_, {});
 }
 
-void Store::tidy() { static_cast<void>(database_.script("PRAGMA wal_checkpoint(TRUNCATE)")); }
+Result<> Store::checkpoint(const char* sql) {
+  if (!check_files()) return fail("{} has been changed under the daemon", *changed_files().begin());
+  Result<> done = database_.script(sql);
+  files_.note_database_written();
+  files_.note_log_written();
+  return done;
+}
+
+Result<> Store::empty_log() { return checkpoint("PRAGMA wal_checkpoint(TRUNCATE)"); }
+
+std::optional<std::string> Store::verified_payload(const Job& job) {
+  std::string bytes;
+  if (!database_.run("SELECT body FROM payloads WHERE number = ?", {job.number},
+                     [&](const Row& row) { bytes = row.bytes(0); }))
+    return std::nullopt;
+  if (job.payload_hash != 0) return stable_hash(bytes) == job.payload_hash ? std::optional(bytes) : std::nullopt;
+  const std::optional<Payload> payload = decode<Payload>(bytes);
+  if (!payload || !validate_payload(job, *payload)) return std::nullopt;
+  return bytes;
+}
 
 Result<std::optional<Payload>> Store::payload(JobNumber number) {
   std::optional<Payload> found;
@@ -233,21 +331,64 @@ Result<Tally> Store::tally(const JobId& id) {
 
 Result<std::optional<JobNumber>> Store::number_for(uid_t uid, std::uint64_t token) {
   // Only a command whose connection broke asks, and it asks about one of the newest jobs.
-  return database_.integer(
-      "SELECT job FROM tasks WHERE job > (SELECT max(job) FROM tasks) - 100000 AND uid = ? AND token = ? ORDER BY job "
-      "DESC LIMIT 1",
-      {std::int64_t{uid}, static_cast<std::int64_t>(token)});
+  constexpr JobNumber kNewestJobs = 100'000;
+  const JobNumber newest = TRY(database_.integer("SELECT max(job) FROM tasks")).value_or(0);
+  std::optional<JobNumber> found;
+  // A job's tasks share its token, so the search begins again below each array that it meets.
+  for (JobNumber last_seen = newest + 1, from = 0; !found && from != last_seen;) {
+    from = last_seen;
+    TRY(database_.run_while("SELECT job, task, uid, token FROM tasks WHERE job < ? AND job > ? ORDER BY job DESC",
+                            {from, newest - kNewestJobs}, [&](const Row& row) {
+                              last_seen = row.integer(0);
+                              if (row.integer(2) == uid && row.integer(3) == static_cast<std::int64_t>(token))
+                                found = last_seen;
+                              return !found && !id_in(row).task;
+                            }));
+  }
+  return found;
 }
 
-Result<std::vector<JobNumber>> Store::with_unseen_failures(uid_t uid) {
+Result<std::vector<JobNumber>> Store::with_unseen_failures(uid_t uid, std::size_t most) {
   std::vector<JobNumber> numbers;
-  TRY(database_.run("SELECT DISTINCT job FROM tasks WHERE uid = ? AND unseen", {std::int64_t{uid}},
-                    [&](const Row& row) { numbers.push_back(row.integer(0)); }));
+  while (numbers.size() < most) {
+    const std::optional<JobNumber> next = TRY(database_.integer(
+        "SELECT job FROM tasks INDEXED BY tasks_unseen WHERE unseen AND uid = ? AND job > ? ORDER BY job LIMIT 1",
+        {std::int64_t{uid}, numbers.empty() ? JobNumber{0} : numbers.back()}));
+    if (!next) break;
+    numbers.push_back(*next);
+  }
   return numbers;
 }
 
-Result<std::vector<StoredTask>> Store::unpublished(std::int64_t most) {
-  return tasks("SELECT body FROM tasks INDEXED BY tasks_unpublished WHERE unpublished LIMIT ?", {most});
+Result<std::vector<StoredTask>> Store::unpublished_of(JobNumber job, std::size_t most) {
+  return tasks(
+      "SELECT body FROM tasks INDEXED BY tasks_unpublished WHERE unpublished AND unpublished = 1 AND job = ? LIMIT ?",
+      {job, static_cast<std::int64_t>(most)});
+}
+
+Result<std::vector<StoredTask>> Store::unpublished(std::size_t most) {
+  std::vector<StoredTask> found;
+  for (const auto& [user, jobs] : unpublished_jobs_) {
+    const std::size_t enough = found.size() + std::max<std::size_t>(most / unpublished_jobs_.size(), 1);
+    for (auto job = jobs.begin(); job != jobs.end() && found.size() < enough; ++job)
+      append(found, TRY(unpublished_of(*job, enough - found.size())));
+  }
+  return found;
+}
+
+Result<bool> Store::has_unpublished(uid_t user) {
+  const auto found = unpublished_jobs_.find(user);
+  if (found == unpublished_jobs_.end()) return false;
+  for (std::set<JobNumber>& jobs = found->second; !jobs.empty(); jobs.erase(jobs.begin())) {
+    if (!TRY(unpublished_of(*jobs.begin(), 1)).empty()) return true;
+  }
+  unpublished_jobs_.erase(found);
+  return false;
+}
+
+Result<bool> Store::has_unpublished() {
+  for (auto next = unpublished_jobs_.begin(); next != unpublished_jobs_.end();) TRY(has_unpublished((next++)->first));
+  return !unpublished_jobs_.empty();
 }
 
 void Store::put_earlier_attempt(const StoredTask& task) {
@@ -264,24 +405,40 @@ Result<std::optional<StoredTask>> Store::last_task_before(JobNumber number) {
 }
 
 Result<Store::Scan> Store::ended_tasks(const std::optional<JobId>& only, const JobId& after, Time since,
-                                       std::size_t most) {
+                                       std::size_t most, const std::set<uid_t>& owners) {
   constexpr std::int64_t kMostRows = 20'000;
+  // After so many tasks of another user's array, it is cheaper to begin the next page beyond it.
+  constexpr std::int64_t kMostRowsPassedOver = 200;
   Scan scan;
   std::int64_t rows = 0;
+  std::int64_t rows_of_job = 0;
+  JobNumber job = 0;
   const bool starts_at_it = only && after.number == 0;
-  TRY(
-      database_.run("SELECT job, task, CASE WHEN ended >= ? THEN body END FROM tasks WHERE (job, task) > (?, ?) AND "
-                    "(job, task) <= (?, ?) ORDER BY job, task LIMIT ?",
-                    {since.time_since_epoch().count(), starts_at_it ? only->number : after.number,
-                     starts_at_it ? task_column(*only) - 1 : task_column(after), only ? only->number : INT64_MAX,
-                     std::int64_t{only.value_or(JobId()).task.value_or(UINT32_MAX)}, kMostRows},
-                    [&](const Row& row) {
-                      if (scan.next) return;
-                      if (std::optional<StoredTask> task = decode<StoredTask>(row.bytes(2)))
-                        scan.tasks.push_back(*std::move(task));
-                      if (++rows == kMostRows || scan.tasks.size() == most) scan.next = id_in(row);
-                    }));
+  const auto take = [&](const Row& row) {
+    rows_of_job = std::exchange(job, row.integer(0)) == row.integer(0) ? rows_of_job + 1 : 1;
+    if (owners.empty() || owners.contains(static_cast<uid_t>(row.integer(2)))) {
+      if (std::optional<StoredTask> task = decode<StoredTask>(row.bytes(3))) scan.tasks.push_back(*std::move(task));
+    } else if (rows_of_job == kMostRowsPassedOver) {
+      scan.next = {.number = job, .task = UINT32_MAX};
+    }
+    if (!scan.next && (++rows == kMostRows || scan.tasks.size() == most)) scan.next = id_in(row);
+    return !scan.next;
+  };
+  TRY(database_.run_while(
+      "SELECT job, task, uid, CASE WHEN ended >= ? THEN body END FROM tasks WHERE (job, task) > (?, ?) AND "
+      "(job, task) <= (?, ?) ORDER BY job, task",
+      {since.time_since_epoch().count(), starts_at_it ? only->number : after.number,
+       starts_at_it ? task_column(*only) - 1 : task_column(after), only ? only->number : INT64_MAX,
+       std::int64_t{only.value_or(JobId()).task.value_or(UINT32_MAX)}},
+      take));
   return scan;
+}
+
+Result<> Store::each_ended_task(const std::function<void(const StoredTask&, bool, bool)>& each) {
+  return database_.run("SELECT body, unseen, unpublished FROM tasks WHERE ended IS NOT NULL", {}, [&](const Row& row) {
+    if (const std::optional<StoredTask> task = decode<StoredTask>(row.bytes(0)))
+      each(*task, row.integer(1) != 0, row.integer(2) == 0);
+  });
 }
 
 }  // namespace berth::queue

@@ -9,7 +9,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,6 +22,7 @@
 #include "model/job.h"
 #include "model/record.h"
 #include "queue/daemon/job.h"
+#include "queue/daemon/store_files.h"
 #include "queue/home.h"
 #include "queue/order.h"
 #include "sys/sqlite.h"
@@ -31,6 +34,19 @@ class Store {
   static Result<Store> open(const Home& home);
   // A new store that has no file, and so costs no sync.
   static Result<Store> open_in_memory();
+
+  // A new store at that path, which has the other's id and choice of cards. It is for writing a queue out again.
+  static Result<Store> create_successor(const std::string& path, const Store& other);
+
+  // Looks whether anyone else has deleted, replaced or written to the database or its log, and returns true if not.
+  // A commit looks too.
+  bool check_files() { return files_.check(in_transaction_); }
+  // What is committed to a store that has any of these may never be found again.
+  [[nodiscard]] const std::set<std::string>& changed_files() const { return files_.changed(); }
+
+  // The value of BERTH_SIMULATE that the queue's jobs were accepted for.
+  [[nodiscard]] const std::string& simulation() const { return simulation_; }
+  void set_simulation(const std::string& simulation);
 
   // A random name, which is made with the file.
   [[nodiscard]] const std::string& queue_id() const { return queue_id_; }
@@ -55,18 +71,32 @@ class Store {
   // An attempt after which the task waits again is kept only until history has it.
   void put_earlier_attempt(const StoredTask& task);
   void drop_earlier_attempts();
-  void mark_seen(const JobId& id);
+  // Marks up to `most` of the user's failures that the id covers, and returns how many it marked.
+  std::int64_t mark_seen(const JobId& id, uid_t user, std::int64_t most);
   void mark_published(const JobId& id);
-  void forget(Time before, JobNumber last_number);
+
+  // How far the dropping of the jobs that had ended by some time has come.
+  struct Forgetting {
+    Time before;
+    JobNumber job = 0;  // The earlier jobs have been dealt with.
+    // This is set while that job is being dropped. The task is dropped last, and is one that did not complete if there
+    // is any, so that a dependency on what is left is still judged rightly.
+    std::optional<std::int64_t> last_task;
+  };
+  // Does about as much work as deleting `most` rows, and returns whether that was the end.
+  Result<bool> forget_some(Forgetting& progress, std::int64_t most);
+
   // Makes the next commit fail, because a read that the transaction depended on has failed.
   void fail_transaction(Error error);
   // On failure, none of the writes has happened.
   Result<> commit();
   // Empties the write-ahead log, so that no ended job's environment lingers in it.
-  void tidy();
+  Result<> empty_log();
 
   // Returns nothing if the payload is unreadable.
   Result<std::optional<Payload>> payload(JobNumber number);
+  // The encoded payload, if it can be read and is that job's.
+  std::optional<std::string> verified_payload(const Job& job);
   // The first task that the id covers.
   Result<std::optional<StoredTask>> task(const JobId& id);
   Result<std::optional<StoredTask>> last_task_before(JobNumber number);
@@ -74,20 +104,35 @@ class Store {
     std::vector<StoredTask> tasks;
     std::optional<JobId> next;
   };
-  Result<Scan> ended_tasks(const std::optional<JobId>& only, const JobId& after, Time since, std::size_t most);
+  // The work is bounded, so a scan can be empty and still have a `next`. If any `owners` are given, it has only theirs.
+  Result<Scan> ended_tasks(const std::optional<JobId>& only, const JobId& after, Time since, std::size_t most,
+                           const std::set<uid_t>& owners = {});
+  Result<> each_ended_task(const std::function<void(const StoredTask&, bool is_unseen, bool is_published)>& each);
   Result<std::vector<StoredTask>> earlier_attempts();
   Result<Tally> tally(const JobId& id);
   Result<std::optional<JobNumber>> number_for(uid_t uid, std::uint64_t token);
-  Result<std::vector<JobNumber>> with_unseen_failures(uid_t uid);
-  Result<std::vector<StoredTask>> unpublished(std::int64_t most);
+  Result<std::vector<JobNumber>> with_unseen_failures(uid_t uid, std::size_t most);
+
+  // These may be called only between commits. The first shares `most` evenly among the users who have any.
+  Result<std::vector<StoredTask>> unpublished(std::size_t most);
+  Result<bool> has_unpublished(uid_t user);
+  Result<bool> has_unpublished();
 
  private:
   explicit Store(sys::Database database) : database_(std::move(database)) {}
+  Result<> find_unpublished_jobs();
+  Result<std::vector<StoredTask>> unpublished_of(JobNumber job, std::size_t most);
+  Result<> checkpoint(const char* sql);
+  Result<> choose_job_to_forget(Forgetting& progress, std::int64_t& work_left);
   void write(const std::string& sql, const sys::SqlValues& values);
   Result<std::vector<StoredTask>> tasks(const std::string& sql, const sys::SqlValues& values);
 
   sys::Database database_;
+  StoreFiles files_;
   std::string queue_id_;
+  std::string simulation_;
+  // Every job that has an unpublished task is here, under its owner. Others stay until they are found to have none.
+  std::map<uid_t, std::set<JobNumber>> unpublished_jobs_;
   bool in_transaction_ = false;
   Result<> health_;
 };

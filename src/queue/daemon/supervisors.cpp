@@ -75,11 +75,14 @@ void Supervisors::abandon(Slot slot, const JobId& id) {
 
 void Supervisors::launch(Slot slot, const Order& order, const std::vector<int>& descriptors) {
   Supervisor& supervisor = supervisors_.at(slot.supervisor);
-  watched_[order.job].cgroup = order.cgroup;
+  WatchedTask& task = watched_[order.job];
+  task.cgroup = order.cgroup;
   std::vector<int> all{slot.attempt.fd()};
   all.insert(all.end(), descriptors.begin(), descriptors.end());
-  if (slot.attempt.mark_supervisor(supervisor.process) &&
-      supervisor.channel.send(order, all, sys::deadline_in(kHandOverWithin))) {
+  const Result<> marked = slot.attempt.mark_supervisor(supervisor.process);
+  if (Result<KeptAttempt> kept = KeptAttempt::open(home_.attempt_file(order.job), order.job))
+    task.attempt = *std::move(kept);
+  if (marked && supervisor.channel.send(order, all, sys::deadline_in(kHandOverWithin))) {
     supervisor.job = order.job;
     return;
   }
@@ -95,7 +98,7 @@ void Supervisors::handle_message(std::uint64_t key) {
   const bool is_incomplete = message && !idle;
   if (is_incomplete) return;
   const std::optional<JobId> job = supervisor.job;
-  if (idle) {
+  if (idle && !idle->is_leaving) {
     make_idle(supervisor);
   } else {
     supervisors_.erase(key);
@@ -137,17 +140,21 @@ void Supervisors::examine(const JobId& id, const std::string& obstacle) {
   WatchedTask& task = watched_.at(id);
   task.watch.cancel();
   task.adopted.reset();
-  const Result<AttemptFile> file = AttemptFile::open(home_.attempt_file(id));
-  if (!file && file.error().code != ENOENT) return examine_later(id);
-  AttemptEvidence evidence{.is_from_this_boot = task.is_from_this_boot};
-  if (file) {
-    // The lock is tried first: once it is ours, the file cannot change.
-    evidence.is_locked = !file->try_lock();
-    evidence.attempt = file->read();
+  if (!task.attempt) {
+    Result<KeptAttempt> kept = KeptAttempt::open(home_.attempt_file(id), id);
+    if (!kept && kept.error().code != ENOENT) return examine_later(id);
+    if (kept) task.attempt = *std::move(kept);
   }
+  AttemptEvidence evidence = task.attempt ? task.attempt->examine() : AttemptEvidence();
+  evidence.is_from_this_boot = task.is_from_this_boot;
   std::optional<lifecycle::Event> report = report_from(id, evidence);
   if (!report) return examine_when_ended(id, evidence.attempt.value_or(Attempt()).supervisor);
-
+  // Until the report has been committed, the file is all that a later daemon would know of it. A sweep needs it too.
+  if (task.attempt) {
+    const Result<bool> restored = task.attempt->restore();
+    if (restored.value_or(false)) ++files_restored_;
+    if (!restored && std::holds_alternative<lifecycle::event::SupervisorLost>(*report)) return examine_later(id);
+  }
   if (auto* const lost = std::get_if<lifecycle::event::SupervisorLost>(&*report);
       lost != nullptr && !lost->had_started) {
     lost->obstacle = obstacle;
@@ -171,24 +178,37 @@ void Supervisors::sweep(const RunningTask& task) {
 }
 
 Result<> Supervisors::ask_to_stop(const JobId& id, lifecycle::StopKind kind, const std::string& user) {
-  const AttemptFile file = TRY(AttemptFile::open(home_.attempt_file(id)));
-  const Attempt attempt = file.read();
-  if (kind == lifecycle::StopKind::kCancel && !attempt.cancelled_by) TRY(file.mark_cancel(user));
-  if (kind == lifecycle::StopKind::kRequeue && !attempt.requeued_by) TRY(file.mark_requeue(user));
-  wake_supervisor(attempt);
+  // A task that has been reported on, or has yet to be launched, is not watched.
+  std::optional<KeptAttempt> unwatched;
+  const auto found = watched_.find(id);
+  std::optional<KeptAttempt>& attempt = found == watched_.end() ? unwatched : found->second.attempt;
+  if (!attempt) attempt = TRY(KeptAttempt::open(home_.attempt_file(id), id));
+  TRY(attempt->request_stop(kind, user));
+  wake_supervisor(attempt->read());
   return {};
 }
 
 Result<> Supervisors::signal(const JobId& id, int signal, SignalScope scope) {
-  const Attempt attempt = TRY(AttemptFile::open(home_.attempt_file(id))).read();
+  const Attempt attempt = attempt_of(id);
+  if (!attempt.supervisor || !sys::is_running(*attempt.supervisor)) return {};
   const bool has_leader = attempt.process && sys::is_running(*attempt.process);
-  signal_job(home_.allocation_file(id), has_leader ? attempt.process->pid : 0, signal, scope);
+  signal_job(home_.allocation_file(id), attempt.supervisor->pid, has_leader ? attempt.process->pid : 0, signal, scope);
   return {};
 }
 
 Attempt Supervisors::attempt_of(const JobId& id) const {
+  if (const auto found = watched_.find(id); found != watched_.end()) {
+    if (std::optional<KeptAttempt>& kept = found->second.attempt) return kept->read();
+  }
   const Result<AttemptFile> file = AttemptFile::open(home_.attempt_file(id));
   return file ? file->read() : Attempt();
+}
+
+std::size_t Supervisors::restore_attempt_files() {
+  for (auto& [id, task] : watched_) {
+    if (task.attempt && task.attempt->restore().value_or(false)) ++files_restored_;
+  }
+  return std::exchange(files_restored_, 0);
 }
 
 std::map<pid_t, JobId> Supervisors::tasks_by_pid() const {

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -21,6 +22,7 @@
 #include "queue/attempt_file.h"
 #include "queue/channel.h"
 #include "queue/daemon/job.h"
+#include "queue/daemon/kept_attempt.h"
 #include "queue/home.h"
 #include "queue/order.h"
 #include "sys/event_loop.h"
@@ -56,6 +58,9 @@ class Supervisors {
   Result<> signal(const JobId& id, int signal, SignalScope scope);
   // What the task's attempt file says now.
   [[nodiscard]] Attempt attempt_of(const JobId& id) const;
+  // Puts right the attempt files that have been deleted or written over, and returns how many that was since the last
+  // call.
+  std::size_t restore_attempt_files();
   // Whether the task is still being watched, so that its processes may be there.
   [[nodiscard]] bool is_watching(const JobId& id) const { return watched_.contains(id); }
   // The watched tasks, by the pid of their supervisors.
@@ -74,6 +79,8 @@ class Supervisors {
   struct WatchedTask {
     isolate::Cgroup cgroup;
     bool is_from_this_boot = true;
+    // Reading it also refreshes what is remembered of it.
+    mutable std::optional<KeptAttempt> attempt;
     std::optional<sys::ProcessHandle> adopted;  // Its supervisor, if an earlier daemon started that.
     sys::EventLoop::Watch watch;
   };
@@ -96,6 +103,7 @@ class Supervisors {
   std::map<JobId, lifecycle::Event> reports_;
   std::set<JobId> cleared_by_supervisor_;  // The ended tasks that have only their attempt file left.
   Strings spare_files_;                    // Attempt files that are kept a moment, for the next tasks.
+  std::size_t files_restored_ = 0;
   sys::EventLoop::Watch dismissal_;
 };
 

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include <cerrno>
+#include <climits>
 
 #include "isolate/user_manager.h"
 #include "model/wiring.h"
@@ -11,6 +12,7 @@
 #include "sys/descriptors.h"
 #include "sys/environment.h"
 #include "sys/files.h"
+#include "sys/foreign_fd.h"
 #include "sys/limits.h"
 #include "sys/signals.h"
 #include "sys/spawn.h"
@@ -49,22 +51,28 @@ void keep_to_cpus(const std::string& list) {
 
 // Leaves only the standard streams and kComplaintsFd. The locks must not stay with a process that might block on a
 // user's path.
-void arrange_descriptors(const FirstProcess& process) {
-  for (std::size_t i = 0; i < process.streams.size(); ++i) ::dup2(process.streams[i].get(), static_cast<int>(i));
+Result<> arrange_descriptors(const FirstProcess& process) {
+  Result<std::vector<sys::Fd>> streams = std::vector<sys::Fd>();
+  if (process.parked_streams) streams = sys::unpark(process.parked_streams);
+  for (std::size_t i = 0; streams && i < streams->size(); ++i) ::dup2((*streams)[i].get(), static_cast<int>(i));
+  if (streams) streams->clear();
   if (process.log >= 0) {
     ::dup2(process.log, STDOUT_FILENO);
     ::dup2(process.log, STDERR_FILENO);
   }
   ::dup3(process.complaints, kComplaintsFd, O_CLOEXEC);
   sys::close_descriptors_from(kComplaintsFd + 1);
+  TRY(std::move(streams));
+  return {};
 }
 
 Result<> prepare(const FirstProcess& process) {
   const Payload& payload = process.launch.payload;
   ::setsid();
+  if (process.family_mark) sys::set_family_mark(*process.family_mark);
   const Result<> marked = process.attempt.mark_process(sys::identify(::getpid()));
   const Result<> entered = process.cgroup_to_enter == nullptr ? Result<>() : process.cgroup_to_enter->enter();
-  arrange_descriptors(process);
+  TRY(arrange_descriptors(process));
   TRY(marked);
   TRY(in_context("the job cannot be confined", entered));
   if (process.launch.hides_user_manager)
@@ -127,9 +135,11 @@ int run_command(const FirstProcess& process) {
     sys::apply_soft_limits(work.limits);
     error = sys::execute(command.argv, command.environment);
   }
+  // The supervisor reads this only after the exit, so it must fit in the pipe.
+  error.message = shorten(error.message, PIPE_BUF);
   static_cast<void>(sys::write_all(kComplaintsFd, error.message, ""));
   // An attached command reports the outcome's reason itself.
-  if (process.streams.empty()) sys::tell(error);
+  if (process.launch.payload.attachment == Attachment::kNone) sys::tell(error);
   return prepared ? sys::exit_code_for(error) : 1;
 }
 

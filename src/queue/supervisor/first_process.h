@@ -22,9 +22,10 @@ struct FirstProcess {
   const Launch& launch;
   const AttemptFile& attempt;
   const isolate::Cgroup* cgroup_to_enter;
-  const std::vector<sys::Fd>& streams;  // Of an attached command, or none.
-  int log;                              // The queue's own output file for the job, or -1.
+  const sys::Fd& parked_streams;  // It is open only for an attached command.
+  int log;                        // The queue's own output file for the job, or -1.
   int complaints;
+  std::optional<std::uint64_t> family_mark;  // Only a job without a cgroup needs one.
   Command& command;
 };
 

@@ -28,10 +28,10 @@ class AllocationFile {
   Result<> put(const std::string& path, std::string_view bytes, const sys::Credentials& owner);
   // Afterwards nothing has that name.
   void withdraw(const std::string& path);
-
- private:
+  // Closes the file, and removes it if it is a spare one.
   void discard();
 
+ private:
   sys::Fd file_;
   uid_t owner_ = 0;
   std::string spare_path_;  // Empty while a job has it.

@@ -21,7 +21,7 @@ constexpr Millis kKillAgainAfter{250};
 
 }  // namespace
 
-Result<> RunningJob::start(const std::vector<sys::Fd>& streams, AllocationFile& allocation) {
+Result<> RunningJob::start(const sys::Fd& parked_streams, AllocationFile& allocation) {
   const Payload& payload = launch_.payload;
   const JobId& id = launch_.allocation.job;
   TRY(allocation.put(home_.allocation_file(id), encode(launch_.allocation), payload.owner));
@@ -36,7 +36,7 @@ Result<> RunningJob::start(const std::vector<sys::Fd>& streams, AllocationFile& 
   TRY(in_context("the job cannot be confined", cgroup_.create(launch_.limits)));
   sys::Pipe complaints = TRY(sys::make_pipe(O_NONBLOCK));
 
-  TRY(attempt_.mark_start());
+  TRY(attempt_.file().mark_start());
   listening_ = static_cast<bool>(client_.socket());
   if (listening_)
     static_cast<void>(client_.send(Reply(Started{.gpus = cards_of(launch_.allocation.grants)}), {}, sys::steady_now()));
@@ -47,15 +47,18 @@ Result<> RunningJob::start(const std::vector<sys::Fd>& streams, AllocationFile& 
         std::max(*launch_.time_limit - payload.warning->before, std::min(*launch_.time_limit / 2, Seconds(30))));
   // The command is made here, since each page that the child writes before it execs has to be copied.
   Command command = command_of(home_, launch_);
+  std::optional<std::uint64_t> family_mark;
+  if (!cgroup_.confines()) family_mark = family_mark_of(home_, id);
   bool is_in_cgroup = false;
   leader_ = TRY(cgroup_.fork(is_in_cgroup));
   if (leader_ == 0) {
     become_job({.launch = launch_,
-                .attempt = attempt_,
+                .attempt = attempt_.file(),
                 .cgroup_to_enter = is_in_cgroup ? nullptr : &cgroup_,
-                .streams = streams,
+                .parked_streams = parked_streams,
                 .log = log.get(),
                 .complaints = complaints.write.get(),
+                .family_mark = family_mark,
                 .command = command});
   }
   complaints_ = std::move(complaints.read);
@@ -102,9 +105,9 @@ std::vector<pid_t> RunningJob::members() const {
 }
 
 void RunningJob::handle_stop_requests() {
-  const Attempt attempt = attempt_.read();
-  if (attempt.cancelled_by) stop(lifecycle::cancelled_by(*attempt.cancelled_by));
-  if (attempt.requeued_by) stop(lifecycle::requeued_by(*attempt.requeued_by));
+  const lifecycle::StopRequests requests = attempt_.stop_requests();
+  if (requests.cancelled_by) stop(lifecycle::cancelled_by(*requests.cancelled_by));
+  if (requests.requeued_by) stop(lifecycle::requeued_by(*requests.requeued_by));
 }
 
 void RunningJob::warn_if_due() {
@@ -112,7 +115,7 @@ void RunningJob::warn_if_due() {
   if (!warning || !warning_at_ || sys::steady_now() < *warning_at_ || phase_ != Phase::kRunning) return;
   warning_at_.reset();
   // A job that was not written for Slurm has no steps to warn.
-  signal_job(home_.allocation_file(launch_.allocation.job), leader_, warning->signal,
+  signal_job(home_.allocation_file(launch_.allocation.job), ::getpid(), leader_, warning->signal,
              launch_.payload.work.slurm_variables ? warning->scope : SignalScope::kBoth);
 }
 

@@ -14,6 +14,7 @@
 #include "queue/home.h"
 #include "queue/order.h"
 #include "queue/supervisor/first_process.h"
+#include "queue/supervisor/own_attempt.h"
 #include "queue/supervisor/owned_files.h"
 #include "sys/fd.h"
 #include "sys/files.h"
@@ -25,12 +26,12 @@ namespace berth::queue {
 class RunningJob {
  public:
   // `client` is the attached command, or has no socket.
-  RunningJob(const Home& home, const isolate::Cgroup& cgroup, const Launch& launch, const AttemptFile& attempt,
+  RunningJob(const Home& home, const isolate::Cgroup& cgroup, const Launch& launch, const OwnAttempt& attempt,
              Channel& client, const sys::Fd& signals)
       : home_(home), cgroup_(cgroup), launch_(launch), attempt_(attempt), client_(client), signals_(signals) {}
 
-  // `streams` are the attached command's. On failure, nothing of the user's has run.
-  Result<> start(const std::vector<sys::Fd>& streams, AllocationFile& allocation);
+  // `parked_streams` holds the attached command's streams, if there is one. On failure, nothing of the user's has run.
+  Result<> start(const sys::Fd& parked_streams, AllocationFile& allocation);
   // Returns when the job's last process is gone.
   Outcome run_to_end();
 
@@ -57,7 +58,7 @@ class RunningJob {
   const Home& home_;
   const isolate::Cgroup& cgroup_;
   const Launch& launch_;
-  const AttemptFile& attempt_;
+  const OwnAttempt& attempt_;
   Channel& client_;
   const sys::Fd& signals_;
 

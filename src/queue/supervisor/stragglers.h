@@ -21,4 +21,7 @@ std::vector<pid_t> descendants(const Home& home);
 // Kills what is left of a job whose supervisor has died, and returns when it is gone. `first` was its first process.
 void end_stragglers(const Home& home, const Order& order, const std::optional<sys::ProcessId>& first);
 
+// What an unconfined job's processes are marked with. See sys/limits.h.
+std::uint64_t family_mark_of(const Home& home, const JobId& job);
+
 }  // namespace berth::queue

@@ -3,12 +3,15 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "queue/channel.h"
 #include "queue/supervisor/running_job.h"
 #include "queue/supervisor/stragglers.h"
 #include "sys/files.h"
+#include "sys/foreign_fd.h"
 #include "sys/signals.h"
 #include "sys/spawn.h"
 #include "sys/waiting.h"
@@ -16,16 +19,13 @@
 namespace berth::queue {
 namespace {
 
-// These pass, so the job waits again instead of failing.
-bool is_shortage(const Error& error) {
-  return error.code == ENOSPC || error.code == EDQUOT || error.code == EAGAIN || error.code == ENOMEM ||
-         error.code == EMFILE || error.code == ENFILE;
-}
-
-// The result exists nowhere else, so this does not give up.
-void record(const AttemptFile& attempt, const Outcome& outcome) {
-  const Ending ending{.time = sys::now(), .outcome = outcome};
-  while (!attempt.mark_end(ending)) sys::sleep_for(Seconds(1));
+// These pass, so the job waits again instead of failing. So does the loss of a folder of the home, which the daemon
+// makes again.
+bool is_shortage(const Error& error, const Home& home) {
+  if (error.code == ENOENT || error.code == ENOTDIR)
+    return !sys::exists(home.run_folder() + "/.") || !sys::exists(home.logs_folder() + "/.");
+  constexpr std::array kCodes = {ENOSPC, EDQUOT, EAGAIN, ENOMEM, EMFILE, ENFILE};
+  return std::ranges::count(kCodes, error.code) > 0;
 }
 
 void clear_away(const Home& home, const Order& order, AllocationFile& allocation) {
@@ -35,39 +35,53 @@ void clear_away(const Home& home, const Order& order, AllocationFile& allocation
   for (int tries = 0; !order.cgroup.remove() && tries < 500; ++tries) sys::sleep_for(Millis(2));
 }
 
+// The owner's end of an attached job. Closing these could take as long as the owner likes (see sys/foreign_fd.h).
+struct AttachedClient {
+  Channel connection;
+  sys::Fd parked_streams;
+
+  // If not, only this process's exit closes them, which does not linger.
+  bool can_be_closed() const {
+    if (!connection.socket()) return true;
+    return connection.descriptors_held() == 0 && sys::seal_and_find_empty(connection.socket()) &&
+           sys::seal_and_find_empty(parked_streams);
+  }
+};
+
 struct Handover {
-  AttemptFile attempt;
-  Channel client;
-  std::vector<sys::Fd> streams;
+  OwnAttempt attempt;
   std::vector<sys::Fd> held;
 };
 
-Result<Handover> sort_descriptors(const Order& order, std::vector<sys::Fd> all) {
+Result<Handover> sort_descriptors(const Home& home, const Order& order, std::vector<sys::Fd> all,
+                                  AttachedClient& client) {
   const bool attached = order.launch && order.launch->payload.attachment != Attachment::kNone;
-  const std::size_t first_held = attached ? 5 : 1;
+  const std::size_t first_held = attached ? 3 : 1;
   if (all.size() < first_held) return fail("an order came without its descriptors");
-  Handover handover{.attempt = AttemptFile(std::move(all[0]))};
-  if (attached) handover.client = Channel(std::move(all[1]));
-  for (std::size_t i = attached ? 2 : 1; i < all.size(); ++i)
-    (i < first_held ? handover.streams : handover.held).push_back(std::move(all[i]));
+  Handover handover{.attempt = OwnAttempt(AttemptFile(std::move(all[0])), home.attempt_file(order.job))};
+  if (attached) client = {.connection = Channel(std::move(all[1])), .parked_streams = std::move(all[2])};
+  for (std::size_t i = first_held; i < all.size(); ++i) handover.held.push_back(std::move(all[i]));
   return handover;
 }
 
+Outcome sweep(const Home& home, const Order& order, const OwnAttempt& attempt) {
+  end_stragglers(home, order, attempt.file().read().process);
+  // Without a cgroup, a process that has set out to hide cannot be found.
+  return {.state = JobState::kLost,
+          .reason = order.cgroup.confines() ? "its supervisor was killed, so berth ended what was left of it"
+                                            : "its supervisor was killed, so berth ended what it could find of it"};
+}
+
 // Fails only if the job has not started and may wait again.
-Result<Outcome> carry_out(const Home& home, const Order& order, Handover& handover, AllocationFile& allocation,
-                          const sys::Fd& signals) {
+Result<Outcome> carry_out(const Home& home, const Order& order, const OwnAttempt& attempt, AttachedClient& client,
+                          AllocationFile& allocation, const sys::Fd& signals) {
   sys::drain(signals);  // Those were about an earlier job, or about what the file says now.
-  const Attempt attempt = handover.attempt.read();
-  if (!order.launch) {
-    end_stragglers(home, order, attempt.process);
-    return Outcome{.state = JobState::kLost, .reason = "its supervisor was killed, so berth ended what was left of it"};
-  }
-  if (attempt.cancelled_by) return lifecycle::cancelled_by(*attempt.cancelled_by);
-  RunningJob job(home, order.cgroup, *order.launch, handover.attempt, handover.client, signals);
-  Result<> started = job.start(handover.streams, allocation);
-  handover.streams.clear();  // A reader of the job's output must see its end when the job closes it.
+  if (!order.launch) return sweep(home, order, attempt);
+  if (const std::optional<std::string> user = attempt.file().read().cancelled_by) return lifecycle::cancelled_by(*user);
+  RunningJob job(home, order.cgroup, *order.launch, attempt, client.connection, signals);
+  Result<> started = job.start(client.parked_streams, allocation);
   if (started) return job.run_to_end();
-  if (is_shortage(started.error()) && !handover.attempt.read().started) return Failure(std::move(started.error()));
+  if (is_shortage(started.error(), home) && !attempt.file().read().started) return Failure(std::move(started.error()));
   return Outcome{.state = JobState::kFailed, .reason = started.error().message};
 }
 
@@ -84,27 +98,30 @@ Result<> supervise(const Home& home) {
 
   AllocationFile allocation;
   while (const Result<Order> order = daemon.receive<Order>()) {
-    Channel client;
+    AttachedClient client;
     Result<Outcome> outcome;
     {
-      Handover handover = TRY(sort_descriptors(*order, daemon.take_descriptors()));
-      outcome = carry_out(home, *order, handover, allocation, signals);
+      Handover handover = TRY(sort_descriptors(home, *order, daemon.take_descriptors(), client));
+      outcome = carry_out(home, *order, handover.attempt, client, allocation, signals);
       clear_away(home, *order, allocation);
       handover.held.clear();
-      if (outcome) record(handover.attempt, *outcome);
-      client = std::move(handover.client);
+      if (outcome) handover.attempt.record(*outcome);
     }
+    const bool can_close_client = client.can_be_closed();
     // A child that is left is a daemon that the job started. It must not be mistaken for part of the next job.
     const bool can_go_on = ::waitpid(-1, nullptr, WNOHANG) < 0;
     // The daemon hears first, so that a command run straight after `berth run` finds the job ended.
-    const bool daemon_heard = can_go_on && daemon.send(Idle{.obstacle = outcome ? "" : outcome.error().message});
+    const Idle idle{.obstacle = outcome ? "" : outcome.error().message, .is_leaving = !can_close_client};
+    const bool daemon_heard = can_go_on && daemon.send(idle);
     if (!daemon_heard) daemon.release();
-    if (outcome && client.socket())
-      static_cast<void>(client.send(Reply(Ended{.outcome = *outcome}), {}, sys::steady_now()));
-    if (!daemon_heard) {
-      order->cgroup.parent().remove_if_unused();
-      break;
+    if (outcome && client.connection.socket())
+      static_cast<void>(client.connection.send(Reply(Ended{.outcome = *outcome}), {}, sys::steady_now()));
+    if (!daemon_heard) order->cgroup.parent().remove_if_unused();
+    if (!can_close_client) {
+      allocation.discard();
+      ::_exit(0);
     }
+    if (!daemon_heard) break;
   }
   return {};
 }

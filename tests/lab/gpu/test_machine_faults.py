@@ -1,7 +1,10 @@
 """A full disk and a reboot."""
 
 import os
+import shutil
 from contextlib import suppress
+
+import pytest
 
 from harness import after, alive, kill, parent_of, until
 
@@ -68,3 +71,25 @@ def test_after_a_reboot_running_jobs_are_lost_and_waiting_ones_run(service):
     assert alice.read("pid") == str(pid)
     for cgroup in reversed([path for path in service.cgroups() if path.endswith(f"job-{running}")]):
         os.rmdir(cgroup)
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_prune_frees_a_disk_that_a_jobs_log_has_filled(machine, restart):
+    root = machine.root
+    machine.home.mkdir()
+    with machine.mounted("-t", "tmpfs", "-o", "size=12M,mode=755", "small", machine.home):
+        root("run", "--", "true")
+        quiet = root.submit("--", "sh", "-c", "echo kept; echo >started; " + after("done")[2])
+        loud = root.submit("--", *after("go", "exec yes"))
+        root.read("started")
+        if restart:
+            root("stop")
+        root.write("go")
+        log = machine.home / f"logs/{loud}.out"
+        until(lambda: shutil.disk_usage(machine.home).free < 65536)
+        until(lambda: root("history", "prune", "--before", "0s", "--logs", code=None) and not log.exists())
+        root("run", "--", "true")
+        root.write("done")
+        root("wait", quiet)
+        assert root("logs", quiet).stdout == "kept\n"
+        root("stop")

@@ -1,4 +1,5 @@
 #include "engines/slurm/allocation.h"
+#include "model/record_join.h"
 #include "support.h"
 
 namespace berth::engines::slurm {

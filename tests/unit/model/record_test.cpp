@@ -1,5 +1,6 @@
 #include "model/record.h"
 
+#include "model/record_join.h"
 #include "model/record_version1.h"
 #include "support.h"
 

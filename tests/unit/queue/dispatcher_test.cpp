@@ -52,7 +52,7 @@ class FakeQueue {
   // Returns the job's number, or 0 if it was not acknowledged.
   JobNumber submit(const Job& job, bool is_held = false) {
     JobNumber number = 0;
-    const Payload payload{.work = {.argv = {"true"}, .submit_folder = "/"}};
+    const Payload payload{.owner = {.uid = job.uid}, .work = {.argv = {"true"}, .submit_folder = "/"}};
     const bool acknowledged = turn([&] {
       number = ledger().add(job, encode(payload), {.is_held = is_held});
       return true;
@@ -63,7 +63,8 @@ class FakeQueue {
   // Every attempt that the store has, by task and number.
   std::map<FakeHost::AttemptId, Record> records() {
     std::vector<StoredTask> rows = must(store_.earlier_attempts());
-    append(rows, must(store_.ended_tasks(std::nullopt, {}, Time(), SIZE_MAX)).tasks);
+    must(store_.each_ended_task(
+        [&](const StoredTask& row, bool /*is_unseen*/, bool /*is_published*/) { rows.push_back(row); }));
     std::map<FakeHost::AttemptId, Record> records;
     for (const StoredTask& row : rows) {
       const bool is_new = records.emplace(std::pair(row.id, row.record.attempt), row.record).second;
@@ -180,13 +181,14 @@ class Mayhem {
     if (one_in(4) && job.request.resources.gpus > 0) job.request.resources.gpu_share = 15 * kGiB;
     if (one_in(2)) job.request.requeue = Requeue::kAlsoAfterFaults;
     if (one_in(3)) job.request.array = must(parse_array(one_in(2) ? "0-2" : "0-2%1"));
+    job.request.singleton = one_in(10);
     if (one_in(8)) job.request.begin = host_.clock.now() + Seconds(below(20));
     if (one_in(4) && !acknowledged_.empty())
       job.after = {
           {.kind = static_cast<Dependency::Kind>(below(4)), .job = acknowledged_[below(acknowledged_.size())]}};
     job.number = queue_.submit(job, one_in(8));
     if (job.number == 0) return;
-    for (std::uint32_t index = 0; index < (job.request.array ? 3 : 1); ++index)
+    for (std::uint32_t index = 0; index < (job.request.array ? 3U : 1U); ++index)
       acknowledged_.push_back(job.task_id(index));
   }
 

@@ -24,6 +24,22 @@ class LedgerTest : public testing::Test {
     finish(id, state);
     ledger_.settle();
   }
+  // Commits slices until no work is left, and returns how many that took.
+  int settle_all() {
+    int slices = 0;
+    do {
+      ledger_.settle();
+      must(store_.commit());
+      ledger_.begin_slice();
+      ++slices;
+    } while (!ledger_.is_settled());
+    return slices;
+  }
+
+  JobNumber add_array(uid_t user, std::string_view indices) {
+    return add({.uid = user, .request = {.array = must(parse_array(indices))}});
+  }
+
   // What the scheduler would start on a machine with room for all. It must be the same after a restart.
   std::string ready() {
     const auto list = [](Ledger& one) {
@@ -87,7 +103,121 @@ TEST_F(LedgerTest, AFailureCancelsALongChain) {
   add({});
   for (JobNumber previous = 1; previous < 3000; ++previous) add({.after = {{.job = {previous}}}});
   run({1}, JobState::kFailed);
+  EXPECT_GT(settle_all(), 3);
   EXPECT_THAT(ledger().jobs(), IsEmpty());
+}
+
+TEST_F(LedgerTest, ALargeArrayIsCancelledInSlicesAndNoneOfItStartsMeanwhile) {
+  add_array(1, "1-5000");
+  add({.uid = 1, .after = {{.kind = Dependency::Kind::kAny, .job = {1}}}});
+  settle_all();
+  EXPECT_EQ(ledger().feed_waiting({1}, event::Cancelled{"alice"}), 5000);
+  ledger().settle();
+  EXPECT_EQ(must(store().tally({1})).not_completed, Ledger::kSlice);
+  const sched::Node node{.cpus = 99};
+  EXPECT_THAT(ledger().plan({.node = node}), IsEmpty());
+  settle_all();
+  EXPECT_EQ(must(store().tally({1})).not_completed, 5000);
+  EXPECT_EQ(ready(), "2");
+}
+
+TEST_F(LedgerTest, OneUsersLargeCancelDoesNotHoldUpAnothers) {
+  const JobNumber large = add_array(1, "1-50000");
+  const JobNumber small = add_array(2, "1-1500");
+  for (const JobNumber number : {large, small}) ledger().feed_waiting({number}, event::Cancelled{"root"});
+  for (int slice = 0; slice < 4; ++slice) {
+    ledger().begin_slice();
+    ledger().settle();
+  }
+  EXPECT_FALSE(ledger().is_live({small}));
+  EXPECT_TRUE(ledger().is_live({large}));
+}
+
+TEST_F(LedgerTest, ARestartInTheMiddleOfAWithdrawalFinishesIt) {
+  add({});
+  add({.request = {.array = must(parse_array("1-3000"))}, .after = {{.job = {1}}}});
+  run({1}, JobState::kFailed);
+  ASSERT_TRUE(ledger().is_waiting({2}));
+  must(store().commit());
+  must(ledger().load());
+  settle_all();
+  EXPECT_EQ(must(store().tally({2})).not_completed, 3000);
+}
+
+TEST_F(LedgerTest, ASingletonWaitsForEveryEarlierJobOfItsNameAndStoresNoListOfThem) {
+  const auto add_named = [&](uid_t user, const char* name, bool singleton) {
+    return add({.uid = user, .request = {.name = name, .singleton = singleton}});
+  };
+  add_named(1, "x", false);
+  add_named(1, "x", false);
+  add_named(1, "x", true);
+  add_named(1, "x", true);
+  add_named(1, "y", true);
+  add_named(2, "x", true);
+  EXPECT_THAT(words(ready()), testing::UnorderedElementsAre("1", "2", "5", "6"));
+  EXPECT_THAT(ledger().job_of({4}).after, IsEmpty());
+  run({2}, JobState::kCompleted);
+  ledger().feed_waiting({3}, event::Cancelled{"alice"});
+  EXPECT_THAT(ledger().unmet_dependencies(ledger().job_of({4})),
+              ElementsAre(testing::Field(&Dependency::job, JobId{1})));
+  run({1}, JobState::kFailed);
+  EXPECT_THAT(words(ready()), testing::UnorderedElementsAre("4", "5", "6"));
+}
+
+TEST_F(LedgerTest, AStoredJobWithABadValueFailsWithTheCause) {
+  add({.request = {.requeue = static_cast<Requeue>(9)}});
+  add({});
+  must(store().commit());
+  must(ledger().load());
+  settle_all();
+  EXPECT_THAT(must(store().tally({1})).examples.at(0).outcome.reason,
+              HasSubstr("no kind of requeueing with the number 9"));
+  EXPECT_EQ(ready(), "2");
+}
+
+TEST_F(LedgerTest, UnpublishedRecordsAreSharedEvenlyAmongUsers) {
+  for (const JobNumber number : {add_array(1, "1-900"), add_array(2, "1-3")})
+    ledger().feed_waiting({number}, event::Cancelled{"root"});
+  settle_all();
+  const std::vector<StoredTask> batch = must(store().unpublished(100));
+  EXPECT_EQ(std::ranges::count(batch, 2U, &StoredTask::uid), 3);
+  for (const StoredTask& task : batch) store().mark_published(task.id);
+  must(store().commit());
+  EXPECT_FALSE(must(store().has_unpublished(2)));
+  EXPECT_TRUE(must(store().has_unpublished(1)));
+}
+
+TEST_F(LedgerTest, AJobThatIsHalfForgottenStillCountsAsFailed) {
+  add_array(1, "1-30");
+  for (std::uint32_t task = 1; task <= 30; ++task) {
+    run({1, task}, task == 2 ? JobState::kFailed : JobState::kCompleted);
+    store().mark_published({1, task});
+  }
+  Store::Forgetting progress{.before = sys::now() + Seconds(5)};
+  EXPECT_FALSE(must(store().forget_some(progress, 20)));
+  const Tally left = must(store().tally({1}));
+  EXPECT_LT(left.completed, 29);
+  EXPECT_EQ(left.not_completed, 1);
+  EXPECT_TRUE(must(store().forget_some(progress, 20)));
+  EXPECT_FALSE(must(store().task({1})));
+}
+
+TEST_F(LedgerTest, AScanForOneOwnerPassesOverAnothersArrayInOnePage) {
+  for (const JobNumber number : {add_array(1, "1-30000"), add_array(2, "1-3")})
+    ledger().feed_waiting({number}, event::Cancelled{"root"});
+  settle_all();
+  const Store::Scan first = must(store().ended_tasks(std::nullopt, {}, Time(), 150, {2}));
+  EXPECT_THAT(first.tasks, IsEmpty());
+  const Store::Scan second = must(store().ended_tasks(std::nullopt, first.next.value_or(JobId()), Time(), 150, {2}));
+  EXPECT_EQ(second.tasks.size(), 3);
+  EXPECT_FALSE(second.next);
+}
+
+TEST_F(LedgerTest, ARepeatedSubmissionIsFoundBelowLaterArrays) {
+  for (const JobNumber number : {add({.token = 7}), add_array(0, "1-5"), add({.token = 8}), add_array(0, "1-5")})
+    ledger().feed_waiting({number}, event::Cancelled{"root"});
+  EXPECT_EQ(must(store().number_for(0, 7)), 1);
+  EXPECT_EQ(must(store().number_for(0, 9)), std::nullopt);
 }
 
 TEST_F(LedgerTest, ForgettingAJobNeitherReusesItsNumberNorStrandsItsDependents) {
@@ -98,7 +228,9 @@ TEST_F(LedgerTest, ForgettingAJobNeitherReusesItsNumberNorStrandsItsDependents) 
     run({number}, JobState::kCompleted);
     store().mark_published({number});
   }
-  store().forget(sys::now() + Seconds(5), ledger().last_number());
+  store().set("last_number", std::to_string(ledger().last_number()));
+  Store::Forgetting progress{.before = sys::now() + Seconds(5)};
+  EXPECT_TRUE(must(store().forget_some(progress, Ledger::kSlice)));
   EXPECT_FALSE(must(store().task({1})));
   EXPECT_EQ(ready(), "2");
 }

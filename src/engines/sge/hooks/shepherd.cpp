@@ -14,6 +14,7 @@
 #include "formats/sge/accounting.h"
 #include "health/drains.h"
 #include "health/monitor.h"
+#include "model/record_join.h"
 #include "node/hook_log.h"
 #include "node/watch.h"
 #include "queue/allocation.h"
