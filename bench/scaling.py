@@ -1,4 +1,4 @@
-#!/usr/bin/python3
+#!/usr/bin/env python3
 """Measures each operation of the local queue at one size and at ten times that, to show up costs that grow too fast.
 
 Meanwhile it asks for the status again and again, and notes the longest wait. Simulated cards are used.
@@ -100,8 +100,9 @@ def arrays(queue: Queue, tasks: int) -> None:
     queue.measure("queue", "--json")
     queue.measure("slurm", "squeue", "-r")
     queue.measure_restart("Restart")
-    queue.measure("cancel", "--all")
-    queue.measure("history", name="Publish, and `history`")
+    with queue.measuring("`cancel --all`, and `history` after it"):
+        queue.run("cancel", "--all")
+        queue.run("history")
     queue.measure("slurm", "sacct", "-u", "12345", name="`sacct` of another user")
     queue.measure("slurm", "sacct")
     queue.measure("history", "--csv")

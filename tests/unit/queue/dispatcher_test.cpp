@@ -50,9 +50,9 @@ class FakeQueue {
   }
 
   // Returns the job's number, or 0 if it was not acknowledged.
-  JobNumber submit(const Job& job, bool is_held = false) {
+  JobNumber submit(const Job& job, bool is_held = false, Streams streams = {}) {
     JobNumber number = 0;
-    const Payload payload{.owner = {.uid = job.uid}, .work = {.argv = {"true"}, .submit_folder = "/"}};
+    const Payload payload{.owner = {.uid = job.uid}, .work = {.argv = {"true"}, .submit_folder = "/"}, .streams = std::move(streams)};
     const bool acknowledged = turn([&] {
       number = ledger().add(job, encode(payload), {.is_held = is_held});
       return true;
@@ -340,6 +340,16 @@ TEST(Dispatcher, BacksOffWhileTheDiskIsFullAndSaysWhy) {
   queue.turn();
   EXPECT_TRUE(queue.ledger().running().contains(id));
   EXPECT_EQ(queue.dispatcher().obstacle(), "");
+}
+
+TEST(Dispatcher, AStoredFileNameThatComesToTooMuchFailsItsJobUnrun) {
+  FakeQueue queue;
+  const Streams streams{.output = join(Strings(2000, "%x"), "")};
+  const JobId id{queue.submit({.request = {.name = std::string(kLongestName, 'n')}}, false, streams)};
+  const Outcome outcome = queue.records().at({id, 0}).outcome;
+  EXPECT_EQ(outcome.state, JobState::kFailed);
+  EXPECT_THAT(outcome.reason, HasSubstr("with its pattern filled in, is 512001 bytes long"));
+  EXPECT_THAT(queue.host().files, IsEmpty());
 }
 
 TEST(AttemptReport, FollowsTheRulesOfTheAttemptFile) {
