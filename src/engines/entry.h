@@ -28,6 +28,7 @@
 #include "queue/home.h"
 #include "setup/cryosparc.h"
 #include "setup/target.h"
+#include "base/interface.h"
 
 namespace berth::engines {
 
@@ -97,15 +98,8 @@ struct LogSource {
 };
 
 // One host's log, which makes sense only once all of its files have been read.
-class EngineLog {
+class EngineLog : public Interface {
  public:
-  EngineLog() = default;
-  virtual ~EngineLog() = default;
-  EngineLog(const EngineLog&) = delete;
-  EngineLog& operator=(const EngineLog&) = delete;
-  EngineLog(EngineLog&&) = delete;
-  EngineLog& operator=(EngineLog&&) = delete;
-
   virtual void read(std::string_view line) = 0;
   virtual Result<> add_to_history(const LogSource& source, history::Intake& intake) const = 0;
 };

@@ -8,20 +8,14 @@
 
 #include "base/result.h"
 #include "sys/sqlite.h"
+#include "base/interface.h"
 
 namespace berth::history {
 
-class Connection {
+class Connection : public Interface {
  public:
   // Columns are valid until the next row. NULL is empty, since no column's meaning turns on the difference.
   using RowHandler = std::function<void(std::span<const std::string_view>)>;
-
-  Connection() = default;
-  virtual ~Connection() = default;
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  Connection(Connection&&) = delete;
-  Connection& operator=(Connection&&) = delete;
 
   // One statement, with parameters written ?1, ?2 and so on, or all as a bare ?.
   virtual Result<> run(const std::string& sql, const sys::SqlValues& values, const RowHandler& each_row) = 0;

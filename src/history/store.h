@@ -16,6 +16,7 @@
 #include "model/gpu_selector.h"
 #include "model/job.h"
 #include "model/record.h"
+#include "base/interface.h"
 
 namespace berth::history {
 
@@ -46,15 +47,8 @@ struct Changes {
 
 // A record's key is its engine, cluster, job, attempt, start and host, since job ids wrap and jobs run again.
 // Each change is all or nothing.
-class Store {
+class Store : public Interface {
  public:
-  Store() = default;
-  virtual ~Store() = default;
-  Store(const Store&) = delete;
-  Store& operator=(const Store&) = delete;
-  Store(Store&&) = delete;
-  Store& operator=(Store&&) = delete;
-
   // A record whose key is there already is merged into the stored one, as model/record_merge.h describes.
   virtual Result<Changes> add(std::span<const Record> records) = 0;
   // For a queue's own records: like add, but its RUNNING records are only those given now.
