@@ -2,7 +2,9 @@
 
 #include <sys/file.h>
 
+#include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "sys/file_identity.h"
 #include "sys/files.h"
@@ -131,7 +133,15 @@ Result<> AttemptFile::mark_supervisor(const sys::ProcessId& supervisor) const {
 Result<> AttemptFile::mark_start() const { return append("start"); }
 
 Result<> AttemptFile::mark_process(const sys::ProcessId& process) const {
-  return append(process_line("process", process));
+  // This runs between fork and exec, where each page of code or heap that is touched for the first time is a fault.
+  constexpr std::string_view kKind = "process ";
+  std::array<char, 64> line{};
+  char* end = std::ranges::copy(kKind, line.begin()).out;
+  end = std::to_chars(end, end + 16, process.pid).ptr;
+  *end++ = ' ';
+  end = std::to_chars(end, end + 24, process.alive_at).ptr;
+  *end++ = '\n';
+  return sys::write_all(fd(), {line.data(), end}, "the job's attempt file");
 }
 
 Result<> AttemptFile::mark_cancel(std::string_view user) const { return append(fmt::format("cancel {}", user)); }

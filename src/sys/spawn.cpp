@@ -137,6 +137,13 @@ Error execute(const Strings& argv, const Strings& environment) {
           .code = code};
 }
 
+PreparedCall::PreparedCall(const Strings& argv, const Strings& environment)
+    : has_path_(contains(argv.at(0), "/")), arguments_(c_strings(argv)), variables_(c_strings(environment)) {}
+
+void PreparedCall::try_execute() const {
+  if (has_path_) ::execve(arguments_.front(), arguments_.data(), variables_.data());
+}
+
 int exit_code_for(const Error& failed_to_execute) { return failed_to_execute.code == ENOENT ? 127 : 126; }
 
 void fill_standard_descriptors() {

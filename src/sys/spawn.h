@@ -43,6 +43,20 @@ Result<std::string> find_program(std::string_view name, std::string_view path, s
 
 // Replaces this process as a shell would, looking argv[0] up in the PATH of `environment`. Returns only on failure.
 Error execute(const Strings& argv, const Strings& environment);
+
+// The arguments of execve, made before a fork so that the child need not touch the heap. They point into the strings.
+class PreparedCall {
+ public:
+  PreparedCall(const Strings& argv, const Strings& environment);
+  // Returns unless the program is named by a path and can simply be run. execute() then deals with it, or says why not.
+  void try_execute() const;
+
+ private:
+  bool has_path_;
+  std::vector<char*> arguments_;
+  std::vector<char*> variables_;
+};
+
 // The shell's exit code for a program that could not be run: 127 if it is missing, else 126.
 int exit_code_for(const Error& failed_to_execute);
 

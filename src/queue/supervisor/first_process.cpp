@@ -49,21 +49,24 @@ void keep_to_cpus(const std::string& list) {
   ::sched_setaffinity(0, sizeof wanted, &wanted);
 }
 
+Result<> take_streams(const sys::Fd& parked) {
+  const std::vector<sys::Fd> streams = TRY(sys::unpark(parked));
+  for (std::size_t i = 0; i < streams.size(); ++i) ::dup2(streams[i].get(), static_cast<int>(i));
+  return {};
+}
+
 // Leaves only the standard streams and kComplaintsFd. The locks must not stay with a process that might block on a
 // user's path.
 Result<> arrange_descriptors(const FirstProcess& process) {
-  Result<std::vector<sys::Fd>> streams = std::vector<sys::Fd>();
-  if (process.parked_streams) streams = sys::unpark(process.parked_streams);
-  for (std::size_t i = 0; streams && i < streams->size(); ++i) ::dup2((*streams)[i].get(), static_cast<int>(i));
-  if (streams) streams->clear();
+  Result<> has_streams;
+  if (process.parked_streams) has_streams = take_streams(process.parked_streams);
   if (process.log >= 0) {
     ::dup2(process.log, STDOUT_FILENO);
     ::dup2(process.log, STDERR_FILENO);
   }
   ::dup3(process.complaints, kComplaintsFd, O_CLOEXEC);
   sys::close_descriptors_from(kComplaintsFd + 1);
-  TRY(std::move(streams));
-  return {};
+  return has_streams;
 }
 
 Result<> prepare(const FirstProcess& process) {
@@ -85,7 +88,9 @@ Result<> prepare(const FirstProcess& process) {
     return os_error(errno, "take", "the terminal");
   ::umask(payload.work.umask);
   if (::chdir(payload.folder.c_str()) != 0) return os_error(errno, "enter the folder", payload.folder);
-  return redirect(payload.streams);
+  const Streams& files = payload.streams;
+  if (files.output.empty() && files.error.empty() && files.input.empty()) return {};
+  return redirect(files);
 }
 
 Strings job_environment(const Home& home, const Launch& launch) {
@@ -133,6 +138,7 @@ int run_command(const FirstProcess& process) {
     Command& command = process.command;
     if (work.slurm_variables) sys::set_variable(command.environment, "SLURM_TASK_PID", std::to_string(::getpid()));
     sys::apply_soft_limits(work.limits);
+    if (command.prepared) command.prepared->try_execute();
     error = sys::execute(command.argv, command.environment);
   }
   // The supervisor reads this only after the exit, so it must fit in the pipe.
@@ -150,6 +156,8 @@ Command command_of(const Home& home, const Launch& launch) {
   Command command{.argv = work.argv, .environment = job_environment(home, launch)};
   if (!work.script.empty())
     command.argv.insert(command.argv.begin() + work.script_position, home.script_file(launch.allocation.job));
+  // SLURM_TASK_PID is known only in the child.
+  if (!work.slurm_variables) command.prepared.emplace(command.argv, command.environment);
   return command;
 }
 

@@ -9,12 +9,14 @@
 #include "queue/home.h"
 #include "queue/order.h"
 #include "sys/fd.h"
+#include "sys/spawn.h"
 
 namespace berth::queue {
 
 struct Command {
   Strings argv;
   Strings environment;
+  std::optional<sys::PreparedCall> prepared;  // It points into the two above.
 };
 Command command_of(const Home& home, const Launch& launch);
 
