@@ -21,7 +21,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from measuring import BERTH, seconds
+from measuring import BERTH, from_tests, seconds, submit_all
 from queues import FLOOR, Queue, berth, floor, pueue, shell, slurm, task_spooler
 
 TRUE = "/bin/true"
@@ -95,7 +95,8 @@ def when_idle(queue: Queue) -> None:
 
 
 def with_jobs_waiting(queue: Queue, count: int) -> None:
-    shell(f"berth submit --gpus 4 -- sleep 86400; seq {count} | xargs -P4 -I{{}} {queue.submit} {TRUE}")
+    shell("berth submit --gpus 4 -- sleep 86400")
+    submit_all(Path(os.environ["BERTH_HOME"]), (from_tests("wire").submit(token, gpus=1) for token in range(count)))
     submitting = shell(repeat(200, f"{queue.submit} {TRUE}")) / 200
     print(
         f"{count} jobs waiting: submit {1000 * submitting:.1f} ms, first screen {first_screen_ms():.1f} ms, "

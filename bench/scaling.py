@@ -7,7 +7,6 @@ Meanwhile it asks for the status again and again, and notes the longest wait. Si
 import argparse
 import json
 import os
-import socket
 import subprocess
 import tempfile
 import threading
@@ -17,7 +16,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from measuring import BERTH, from_tests
+from measuring import BERTH, from_tests, submit_all
 
 wire = from_tests("wire")
 LARGEST_ARRAY = 100_000
@@ -32,8 +31,8 @@ class Cost:
 
 
 class Queue:
-    def __init__(self, program: Path, folder: Path) -> None:
-        self.program, self.folder = program, folder
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.env = {"PATH": "/usr/bin:/bin", "BERTH_HOME": str(folder / "home"), "BERTH_SIMULATE": "64"}
         self.costs: dict[str, Cost] = {}
         self.peak = 0
@@ -41,24 +40,18 @@ class Queue:
     def run(self, *words: object) -> None:
         """Runs a command, and notes its peak memory."""
         # A child of this process would start with this one's memory on its account.
-        command = ["/usr/bin/time", "-f", "%M", self.program, *map(str, words)]
+        command = ["/usr/bin/time", "-f", "%M", BERTH, *map(str, words)]
         done = subprocess.run(command, env=self.env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False)
         if done.returncode > 1 or (done.returncode == 1 and words[0] != "wait"):
             raise RuntimeError(f"{words[:3]} failed: {done.stderr.decode()}")
         self.peak = max(self.peak, int(done.stderr.split()[-1]))
 
     def status(self) -> dict[str, int]:
-        status: dict[str, int] = json.loads(subprocess.check_output([self.program, "status", "--json"], env=self.env))
+        status: dict[str, int] = json.loads(subprocess.check_output([BERTH, "status", "--json"], env=self.env))
         return status
 
     def send(self, calls: Iterable[bytes]) -> None:
-        """Submits without the cost of starting a command for each job."""
-        with socket.socket(socket.AF_UNIX) as client:
-            client.connect(str(self.folder / "home/berth.sock"))
-            for call in calls:
-                client.sendall(call)
-                if (reply := wire.reply(client))[0] != wire.ACCEPTED:
-                    raise RuntimeError(reply)
+        submit_all(self.folder / "home", calls)
 
     @contextmanager
     def measuring(self, name: str, *, asks_status: bool = True) -> Iterator[None]:
@@ -159,9 +152,9 @@ SCENARIOS: dict[str, tuple[Callable[[Queue, int], None], str, int]] = {
 }
 
 
-def costs_of(scenario: Callable[[Queue, int], None], size: int, program: Path) -> dict[str, Cost]:
+def costs_of(scenario: Callable[[Queue, int], None], size: int) -> dict[str, Cost]:
     with tempfile.TemporaryDirectory(prefix="berth-", dir="/var/tmp") as folder:
-        queue = Queue(program, Path(folder))
+        queue = Queue(Path(folder))
         queue.run("status")
         try:
             scenario(queue, size)
@@ -173,12 +166,11 @@ def costs_of(scenario: Callable[[Queue, int], None], size: int, program: Path) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=f"of {', '.join(SCENARIOS)} (default all)")
-    parser.add_argument("--berth", type=Path, default=BERTH)
     options = parser.parse_args()
     os.chdir("/")
     for name in options.scenarios or SCENARIOS:
         scenario, unit, size = SCENARIOS[name]
-        small, large = (costs_of(scenario, each, options.berth) for each in (size // 10, size))
+        small, large = (costs_of(scenario, each) for each in (size // 10, size))
         print(
             f"\n| With {size:,} {unit} | Time | Growth | Longest `status` | The command's memory |\n|---|---|---|---|---|"
         )

@@ -14,6 +14,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/interface.h"
 #include "base/options.h"
 #include "base/result.h"
 #include "check/site.h"
@@ -28,7 +29,6 @@
 #include "queue/home.h"
 #include "setup/cryosparc.h"
 #include "setup/target.h"
-#include "base/interface.h"
 
 namespace berth::engines {
 

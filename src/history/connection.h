@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/interface.h"
 #include "base/result.h"
 #include "sys/sqlite.h"
-#include "base/interface.h"
 
 namespace berth::history {
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/interface.h"
 #include "base/result.h"
 #include "base/time.h"
 #include "model/fault.h"
@@ -16,7 +17,6 @@
 #include "model/gpu_selector.h"
 #include "model/job.h"
 #include "model/record.h"
-#include "base/interface.h"
 
 namespace berth::history {
 

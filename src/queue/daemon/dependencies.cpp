@@ -25,7 +25,7 @@ void Ledger::add_dependencies(Job& job) {
     dependents_[dependency.job].insert(job.number);
     to_review_.emplace(dependency.job, job.number);
   }
-  by_name_.insert(name_key(job));
+  by_name_.emplace_hint(by_name_.end(), name_key(job));
 }
 
 void Ledger::remove_dependencies(const Job& job) {

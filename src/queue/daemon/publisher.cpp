@@ -5,8 +5,8 @@
 namespace berth::queue {
 namespace {
 
-// A batch holds up the daemon's other work, for about 20 ms.
-constexpr std::size_t kBatch = 500;
+// A batch holds up the daemon's other work, for about 50 ms.
+constexpr std::size_t kBatch = 1500;
 
 }  // namespace
 

@@ -52,7 +52,8 @@ class FakeQueue {
   // Returns the job's number, or 0 if it was not acknowledged.
   JobNumber submit(const Job& job, bool is_held = false, Streams streams = {}) {
     JobNumber number = 0;
-    const Payload payload{.owner = {.uid = job.uid}, .work = {.argv = {"true"}, .submit_folder = "/"}, .streams = std::move(streams)};
+    const Payload payload{
+        .owner = {.uid = job.uid}, .work = {.argv = {"true"}, .submit_folder = "/"}, .streams = std::move(streams)};
     const bool acknowledged = turn([&] {
       number = ledger().add(job, encode(payload), {.is_held = is_held});
       return true;
