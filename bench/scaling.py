@@ -40,7 +40,7 @@ class Queue:
     def run(self, *words: object) -> None:
         """Runs a command, and notes its peak memory."""
         # A child of this process would start with this one's memory on its account.
-        command = ["/usr/bin/time", "-f", "%M", BERTH, *map(str, words)]
+        command = ["/usr/bin/time", "-f", "%M", str(BERTH), *map(str, words)]
         done = subprocess.run(command, env=self.env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False)
         if done.returncode > 1 or (done.returncode == 1 and words[0] != "wait"):
             raise RuntimeError(f"{words[:3]} failed: {done.stderr.decode()}")
@@ -171,9 +171,8 @@ def main() -> None:
     for name in options.scenarios or SCENARIOS:
         scenario, unit, size = SCENARIOS[name]
         small, large = (costs_of(scenario, each) for each in (size // 10, size))
-        print(
-            f"\n| With {size:,} {unit} | Time | Growth | Longest `status` | The command's memory |\n|---|---|---|---|---|"
-        )
+        print(f"\n| With {size:,} {unit} | Time | Growth | Longest `status` | The command's memory |")
+        print("|---|---|---|---|---|")
         for operation, cost in large.items():
             wait = f"{cost.longest_wait * 1000:.0f} ms" if cost.longest_wait else ""
             memory = f"{cost.megabytes:.0f} MB" if cost.megabytes else ""

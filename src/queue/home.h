@@ -1,6 +1,8 @@
 // The folder that holds one queue, and where each thing is in it.
 #pragma once
 
+#include <sys/types.h>
+
 #include <memory>
 #include <optional>
 #include <string>

@@ -23,24 +23,7 @@ class FuzzedQueue {
   FuzzedQueue() { is_sound_ = state_.cards.discover("4").has_value(); }
 
   // Returns false if anything went wrong that the call's sender should not be able to bring about.
-  bool survives(const queue::Call& call) {
-    if (const auto* const submission = std::get_if<queue::Submit>(&call.body)) {
-      const Result<JobNumber> number = queue::submit(state_, sender_, *submission);
-      if (!number) return is_sound_;
-      restart();
-      is_sound_ = is_sound_ && state_.ledger.set_aside().empty() && state_.ledger.is_waiting({.number = *number});
-      show(*number);
-      finish(begin_call(state_, sender_, queue::Change{.all_mine = true}));
-      show(*number);
-    } else if (const auto* const change = std::get_if<queue::Change>(&call.body)) {
-      finish(begin_call(state_, sender_, *change));
-    } else if (const auto* const question = std::get_if<queue::Explain>(&call.body)) {
-      static_cast<void>(report(state_, sender_, *question));
-    } else if (const auto* const listing = std::get_if<queue::Describe>(&call.body)) {
-      static_cast<void>(ask(*listing));
-    }
-    return is_sound_;
-  }
+  bool survives(const queue::Call& call);
 
  private:
   void restart() { is_sound_ = is_sound_ && state_.dispatcher.commit() && state_.dispatcher.reload(); }
@@ -53,11 +36,10 @@ class FuzzedQueue {
 
   // Another user's question must be answered, in a frame.
   template <class Call>
-  auto ask(const Call& call) -> typename decltype(report(std::declval<queue::State&>(), {}, call))::value_type {
+  auto ask(const Call& call) {
     auto answer = report(state_, other_, call);
     is_sound_ = is_sound_ && answer && encode(*answer).size() < queue::kLargestFrame;
-    if (!answer) return {};
-    return *std::move(answer);
+    return answer.value_or(typename decltype(answer)::value_type());
   }
 
   void show(JobNumber number) {
@@ -82,6 +64,25 @@ class FuzzedQueue {
   queue::Caller other_{.peer = {.credentials = {.uid = 1}}};
   bool is_sound_ = true;
 };
+
+inline bool FuzzedQueue::survives(const queue::Call& call) {
+  if (const auto* const submission = std::get_if<queue::Submit>(&call.body)) {
+    const Result<JobNumber> number = queue::submit(state_, sender_, *submission);
+    if (!number) return is_sound_;
+    restart();
+    is_sound_ = is_sound_ && state_.ledger.set_aside().empty() && state_.ledger.is_waiting({.number = *number});
+    show(*number);
+    finish(begin_call(state_, sender_, queue::Change{.all_mine = true}));
+    show(*number);
+  } else if (const auto* const change = std::get_if<queue::Change>(&call.body)) {
+    finish(begin_call(state_, sender_, *change));
+  } else if (const auto* const question = std::get_if<queue::Explain>(&call.body)) {
+    static_cast<void>(report(state_, sender_, *question));
+  } else if (const auto* const listing = std::get_if<queue::Describe>(&call.body)) {
+    static_cast<void>(ask(*listing));
+  }
+  return is_sound_;
+}
 
 inline bool stored_call_survives(const queue::Call& call) {
   return !validate_call(call) || FuzzedQueue().survives(call);

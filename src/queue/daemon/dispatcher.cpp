@@ -158,15 +158,16 @@ Result<bool> Dispatcher::place_one(const sched::Start& start) {
     const bool is_joining = resources.gpu_share > 0 && ledger_.cards_in_use().contains(card.uuid);
     if (!machine_.acquire(card, is_joining)) return false;
   }
-  std::optional<Payload> payload = TRY(store_.payload(live.job.number));
-  if (const Result<> valid = payload ? validate_payload(live.job, *payload) : fail("its command is damaged"); !valid) {
+  std::optional<Payload> stored = TRY(store_.payload(live.job.number));
+  const Result<> valid = stored ? validate_payload(live.job, *stored) : fail("its command is damaged");
+  if (!stored || !valid) {
     const Outcome outcome = set_aside_for(valid.error());
     ledger_.feed_waiting({.number = live.job.number}, event::Withdrawn{outcome});
     return false;
   }
   const JobId id = live.job.task_id(*live.waiting.begin());
   Grant grant = sched::grant_for(resources, std::move(cards));
-  Placement placement = TRY(runner_.prepare(live.job, id, *std::move(payload), grant));
+  Placement placement = TRY(runner_.prepare(live.job, id, *std::move(stored), grant));
   ledger_.grant(id, std::move(grant), std::move(placement));
   TRY(feed(id, event::Placed()));
   return true;

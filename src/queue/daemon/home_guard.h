@@ -5,6 +5,8 @@
 // nothing is put right until the home has been still for a moment.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -12,10 +14,15 @@
 #include <string>
 #include <vector>
 
+#include "base/result.h"
 #include "queue/daemon/clock.h"
 #include "queue/daemon/server.h"
 #include "queue/daemon/state.h"
+#include "queue/home.h"
+#include "sys/event_loop.h"
+#include "sys/fd.h"
 #include "sys/file_identity.h"
+#include "sys/host.h"
 
 namespace berth::queue {
 

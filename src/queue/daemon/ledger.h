@@ -33,6 +33,7 @@
 #include "model/gpu_use.h"
 #include "model/grant.h"
 #include "model/job.h"
+#include "model/record.h"
 #include "model/request.h"
 #include "queue/daemon/clock.h"
 #include "queue/daemon/job.h"

@@ -178,14 +178,17 @@ void Supervisors::sweep(const RunningTask& task) {
 }
 
 Result<> Supervisors::ask_to_stop(const JobId& id, lifecycle::StopKind kind, const std::string& user) {
+  const auto ask = [&](KeptAttempt& attempt) -> Result<> {
+    TRY(attempt.request_stop(kind, user));
+    wake_supervisor(attempt.read());
+    return {};
+  };
+  if (const auto found = watched_.find(id); found != watched_.end()) {
+    if (std::optional<KeptAttempt>& kept = found->second.attempt) return ask(*kept);
+  }
   // A task that has been reported on, or has yet to be launched, is not watched.
-  std::optional<KeptAttempt> unwatched;
-  const auto found = watched_.find(id);
-  std::optional<KeptAttempt>& attempt = found == watched_.end() ? unwatched : found->second.attempt;
-  if (!attempt) attempt = TRY(KeptAttempt::open(home_.attempt_file(id), id));
-  TRY(attempt->request_stop(kind, user));
-  wake_supervisor(attempt->read());
-  return {};
+  KeptAttempt unwatched = TRY(KeptAttempt::open(home_.attempt_file(id), id));
+  return ask(unwatched);
 }
 
 Result<> Supervisors::signal(const JobId& id, int signal, SignalScope scope) {

@@ -1,6 +1,8 @@
 // A job's first process, until it runs the command.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "base/text.h"

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "lifecycle/events.h"
+#include "model/job.h"
 #include "queue/attempt_file.h"
 
 namespace berth::queue {

@@ -6,9 +6,11 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "model/job.h"
 #include "queue/home.h"
 #include "queue/order.h"
 #include "sys/process.h"
