@@ -153,6 +153,14 @@ std::string Cgroup::cgroup_of(pid_t pid) const {
   return "";
 }
 
+bool Cgroup::holds(std::string_view place) const {
+  // `path` begins with the hierarchy's mount point, and a place does not.
+  for (std::string above(place); above.size() > 1 && above.starts_with('/'); above = sys::parent_of(above)) {
+    if (path.ends_with(above)) return true;
+  }
+  return false;
+}
+
 std::optional<std::chrono::microseconds> Cgroup::cpu_time() const {
   if (mechanism != Mechanism::kCgroup2) return std::nullopt;
   const std::string counts = sys::read_value(path + "/cpu.stat");

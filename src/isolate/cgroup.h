@@ -52,6 +52,8 @@ struct Cgroup {
   [[nodiscard]] std::vector<pid_t> members() const;
   // Where any process is, in the hierarchy by which this cgroup confines.
   [[nodiscard]] std::string cgroup_of(pid_t pid) const;
+  // Whether such a place is this cgroup, or one below it.
+  [[nodiscard]] bool holds(std::string_view place) const;
   // What its members have used, past ones too. Only v2 counts that without a controller.
   [[nodiscard]] std::optional<std::chrono::microseconds> cpu_time() const;
   // Sends KILL to every member, in a way that forking cannot outrun.

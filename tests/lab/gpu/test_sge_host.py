@@ -51,14 +51,14 @@ def test_the_sensor_counts_cards_and_not_processes_and_outlasts_a_hang(host):
         assert sensor.wait(60) == 0
 
 
-def wrap(host, folder, script="open-gpus", applied="", code=0):
+def wrap(host, folder, script="open-gpus", applied="", code=0, under=()):
     """Runs the wrapper in a job's folder with a script for its shepherd, and returns what that printed."""
     program = host.root.write("stand-in", f"#!/bin/bash\n{script}\n")
     program.chmod(0o755)
     runs = "".join(f"before {name} runs {program}\n" for name in ("box", "node1", "node2"))
     (host.hooks / "applied").write_text(f"berth-applied 1\nrsmap yes\n{runs}{applied}")
     options = {"cwd": folder, "env": host.root.env, "capture_output": True, "text": True}
-    result = subprocess.run([host.hooks / "shepherd"], check=False, **options)
+    result = subprocess.run([*under, host.hooks / "shepherd"], check=False, **options)
     assert result.returncode == code, result
     return result.stdout
 
@@ -89,6 +89,23 @@ def ocs_job(host, sample, name, grant, job_file=None):
 
 def indices(host, output):
     return [card["index"] for card in host.cards if card["uuid"] in {each.uuid for each in opened(output)}]
+
+
+def test_a_shepherd_that_is_slow_to_enter_its_cgroup_has_not_left_it(host):
+    # Without clone3 the shepherd enters by a write, and the wrapper's first looks come while that is delayed.
+    slowly = [
+        "strace",
+        "-f",
+        "-o",
+        "/dev/null",
+        "-e",
+        "inject=clone3:error=ENOSYS",
+        "-e",
+        "inject=write:delay_enter=50ms",
+    ]
+    host.root.env["ASAN_OPTIONS"] += ":detect_leaks=0"  # The leak check cannot run under a tracer.
+    wrap(host, ocs_job(host, "plain-systemd", "52.1", "BERTH_GRANT_SLOT_1000"), "true", under=slowly)
+    assert "had been moved" not in (host.root.record(52)["note"] or "")
 
 
 def test_a_job_is_kept_out_of_the_engines_systemd_scope_and_its_record_can_be_read(host):

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "sys/process.h"
+#include "sys/waiting.h"
 
 namespace berth::engines::sge {
 
@@ -23,6 +24,8 @@ void EscapeWatch::look() {
   if (!cgroup_.confines()) return;
   last_look_ = sys::steady_now();
   interval_ = std::min<Millis>(interval_ * 3 / 2, Seconds(2));
+  if (until_exec_ && !sys::is_readable(until_exec_.get())) return;
+  until_exec_.close();
   // In this order, a process that starts meanwhile is never taken for one that has left.
   const std::vector<pid_t> family = sys::descendants_of(::getpid());
   const std::vector<pid_t> listed = cgroup_.members();
@@ -31,6 +34,8 @@ void EscapeWatch::look() {
   for (const pid_t pid : family) {
     if (in_place.contains(pid)) continue;
     const std::string elsewhere = cgroup_.cgroup_of(pid);
+    // On cgroup v1, a list that is read while a process starts can leave out another.
+    if (cgroup_.holds(elsewhere)) continue;
     // A cgroup stops listing a process that is exiting.
     const std::optional<sys::ProcessInfo> process = sys::inspect(pid);
     if (!process || process->is_exiting) continue;

@@ -7,10 +7,12 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/time.h"
 #include "isolate/cgroup.h"
+#include "sys/fd.h"
 #include "sys/host.h"
 
 namespace berth::engines::sge {
@@ -19,6 +21,9 @@ class EscapeWatch {
  public:
   // It must be made before the shepherd is started. It makes this process adopt the job's orphans.
   EscapeWatch(isolate::Cgroup cgroup, bool moves_back);
+  // The shepherd may have to enter the cgroup after the fork. Only it holds the other end of this pipe, until its exec,
+  // and until then a look finds nothing.
+  void await_exec(sys::Fd pipe) { until_exec_ = std::move(pipe); }
 
   // Looks come often at first, while the job is being started. Nothing if the job is not confined at all.
   [[nodiscard]] std::optional<sys::Instant> next_look() const;
@@ -33,6 +38,7 @@ class EscapeWatch {
  private:
   isolate::Cgroup cgroup_;
   bool moves_back_;
+  sys::Fd until_exec_;
   std::vector<pid_t> own_helpers_;
   sys::Instant last_look_ = sys::steady_now();
   Millis interval_{4};

@@ -130,9 +130,12 @@ void record_escape(const queue::Home& home, const EscapeWatch& watch, Claim& cla
 Result<ShepherdEnd> escort(const queue::Home& home, const Strings& shepherd, Assignment& assignment,
                            const sys::Fd& signals) {
   EscapeWatch watch(assignment.claim.cgroup, !assignment.confinement.can_be_left());
+  sys::Pipe until_exec = TRY(sys::make_pipe(0));
   bool inside = false;
   const pid_t child = TRY(assignment.claim.cgroup.fork(inside));
   if (child == 0) ::_exit(refuse(kQueueError, "a job", become_shepherd(shepherd, assignment, inside).error()));
+  until_exec.write.close();
+  watch.await_exec(std::move(until_exec.read));
   ShepherdEnd end;
   rusage used{};
   for (pid_t ended = 0; (ended = ::wait4(-1, &end.status, WNOHANG, &used)) != child && ended >= 0;) {
