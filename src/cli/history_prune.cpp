@@ -7,6 +7,7 @@
 #include "sync/sync.h"
 #include "sys/files.h"
 #include "sys/host.h"
+#include "sys/terminal.h"
 
 namespace berth::cli {
 namespace {
@@ -18,7 +19,7 @@ bool is_running(const queue::Home& home, const JobId& task) {
 }
 
 // The output that the queue kept for tasks that are over and last wrote before then.
-Strings old_logs(const queue::Home& home, engines::Engine& engine, Time before) {
+Result<Strings> old_logs(const queue::Home& home, engines::Engine& engine, Time before) {
   std::map<JobId, std::string> logs;
   for (const std::string& name : sys::list_folder(home.logs_folder())) {
     std::string path = sys::resolve_path(home.logs_folder(), name);
@@ -26,7 +27,8 @@ Strings old_logs(const queue::Home& home, engines::Engine& engine, Time before) 
     const auto status = sys::status_of(path);
     if (task && status && Time(Seconds(status->st_mtime)) < before) logs.emplace(*task, std::move(path));
   }
-  if (logs.empty()) return {};
+  if (logs.empty()) return Strings();
+  if (!home.is_mine()) return fail("only the owner of {} may delete its logs", home.folder());
   // A task that waits to run again will add to its log.
   const Result<> listed = engine.each_in_queue("", [&](const QueueEntry& entry) {
     if (entry.state == JobState::kRunning) return;
@@ -51,7 +53,7 @@ Result<int> prune(const Arguments& arguments) {
   const auto engine = TRY(engine_for(arguments));
 
   // Logs go first: that is what makes room on a full disk.
-  const Strings logs = arguments.has("logs") && home.is_mine() ? old_logs(home, *engine, before) : Strings();
+  const Strings logs = TRY(arguments.has("logs") ? old_logs(home, *engine, before) : Strings());
   for (const std::string& path : logs) {
     if (!dry_run && ::unlink(path.c_str()) != 0) return os_error(errno, "delete", path);
   }

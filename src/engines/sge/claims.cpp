@@ -16,6 +16,7 @@
 #include "sys/host.h"
 #include "sys/locks.h"
 #include "sys/users.h"
+#include "sys/waiting.h"
 #include "sys/worker.h"
 
 namespace berth::engines::sge {

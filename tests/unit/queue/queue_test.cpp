@@ -1,5 +1,6 @@
 #include "queue/attempt_file.h"
 #include "queue/channel.h"
+#include "queue/protocol.h"
 #include "support.h"
 #include "sys/sockets.h"
 
