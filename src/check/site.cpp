@@ -64,8 +64,7 @@ Result<> Library::add_text(std::string name, std::string_view bytes) {
 }
 
 Result<> Library::add_path(const std::string& path) {
-  if (const std::optional<struct stat> status = sys::status_of(path); status && S_ISDIR(status->st_mode))
-    return add_folder(path);
+  if (sys::is_folder(path)) return add_folder(path);
   const formats::Source& source = *TRY(open(path));
   const FileKind kind = kind_of(source);
   if (kind == FileKind::kLog && !is_named_as_log(path)) taken_for_logs_.push_back(path);

@@ -1,6 +1,7 @@
 #include "cli/findings.h"
 
 #include "check/check.h"
+#include "cli/listing.h"
 #include "doctor/doctor.h"
 #include "output/report_json.h"
 #include "prove/verdict.h"
@@ -39,9 +40,9 @@ Result<int> report_findings(const Arguments& arguments, std::vector<Finding> fin
   for (const std::string& name : TRY(ignored_rules(arguments)))
     std::erase_if(findings, [&](const Finding& each) { return each.rule == name; });
   if (arguments.has("json")) {
-    Strings items;
-    for (const Finding& finding : findings) items.push_back(output::finding_to_json(finding));
-    TRY(print(output::json_array(items) + "\n"));
+    JsonListing items;
+    for (const Finding& finding : findings) items.add(output::finding_to_json(finding));
+    TRY(items.finish());
   } else {
     TRY(print(views::findings_text(findings, colour_wanted())));
     sys::tell(fmt::format("{}: {}", subject, views::findings_tally(findings)));

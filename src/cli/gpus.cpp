@@ -1,3 +1,4 @@
+#include "cli/listing.h"
 #include "cli/verb.h"
 #include "output/report_json.h"
 #include "sys/terminal.h"
@@ -10,9 +11,10 @@ Result<int> gpus(const Arguments& arguments) {
   const auto engine = TRY(engine_for(arguments));
   const std::vector<GpuStatus> cards = TRY(engine->gpus());
   if (arguments.has("json")) {
-    Strings items;
-    for (const GpuStatus& card : cards) items.push_back(output::gpu_status_to_json(card));
-    return print(output::json_array(items) + "\n");
+    JsonListing items;
+    for (const GpuStatus& card : cards) items.add(output::gpu_status_to_json(card));
+    TRY(items.finish());
+    return 0;
   }
   if (!cards.empty()) return print(views::gpu_table(cards).render(colour_wanted()));
   sys::tell(engine->entry().no_cards);

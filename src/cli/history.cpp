@@ -102,10 +102,13 @@ Result<int> list_faults(const HistorySearch& search, const Arguments& arguments,
       TRY(find_faults(search, limited ? std::optional(kUsualRows + 1) : std::nullopt));
   const bool cut_short = limited && faults.size() > kUsualRows;
   if (cut_short) faults.erase(faults.begin());
-  Strings items;
-  for (const views::HeldFault& each : faults) items.push_back(output::fault_to_json(each.fault, &each.jobs));
-  TRY(print(arguments.has("json") ? output::json_array(items) + "\n"
-                                  : views::fault_table(faults).render(colour_wanted())));
+  if (arguments.has("json")) {
+    JsonListing items;
+    for (const views::HeldFault& each : faults) items.add(output::fault_to_json(each.fault, &each.jobs));
+    TRY(items.finish());
+  } else {
+    TRY(print(views::fault_table(faults).render(colour_wanted())));
+  }
   if (cut_short) sys::tell(fmt::format("these are the latest {}; --all shows the rest", kUsualRows));
   return search.up_to_date ? 0 : 1;
 }

@@ -10,7 +10,7 @@
 
 namespace berth::cli {
 
-// It prints the same as output::json_array() and a newline.
+// It prints an array with one item on each line.
 class JsonListing {
  public:
   void add(std::string_view item);

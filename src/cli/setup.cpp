@@ -35,8 +35,7 @@ std::vector<setup::Target> engine_targets() {
 
 // These targets serve programs that submit jobs, and belong to no one engine.
 std::vector<setup::Target> client_targets() {
-  static const std::string engine_help = fmt::format("cryosparc: {} (default the one that this host is configured for)",
-                                                     engine_list::as_choices(engine_list::names()));
+  static const std::string engine_help = fmt::format("cryosparc: {}", engine_option().help);
   return {{.name = "slurm-commands",
            .summary = "sbatch, srun, squeue and the rest, served by this machine's own queue.",
            .prepare = prepare_slurm_commands},

@@ -1,6 +1,7 @@
 #include "health/suspects.h"
 
 #include "cli/history_query.h"
+#include "cli/listing.h"
 #include "cli/verb.h"
 #include "output/report_json.h"
 #include "views/health.h"
@@ -14,10 +15,10 @@ Result<int> suspects(const Arguments& arguments) {
   const health::FaultIndex faults = TRY(health::FaultIndex::read(*search.store, query.since, query.until));
   const Suspects found = TRY(health::find_suspects(*search.store, query, faults));
   if (arguments.has("json")) {
-    Strings items;
+    JsonListing items;
     for (const Suspicion& each : arguments.has("hosts") ? found.hosts : found.cards)
-      items.push_back(output::suspicion_to_json(each));
-    TRY(print(output::json_array(items) + "\n"));
+      items.add(output::suspicion_to_json(each));
+    TRY(items.finish());
   } else {
     if (arguments.has("all") || arguments.has("hosts"))
       TRY(print(views::suspects_table(arguments.has("hosts") ? found.hosts : found.cards).render(colour_wanted()) +

@@ -11,12 +11,6 @@
 
 namespace berth::cli {
 
-Option engine_option() {
-  static const std::string help =
-      engine_list::as_choices(engine_list::names()) + " (default the one that this host is configured for)";
-  return {"engine", 0, "ENGINE", help};
-}
-
 Result<std::unique_ptr<engines::Engine>> engine_for(const Arguments& arguments) {
   return engines::open_engine(arguments.last("engine").value_or(""));
 }

@@ -10,6 +10,7 @@
 
 #include "base/options.h"
 #include "base/result.h"
+#include "engine_list/engine_list.h"
 #include "engines/engine.h"
 #include "model/gpu.h"
 
@@ -58,7 +59,7 @@ Verb setup_verb();
 Verb slurm_verb();
 
 constexpr Option kJsonOption{"json", 0, "", "print JSON"};
-Option engine_option();
+using engine_list::engine_option;
 
 Result<std::unique_ptr<engines::Engine>> engine_for(const Arguments& arguments);
 // Those in the files that --cards names, or else this host's own.

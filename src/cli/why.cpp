@@ -126,7 +126,7 @@ Verb why_verb() {
 )",
       .options = Options{kJsonOption,
                          {"site", 0, "PATH", "answer from a site's folder or a saved listing, not from the queue"}} +
-                 requests::request_options(),
+                 requests::options_of(requests::Command::kWhy),
       .most_operands = 1,
       .run = why};
 }

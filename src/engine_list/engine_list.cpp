@@ -38,4 +38,9 @@ std::string as_choices(Strings words) {
   return join(words, ", ") + " or " + last;
 }
 
+Option engine_option() {
+  static const std::string help = as_choices(names()) + " (default the one that this host is configured for)";
+  return {"engine", 0, "ENGINE", help};
+}
+
 }  // namespace berth::engine_list

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/options.h"
 #include "base/text.h"
 
 // Each row has an engine's name and its Scope. The name is also that of its folder and its namespace under `engines`.
@@ -30,5 +31,8 @@ Scope scope_of(std::string_view name);
 
 // Joins the words as in "a, b or c".
 std::string as_choices(Strings words);
+
+// The option --engine, whose help names the engines.
+Option engine_option();
 
 }  // namespace berth::engine_list

@@ -1,6 +1,5 @@
 #include "health/drains.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -43,8 +42,7 @@ Result<> put_drain(const std::string& folder, const std::string& uuid, const Dra
                                        drain.user.empty() ? "-" : drain.user, drain.reason);
   TRY(sys::replace_file(drain_file(folder, uuid), shorten(printable(line), 1000) + "\n", 0644));
   // A card that brings its machine down must still be drained afterwards.
-  if (const Result<sys::Fd> names = sys::open_file(drains_folder(folder), O_RDONLY | O_DIRECTORY))
-    ::fsync(names->get());
+  sys::sync_folder(drains_folder(folder));
   return {};
 }
 

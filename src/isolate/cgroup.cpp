@@ -43,7 +43,7 @@ Strings subtree(const std::string& top) {
     if (!status || status->st_nlink <= 2) continue;
     for (const std::string& name : sys::list_folder(folder)) {
       std::string path = sys::resolve_path(folder, name);
-      if (const auto entry = sys::status_of(path); entry && S_ISDIR(entry->st_mode)) folders.push_back(std::move(path));
+      if (sys::is_folder(path)) folders.push_back(std::move(path));
     }
   }
   return folders;

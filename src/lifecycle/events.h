@@ -98,6 +98,8 @@ struct RecordAttempt {
   Ending ending;
   bool owner_knows = false;  // If not, `berth wait` has yet to tell the owner of a failure.
   BERTH_FIELDS(ending.time, ending.outcome, owner_knows)
+
+  [[nodiscard]] bool is_unseen_failure() const { return ending.outcome.state != JobState::kCompleted && !owner_knows; }
 };
 
 // These wait for the commit, and are dropped if it fails.

@@ -198,6 +198,13 @@ bool holds_grant(Phase phase) {
          phase == Phase::kAwaitingPoll;
 }
 
+const effect::RecordAttempt* Transition::record() const {
+  for (const Effect& each : effects) {
+    if (const auto* const found = std::get_if<effect::RecordAttempt>(&each)) return found;
+  }
+  return nullptr;
+}
+
 Transition step(TaskState state, const Event& event, const TaskTraits& traits, Now now) {
   Step builder(std::move(state), traits, now);
   std::visit([&](const auto& happened) { builder.on(happened); }, event);

@@ -72,6 +72,9 @@ struct Transition {
   TaskState state;
   std::vector<Effect> effects;
   Refusal refusal = Refusal::kNone;
+
+  // It is null if the transition ends no attempt.
+  [[nodiscard]] const effect::RecordAttempt* record() const;
 };
 
 // An event that means nothing in the task's phase leaves the state as it is, with no effects.

@@ -121,8 +121,6 @@ std::string suspicion_to_json(const Suspicion& suspicion) {
 
 std::string text_to_json(std::string_view text) { return dump(Json(text)); }
 
-std::string json_array(const Strings& items) { return items.empty() ? "[]" : "[\n" + join(items, ",\n") + "\n]"; }
-
 std::string texts_to_json(const std::vector<std::pair<std::string, std::string>>& members) {
   Json json;
   for (const auto& [key, value] : members) {

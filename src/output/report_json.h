@@ -30,7 +30,4 @@ std::string text_to_json(std::string_view text);
 // An object for people to edit, without the members that are empty.
 std::string texts_to_json(const std::vector<std::pair<std::string, std::string>>& members);
 
-// An array with one item on each line.
-std::string json_array(const Strings& items);
-
 }  // namespace berth::output

@@ -41,10 +41,4 @@ void RequestBuilder::pass_on(const GivenOption& option) {
   draft_.request.passed_on.push_back(std::move(word));
 }
 
-Result<Request> cluster_request(const std::vector<GivenOption>& options) {
-  RequestBuilder builder(Dialect::kSbatch);
-  for (const GivenOption& option : options) TRY(builder.apply(option, options));
-  return builder.finish();
-}
-
 }  // namespace berth::requests

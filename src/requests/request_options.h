@@ -16,9 +16,6 @@
 
 namespace berth::requests {
 
-// The options of a request that is explained and not run.
-inline Options request_options() { return options_of(Command::kWhy); }
-
 // Builds a request from options in the order given. A later option overrides an earlier one.
 class RequestBuilder {
  public:
@@ -41,8 +38,5 @@ class RequestBuilder {
   RequestDraft draft_;
   Strings ignored_;
 };
-
-// The request that a command line makes in sbatch's dialect.
-Result<Request> cluster_request(const std::vector<GivenOption>& options);
 
 }  // namespace berth::requests

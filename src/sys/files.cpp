@@ -84,6 +84,10 @@ Result<> replace_file(const std::string& path, std::string_view bytes, mode_t mo
   return result;
 }
 
+void sync_folder(const std::string& path) {
+  if (const Result<Fd> folder = open_file(path, O_RDONLY | O_DIRECTORY)) ::fsync(folder->get());
+}
+
 Result<> rename_to_new(const std::string& from, const std::string& to) {
   if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) != 0)
     return os_error(errno, "rename", from);
@@ -97,6 +101,11 @@ std::optional<struct stat> status_of(const std::string& path) {
 }
 
 bool exists(const std::string& path) { return status_of(path).has_value(); }
+
+bool is_folder(const std::string& path) {
+  const auto status = status_of(path);
+  return status && S_ISDIR(status->st_mode);
+}
 
 Result<> make_folders(const std::string& path, mode_t mode) {
   Strings missing;

@@ -33,12 +33,15 @@ Result<> write_all(int fd, std::string_view bytes, std::string_view name);
 Result<> write_value(const std::string& path, std::string_view value);
 // The file appears whole or not at all.
 Result<> replace_file(const std::string& path, std::string_view bytes, mode_t mode);
+// Has the names in a folder survive a power cut, where its file system can do that.
+void sync_folder(const std::string& path);
 
 // Fails if the new name is taken.
 Result<> rename_to_new(const std::string& from, const std::string& to);
 
 std::optional<struct stat> status_of(const std::string& path);
 bool exists(const std::string& path);
+bool is_folder(const std::string& path);
 // Makes missing parents too. `mode` is given to the folders that are made, whatever the umask.
 Result<> make_folders(const std::string& path, mode_t mode);
 // The names in a folder, sorted. Empty if it cannot be read.

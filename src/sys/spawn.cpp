@@ -27,8 +27,7 @@ std::vector<char*> c_strings(const Strings& strings) {
 // 0, or why the file cannot be executed.
 int executable_error(const std::string& path) {
   if (::access(path.c_str(), X_OK) != 0) return errno;
-  const auto status = status_of(path);
-  return status && S_ISDIR(status->st_mode) ? EISDIR : 0;
+  return is_folder(path) ? EISDIR : 0;
 }
 
 // berth's own descriptors close themselves, but those that it inherited may not.

@@ -6,6 +6,7 @@
 #include "engines/sge/options.h"
 #include "engines/sge/reports.h"
 #include "model/record_join.h"
+#include "requests/qsub_values.h"
 #include "sys/environment.h"
 #include "sys/host.h"
 #include "sys/spawn.h"
@@ -76,7 +77,7 @@ Result<bool> has_completed(const JobId& job) {
 
 std::string script_for_qsub(const Request& request, const Work& work) {
   // A directive in the user's script comes later, and overrides these.
-  std::string script = fmt::format("#!/bin/sh\n#$ -cwd -j y -N {}\n", job_name_for(work.title));
+  std::string script = fmt::format("#!/bin/sh\n#$ -cwd -j y -N {}\n", requests::qsub_job_name(work.title));
   Strings conditions;
   for (const Dependency& each : request.after) {
     if (each.kind != Dependency::Kind::kAny)

@@ -72,7 +72,7 @@ Result<Strings> dependency_options(const Request& request) {
       return fail("Grid Engine cannot wait for a job's start, only for its end");
     jobs.push_back(std::to_string(each.job.number));
   }
-  if (request.singleton) jobs.push_back(job_name_for(request.name));
+  if (request.singleton) jobs.push_back(requests::qsub_job_name(request.name));
   if (jobs.empty()) return Strings();
   return Strings{"-hold_jid", join(jobs, ",")};
 }
@@ -103,8 +103,6 @@ Result<GpuResource> gpu_resource() {
   }
   return resource;
 }
-
-std::string job_name_for(std::string_view name) { return requests::qsub_job_name(name); }
 
 Result<Strings> resource_options(const Request& request) {
   const Resources& wanted = request.resources;

@@ -31,7 +31,4 @@ struct GpuResource {
 };
 Result<GpuResource> gpu_resource();
 
-// The name that a job which berth calls `name` has in Grid Engine.
-std::string job_name_for(std::string_view name);
-
 }  // namespace berth::engines::sge

@@ -185,7 +185,7 @@ queue::Tail output_file(const Record& task, const formats::sge::JobDetails& deta
                                             {"$USER", task.user},
                                             {"$HOME", home},
                                             {"$HOSTNAME", task.host}}));
-  if (const auto status = sys::status_of(path); given.empty() || (status && S_ISDIR(status->st_mode)))
+  if (given.empty() || sys::is_folder(path))
     path = sys::resolve_path(
         path, fmt::format("{}.{}{}{}{}", task.name, is_output ? 'o' : 'e', number, index.empty() ? "" : ".", index));
   // The job's owner chose that path, so root opens it with the owner's rights only.

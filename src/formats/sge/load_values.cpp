@@ -11,9 +11,6 @@ std::string job_on(const GpuStatus& status) {
   return status.job;
 }
 
-}  // namespace
-namespace {
-
 std::string number_or_dash(std::optional<std::uint64_t> number) { return number ? std::to_string(*number) : "-"; }
 
 // Index, minor, PCI address, UUID, MiB, health and holder, in characters that qconf leaves alone.

@@ -24,11 +24,6 @@ constexpr Millis kPollFilesEvery{2000};
 
 constexpr const char* kMadeAgain = "the daemon has made it again";
 
-bool is_folder(const std::string& path) {
-  const auto status = sys::status_of(path);
-  return status && S_ISDIR(status->st_mode);
-}
-
 }  // namespace
 
 // It is a POSIX lock, because no child inherits one and the kernel says who holds it.
@@ -61,7 +56,7 @@ HomeGuard::HomeGuard(State& state, Server& server, sys::Fd lock)
   const Home& home = state_.home;
   // The lock comes first, since nothing may be touched if another daemon has taken it meanwhile.
   keep_same_file(home.daemon_lock(), [this]() -> Result<> {
-    if (is_folder(state_.home.daemon_lock())) TRY(sys::set_aside(state_.home.daemon_lock()));
+    if (sys::is_folder(state_.home.daemon_lock())) TRY(sys::set_aside(state_.home.daemon_lock()));
     lock_ = TRY(take_daemon_lock(state_.home));
     return {};
   });
@@ -79,23 +74,20 @@ HomeGuard::HomeGuard(State& state, Server& server, sys::Fd lock)
   keep_drains();
 
   constexpr std::uint32_t kEvents = IN_DELETE | IN_MOVE | IN_CLOSE_WRITE | IN_MOVE_SELF | IN_DELETE_SELF;
-  home_changes_ = sys::watch_path(home.folder(), kEvents).value_or(sys::Fd());
-  if (home_changes_) {
-    home_watch_ = state_.loop.when_readable(home_changes_.get(), [this] {
-      sys::drain(home_changes_);
-      may_have_changed_ = true;
-    });
-  }
+  watch_for_changes(home_watch_, home.folder(), kEvents);
   watch_socket();
 }
 
 void HomeGuard::watch_socket() {
   if (!state_.home.is_system()) return;  // Any other socket is in the home.
-  socket_watch_.cancel();
-  socket_changes_ = sys::watch_path(state_.home.socket(), IN_ATTRIB | IN_MOVE_SELF).value_or(sys::Fd());
-  if (!socket_changes_) return;
-  socket_watch_ = state_.loop.when_readable(socket_changes_.get(), [this] {
-    sys::drain(socket_changes_);
+  watch_for_changes(socket_watch_, state_.home.socket(), IN_ATTRIB | IN_MOVE_SELF);
+}
+
+void HomeGuard::watch_for_changes(PathWatch& watch, const std::string& path, std::uint32_t events) {
+  watch.reader.cancel();
+  watch.changes = sys::watch_path(path, events).value_or(sys::Fd());
+  watch.reader = state_.loop.when_readable(watch.changes.get(), [this, &watch] {
+    sys::drain(watch.changes);
     may_have_changed_ = true;
   });
 }
@@ -114,9 +106,9 @@ void HomeGuard::keep_same_file(const std::string& path, const std::function<Resu
 void HomeGuard::keep_folder(const std::string& path, mode_t mode) {
   const auto identity = std::make_shared<std::optional<sys::FileIdentity>>(sys::identity_of(path));
   kept_.push_back({.path = path,
-                   .is_sound = [=] { return is_folder(path) && sys::identity_of(path) == *identity; },
+                   .is_sound = [=] { return sys::is_folder(path) && sys::identity_of(path) == *identity; },
                    .restore = [=]() -> Result<std::string> {
-                     const bool has_been_replaced = is_folder(path);
+                     const bool has_been_replaced = sys::is_folder(path);
                      if (!has_been_replaced) TRY(sys::set_aside(path));
                      TRY(sys::make_folders(path, mode));
                      *identity = sys::identity_of(path);
@@ -147,7 +139,7 @@ void HomeGuard::keep_drains() {
                    .is_sound = [this] { return state_.health.drains_are_stored(); },
                    .restore = [this, folder]() -> Result<std::string> {
                      for (const std::string& path : {folder, health::drains_folder(folder)}) {
-                       if (!is_folder(path)) TRY(sys::set_aside(path));
+                       if (!sys::is_folder(path)) TRY(sys::set_aside(path));
                      }
                      TRY(state_.health.store_drains());
                      return "its drains have been stored again";
@@ -173,7 +165,7 @@ bool HomeGuard::home_is_still() {
 void HomeGuard::check(Urgency urgency) {
   const bool is_due = is_polling() && sys::steady_now() >= check_again_at_;
   const bool looks_at_tasks = is_due || urgency == Urgency::kEverything;
-  const bool has_news = may_have_changed_ || !home_changes_ || looks_at_tasks;
+  const bool has_news = may_have_changed_ || !home_watch_.changes || looks_at_tasks;
   if (has_lost_home_ || (!has_news && state_.store.check_files())) return;
   has_lost_home_ = sys::identity_of(state_.home.folder()) != home_identity_;
   if (has_lost_home_) return;

@@ -61,12 +61,18 @@ class HomeGuard {
     std::function<Result<std::string>()> restore;
   };
 
+  struct PathWatch {
+    sys::Fd changes;  // It is not open if the path cannot be watched.
+    sys::EventLoop::Watch reader;
+  };
+
   void keep_same_file(const std::string& path, const std::function<Result<>()>& remake);
   void keep_folder(const std::string& path, mode_t mode);
   void keep_history();
   void keep_store();
   void keep_drains();
   void watch_socket();
+  void watch_for_changes(PathWatch& watch, const std::string& path, std::uint32_t events);
   [[nodiscard]] bool is_polling() const { return unsound_since_ || has_failed_ || !state_.ledger.running().empty(); }
   [[nodiscard]] bool home_is_still();
   void restore(const Kept& kept);
@@ -84,10 +90,8 @@ class HomeGuard {
   std::vector<std::optional<sys::FileStamp>> last_stamps_;
   std::optional<sys::Instant> unsound_since_;
   sys::Instant check_again_at_;
-  sys::Fd home_changes_;
-  sys::Fd socket_changes_;
-  sys::EventLoop::Watch home_watch_;
-  sys::EventLoop::Watch socket_watch_;
+  PathWatch home_watch_;
+  PathWatch socket_watch_;
 };
 
 }  // namespace berth::queue

@@ -1,9 +1,7 @@
 #include "queue/daemon/ledger.h"
 
 #include <algorithm>
-#include <variant>
 
-#include "queue/daemon/validation.h"
 #include "sched/booking.h"
 
 namespace berth::queue {
@@ -12,31 +10,8 @@ namespace {
 using lifecycle::Phase;
 using lifecycle::effect::RecordAttempt;
 
-// Moves the indices that the id covers, and returns how many there were.
-std::size_t move_covered(Indices& from, const JobId& id, Indices& to) {
-  if (id.task) {
-    if (from.erase(*id.task) == 0) return 0;
-    to.insert(*id.task);
-    return 1;
-  }
-  const std::size_t count = from.size();
-  if (from.size() > to.size()) from.swap(to);
-  to.merge(from);
-  return count;
-}
-
-Indices& tasks_in(LiveJob& live, Phase phase) { return phase == Phase::kHeld ? live.held : live.waiting; }
-
-// Null if the transition ends no attempt.
-const RecordAttempt* record_in(const lifecycle::Transition& transition) {
-  for (const lifecycle::Effect& effect : transition.effects) {
-    if (const auto* const record = std::get_if<RecordAttempt>(&effect)) return record;
-  }
-  return nullptr;
-}
-
-bool is_unseen_failure(const RecordAttempt& record) {
-  return record.ending.outcome.state != JobState::kCompleted && !record.owner_knows;
+void sort_ranges(Job& job) {
+  if (job.request.array) std::ranges::sort(job.request.array->ranges, {}, &IndexRange::first);
 }
 
 bool is_sound(const Job& job) {
@@ -86,6 +61,7 @@ Result<> Ledger::load() {
   Store::Loader loader;
   loader.job = [&](JobNumber number, std::optional<Job> job) {
     if (job && job->number == number && is_sound(*job)) {
+      sort_ranges(*job);  // An earlier release stored them as they were written.
       insert(*std::move(job));
     } else {
       set_aside_.insert(number);
@@ -111,25 +87,9 @@ Result<> Ledger::load() {
   return {};
 }
 
-void Ledger::take_up_ending(LiveJob& live) {
-  Job& job = live.job;
-  std::optional<RecordAttempt> ending;
-  if (!job.ending.empty()) ending = decode<RecordAttempt>(std::exchange(job.ending, {}));
-  // An earlier release stored whatever a client sent.
-  if (const Result<> valid = validate_job(job); !valid) {
-    for (const Dependency& dependency : std::exchange(job.after, {})) forget_dependent(dependency.job, job.number);
-    const lifecycle::Event withdrawn = lifecycle::event::Withdrawn{set_aside_for(valid.error())};
-    ending = *record_in(lifecycle::step({.phase = Phase::kWaiting}, withdrawn, job.traits(), now()));
-  }
-  if (!ending) return;
-  live.ending = std::make_unique<RecordAttempt>(*std::move(ending));
-  to_end_[job.uid].push_back(job.number);
-}
-
 LiveJob& Ledger::insert(Job job) {
   const JobNumber number = job.number;
   LiveJob& live = jobs_.emplace_hint(jobs_.end(), number, LiveJob{.job = std::move(job)})->second;
-  if (live.job.request.array) std::ranges::sort(live.job.request.array->ranges, {}, &IndexRange::first);
   live.waiting = live.job.request.array ? expand(live.job.request.array->ranges) : Indices{0};
   live.held = expand(live.job.held);
   scheduler_.set_policy(live.job.uid, settings_.policy.of(live.job.user));
@@ -142,7 +102,7 @@ LiveJob& Ledger::insert(Job job) {
 }
 
 JobNumber Ledger::add(Job job, std::string_view payload, const lifecycle::event::Submitted& submitted) {
-  if (job.request.array) std::ranges::sort(job.request.array->ranges, {}, &IndexRange::first);
+  sort_ranges(job);
   job.number = ++last_number_;
   job.payload_hash = stable_hash(payload);
   const JobNumber number = std::exchange(last_number_, job.last_number());
@@ -161,67 +121,6 @@ void Ledger::set_connected(JobNumber number, bool connected) {
   }
   reconsider(number);
   changed_.insert(number);
-}
-
-std::uint64_t Ledger::feed_waiting(const JobId& id, const lifecycle::Event& event) {
-  if (!is_waiting(id)) return 0;
-  LiveJob& live = jobs_.at(id.number);
-  const bool was_ending = live.ending != nullptr;
-  std::uint64_t count = 0;
-  // The tasks in one phase are alike, so one transition serves them all.
-  for (const Phase phase : {Phase::kWaiting, Phase::kHeld}) {
-    const lifecycle::Transition transition = lifecycle::step({.phase = phase}, event, live.job.traits(), now());
-    if (transition.state.phase == phase) continue;
-    Indices& tasks = tasks_in(live, phase);
-    const RecordAttempt* const record = record_in(transition);
-    if (record == nullptr) {
-      count += move_covered(tasks, id, tasks_in(live, transition.state.phase));
-      to_store_.insert(id.number);
-    } else if (!id.task) {
-      count += tasks.size();
-      if (!live.ending) live.ending = std::make_unique<RecordAttempt>(*record);
-    } else if (tasks.erase(*id.task) > 0) {
-      ++count;
-      record_ending(live.job, *id.task, *record);
-    }
-  }
-  if (was_ending || !live.ending) {
-    note_change(live);
-  } else if (!end_some_tasks(live, count <= kSlice - std::min(work_done_, kSlice) ? count : 0)) {
-    to_end_[live.job.uid].push_back(id.number);
-    to_store_.insert(id.number);  // So the next daemon goes on with it, and starts none of the tasks.
-  }
-  return count;
-}
-
-void Ledger::record_ending(const Job& job, std::uint32_t index, const RecordAttempt& record) {
-  StoredTask row = row_for(job, index);
-  row.record.outcome = record.ending.outcome;
-  row.record.ended = record.ending.time;
-  store_.put_task(row, is_unseen_failure(record));
-  if (job.request.array) notify_dependents(row.id);
-  ++work_done_;
-}
-
-bool Ledger::end_some_tasks(LiveJob& live, std::uint64_t most) {
-  for (Indices* const tasks : {&live.waiting, &live.held}) {
-    for (; most > 0 && !tasks->empty(); --most)
-      record_ending(live.job, tasks->extract(tasks->begin()).value(), *live.ending);
-  }
-  const bool is_all = live.waiting.empty() && live.held.empty();
-  if (is_all) live.ending.reset();
-  note_change(live);
-  return is_all;
-}
-
-void Ledger::end_tasks_of_each_user() {
-  constexpr std::uint64_t kTasksAtOnce = 100;
-  for (auto& [user, numbers] : to_end_) {
-    const auto found = jobs_.find(numbers.front());
-    if (found == jobs_.end() || !found->second.ending || end_some_tasks(found->second, kTasksAtOnce))
-      numbers.pop_front();
-  }
-  std::erase_if(to_end_, [](const auto& entry) { return entry.second.empty(); });
 }
 
 StoredTask Ledger::row_for(const Job& job, std::uint32_t index) const {
@@ -291,7 +190,7 @@ void Ledger::apply(const JobId& id, const lifecycle::Transition& transition, con
   const bool runs_again = next.phase == Phase::kWaiting;
   LiveJob& live = jobs_.at(ended.number);
   --live.running;
-  if (const RecordAttempt* const record = record_in(transition))
+  if (const RecordAttempt* const record = transition.record())
     record_attempt(std::move(task), *record, runs_again, node);
   if (runs_again) {
     live.waiting.insert(index);
@@ -322,7 +221,7 @@ void Ledger::record_attempt(RunningTask task, const RecordAttempt& record, bool 
   if (runs_again) {
     store_.put_earlier_attempt(row);
   } else {
-    store_.put_task(row, is_unseen_failure(record));
+    store_.put_task(row, record.is_unseen_failure());
   }
 }
 

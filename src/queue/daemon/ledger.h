@@ -170,6 +170,8 @@ class Ledger {
   void recount(LiveJob& live);
   void record_attempt(RunningTask task, const lifecycle::effect::RecordAttempt& record, bool runs_again,
                       const sched::Node& node);
+
+  // These are in waiting_tasks.cpp, with feed_waiting().
   // For a job that has been loaded. It goes on ending if it was, and ends if it has a value that is out of bounds.
   void take_up_ending(LiveJob& live);
   void record_ending(const Job& job, std::uint32_t index, const lifecycle::effect::RecordAttempt& record);

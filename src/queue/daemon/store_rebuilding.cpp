@@ -92,7 +92,7 @@ Result<std::string> rebuild_store(const Home& home, Store& store, Ledger& ledger
   ::unlink((path + "-wal").c_str());
   if (::rename(draft.c_str(), path.c_str()) != 0) return os_error(errno, "replace", path);
   remove_database(draft);
-  if (const Result<sys::Fd> folder = sys::open_file(home.folder(), O_RDONLY | O_DIRECTORY)) ::fsync(folder->get());
+  sys::sync_folder(home.folder());
   store = TRY(Store::open(home));
 
   std::uint64_t failed = 0;

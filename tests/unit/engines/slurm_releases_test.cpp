@@ -1,6 +1,7 @@
 // What Slurm prints and accepts, where that differs between its releases.
 #include "check/check.h"
 #include "check/cluster_of.h"
+#include "cluster_request.h"
 #include "engines/slurm/holders.h"
 #include "engines/slurm/options.h"
 #include "engines/slurm/sluids.h"

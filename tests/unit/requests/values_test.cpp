@@ -1,5 +1,6 @@
 #include "formats/slurm/values.h"
 
+#include "cluster_request.h"
 #include "formats/file_pattern.h"
 #include "formats/sge/accounting.h"
 #include "formats/sge/xml.h"
