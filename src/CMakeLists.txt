@@ -40,7 +40,6 @@ set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS BERT
 
 add_executable(berth main.cpp)
 target_link_libraries(berth PRIVATE berth_cli)
-target_compile_definitions(berth PRIVATE $<$<BOOL:${BERTH_SANITIZE}>:BERTH_SANITIZE>)
 
 find_package(PostgreSQL)
 if(PostgreSQL_FOUND)
