@@ -23,5 +23,6 @@ berth_static_library(sqlite sqlite3.h sqlite3)
 target_link_libraries(sqlite INTERFACE ${CMAKE_DL_LIBS} m pthread)
 
 berth_static_library(pugixml pugixml.hpp pugixml)
+berth_static_library(csv csv.h csv)
 berth_static_library(utf8proc utf8proc.h utf8proc)
 berth_static_library(zlib zlib.h z)

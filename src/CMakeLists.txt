@@ -10,7 +10,7 @@ berth_layer(engine_list USES base)
 
 berth_layer(sched USES model)
 berth_layer(lifecycle USES model)
-berth_layer(formats USES model LIBRARIES nlohmann_json::nlohmann_json pugixml)
+berth_layer(formats USES model LIBRARIES nlohmann_json::nlohmann_json pugixml csv)
 berth_layer(config USES model engine_list LIBRARIES toml)
 berth_layer(requests USES formats engine_list)
 berth_layer(output USES formats LIBRARIES nlohmann_json::nlohmann_json)

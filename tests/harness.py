@@ -176,6 +176,14 @@ def finish(process, code=0, input=None):
     return result
 
 
+def own_daemon(berth):
+    """A daemon that is the test's child, since some systems let a process trace only its descendants."""
+    berth("stop")
+    daemon = berth.start("serve")
+    daemon.stderr.readline()
+    return daemon
+
+
 def assert_no_sanitizer_report(reports):
     assert [path.read_text() for path in Path(reports).glob("*san.*")] == []
 

@@ -261,4 +261,15 @@ std::string clip(std::string_view text, std::size_t columns) {
   return std::string(text.substr(0, end));
 }
 
+std::string as_typed(const Strings& argv) {
+  const auto is_plain = [](char c) { return is_name_character(c) || contains("+-./:=@%,{}", {&c, 1}); };
+  Strings typed;
+  for (const std::string& word : argv) {
+    const std::vector<std::string_view> parts = split(word, '\'');
+    const bool needs_quotes = word.empty() || !std::ranges::all_of(word, is_plain);
+    typed.push_back(needs_quotes ? "'" + join({parts.begin(), parts.end()}, "'\\''") + "'" : word);
+  }
+  return printable(join(typed, " "));
+}
+
 }  // namespace berth

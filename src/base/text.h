@@ -74,6 +74,9 @@ std::string printable(std::string_view text);
 std::string undecorated(std::string_view text);
 // User text for a message: in single quotes, and shortened if long.
 std::string quote(std::string_view text);
+// The words as somebody would type them into a shell. This is for showing, so it is printable.
+std::string as_typed(const Strings& argv);
+
 // At most `limit` bytes, cut between characters and ending in "..." if anything was cut.
 std::string shorten(std::string_view text, std::size_t limit);
 // The terminal columns that printable text takes.

@@ -211,4 +211,12 @@ std::string format_utc(Time time) {
 
 std::string format_local(Time time) { return format_parts(local_parts(time), ' '); }
 
+std::string format_roughly(Seconds duration) {
+  const std::int64_t seconds = std::max<std::int64_t>(duration.count(), 0);
+  if (seconds < 60) return fmt::format("{}s", seconds);
+  if (seconds < 3600) return fmt::format("{}m", seconds / 60);
+  if (seconds < 86'400) return fmt::format("{}h {}m", seconds / 3600, seconds / 60 % 60);
+  return fmt::format("{}d {}h", seconds / 86'400, seconds / 3600 % 24);
+}
+
 }  // namespace berth

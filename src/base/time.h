@@ -19,6 +19,8 @@ Result<Seconds> parse_duration(std::string_view text);
 Result<std::optional<Seconds>> parse_time_limit(std::string_view text);
 // "0:07", "1:02:03", "2-00:00:00".
 std::string format_duration(Seconds duration);
+// The two largest units, for a glance: "45s", "12m", "2h 5m", "3d 4h".
+std::string format_roughly(Seconds duration);
 
 // RFC 3339: "2026-03-02T09:15:04Z", or with an offset. A fraction of a second is dropped.
 Result<Time> parse_timestamp(std::string_view text);

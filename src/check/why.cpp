@@ -1,5 +1,7 @@
 #include "check/why.h"
 
+#include <ranges>
+
 #include "check/cluster_of.h"
 #include "check/script/job_rules.h"
 #include "sched/cluster_fit.h"
@@ -49,6 +51,23 @@ std::string add_symptoms(const OutputEnd& file, Explanation& answer) {
   return shorten(all.substr(all.rfind('\n') + 1), 300);
 }
 
+std::string cause_in(const OutputEnd& file) {
+  constexpr std::size_t kLastLines = 20;
+  const Result<Source> output = formats::decode_source(file.path, file.text);
+  if (!output) return "";
+  Findings out;
+  find_symptoms(*output, out);
+  if (const std::vector<Finding> found = out.finish(); !found.empty()) return found.front().message;
+  const std::vector<std::string_view> lines = split(trim(output->text), '\n');
+  for (const std::string_view line : lines | std::views::reverse | std::views::take(kLastLines)) {
+    const std::string plain = lower(line);
+    if (contains_any(plain, "error exception fatal fail abort denied killed segmentation cannot") ||
+        contains(plain, "not found") || contains(plain, "no such"))
+      return shorten(trim(undecorated(line)), 200);
+  }
+  return "";
+}
+
 }  // namespace
 
 Result<Explanation> explain_at_site(const Demand& demand, const Site& site) {
@@ -78,6 +97,12 @@ void add_what_output_says(const OutputEnd& output, const OutputEnd& errors, Expl
   }
   if (answer.notes.size() == before && !last_line.empty())
     answer.notes.push_back("its output has no error that berth knows, and ends: " + last_line);
+}
+
+std::string cause_in_output(const OutputEnd& output, const OutputEnd& errors) {
+  std::string cause = cause_in(errors);
+  if (cause.empty() && output.path != errors.path) return cause_in(output);
+  return cause;
 }
 
 }  // namespace berth::check

@@ -16,4 +16,8 @@ Result<Explanation> explain_at_site(const formats::Source& script, const Site& s
 // only for a whole file.
 void add_what_output_says(const OutputEnd& output, const OutputEnd& errors, Explanation& answer);
 
+// In one line, what the output says went wrong: an error that berth knows, or else one of the last lines that reads
+// like an error. It is empty if there is neither.
+std::string cause_in_output(const OutputEnd& output, const OutputEnd& errors);
+
 }  // namespace berth::check

@@ -15,7 +15,7 @@ Result<std::string> submit_trial(const Arguments& arguments, std::vector<GivenOp
     if (is_among(option.name, "partition account")) options.push_back(option);
   }
   std::unique_ptr<engines::Engine> engine = TRY(engine_for(arguments));
-  Request request = TRY(read_request({.options = std::move(options)}, *engine));
+  Request request = TRY(read_request({.options = std::move(options)}, *engine, requests::Command::kRun));
   JobDraft job = TRY(draft_job(std::move(engine), std::move(request), {.argv = std::move(command)}, "berth-prove"));
   return job.engine->submit(std::move(job.request), std::move(job.work));
 }

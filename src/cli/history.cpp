@@ -27,7 +27,7 @@ class RecordPrinter {
   RecordPrinter(const HistorySearch& search, const Arguments& arguments)
       : is_json_(arguments.has("json")), is_csv_(arguments.has("csv")), is_one_run_(search.run.has_value()) {
     if (is_csv_) text_.write(output::csv_heading());
-    if (!is_json_ && !is_csv_ && !arguments.operands.empty()) job_in_detail_ = arguments.operands[0];
+    if (!is_json_ && !is_csv_ && !arguments.operands.empty()) job_in_detail_ = search.query.job;
   }
 
   void add(const Record& record) {

@@ -67,6 +67,8 @@ Result<HistorySearch> prepare_search(const Arguments& arguments) {
     search.query.job = search.run->number;
   } else if (!arguments.operands.empty()) {
     search.query.job = arguments.operands[0];
+    if (names_last_job(search.query.job))
+      search.query.job = TRY(numbered(*TRY(engine_for(arguments)), search.query.job));
     const auto guess = closest(search.query.job, {"export", "import", "sync", "prune"});
     if (!is_digits(search.query.job.substr(0, 1))) {
       return bad_input("{} is not a job id", quote(search.query.job))

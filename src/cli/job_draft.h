@@ -11,6 +11,7 @@
 #include "cli/verb.h"
 #include "engines/engine.h"
 #include "model/request.h"
+#include "requests/commands.h"
 #include "requests/job_script.h"
 #include "requests/request_options.h"
 
@@ -22,8 +23,8 @@ struct JobDraft {
   std::unique_ptr<engines::Engine> engine;
 };
 
-// The command line's options override the script's.
-Result<Request> read_request(const Arguments& arguments, const engines::Engine& engine,
+// The command line's options override the script's, and for `submit` both override the personal defaults.
+Result<Request> read_request(const Arguments& arguments, engines::Engine& engine, requests::Command command,
                              const requests::JobScript& script = {}, std::string_view path = "");
 
 // As much of a script as berth must read for this engine.
@@ -35,6 +36,9 @@ Result<requests::JobScript> script_for(const engines::Engine& engine, std::strin
 // What would plainly fail when the job starts, such as an unwritable output file, is refused now. A job with
 // dependencies is let through, since an earlier job may create what it needs.
 Result<JobDraft> draft_job(std::unique_ptr<engines::Engine> engine, Request request, Work work, std::string_view name);
+
+// The refusals of draft_job(), for a job that is complete already.
+Result<> check_job(const JobDraft& job);
 
 // Whether the job's program is there to be run.
 Result<> check_program(const JobDraft& job);

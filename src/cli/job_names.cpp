@@ -4,6 +4,8 @@
 
 namespace berth::cli {
 
+bool names_last_job(std::string_view word) { return cut(word, '_').first == "last"; }
+
 bool is_run_id(std::string_view word) { return engines::find_engine_of_run_id(engines::registry(), word) != nullptr; }
 
 Result<engines::JobRun> run_named(const engines::Engine& engine, const std::string& id) {
@@ -16,7 +18,12 @@ Result<engines::JobRun> run_named(const engines::Engine& engine, const std::stri
       .help(fmt::format("give the job's number, or --engine {}", other->name));
 }
 
-Result<std::string> numbered(const engines::Engine& engine, const std::string& job) {
+Result<std::string> numbered(engines::Engine& engine, const std::string& job) {
+  if (names_last_job(job)) {
+    const std::optional<JobNumber> last = TRY(engine.last_job());
+    if (!last) return fail("`last` is your newest job, and you have submitted none");
+    return fmt::format("{}{}", *last, job.substr(cut(job, '_').first.size()));
+  }
   if (!is_run_id(job)) return job;
   const engines::JobRun run = TRY(run_named(engine, job));
   if (run.is_latest) return run.job;
@@ -24,13 +31,12 @@ Result<std::string> numbered(const engines::Engine& engine, const std::string& j
       .help(fmt::format("`berth history {}` shows it; {} names the latest job with that number", job, run.job));
 }
 
-Result<Strings> numbered(const engines::Engine& engine, Strings jobs) {
+Result<Strings> numbered(engines::Engine& engine, Strings jobs) {
   for (std::string& job : jobs) job = TRY(numbered(engine, job));
   return jobs;
 }
 
-Result<std::vector<GivenOption>> with_numbered_dependencies(const engines::Engine& engine,
-                                                            std::vector<GivenOption> options) {
+Result<std::vector<GivenOption>> with_numbered_dependencies(engines::Engine& engine, std::vector<GivenOption> options) {
   for (GivenOption& option : options) {
     if (!is_among(option.name, "after dependency")) continue;
     std::string value;

@@ -6,12 +6,14 @@
 #include "cli/catalogue.h"
 #include "cli/manuals.h"
 #include "cli/verb.h"
+#include "engines/cluster_notices.h"
 #include "gpu/probe.h"
 #include "gpu/xid_listener.h"
 #include "prove/observation.h"
 #include "queue/client/attached.h"
 #include "queue/daemon/serve.h"
 #include "queue/order.h"
+#include "queue/supervisor/messenger.h"
 #include "queue/supervisor/supervisor.h"
 #include "setup/service.h"
 #include "sys/files.h"
@@ -83,6 +85,10 @@ Result<> write_installables(const std::string& folder) {
 std::optional<Result<>> run_helper(const Strings& arguments) {
   if (arguments.size() == 2 && arguments[0] == queue::kSupervisorVerb)
     return queue::supervise(queue::Home(arguments[1]));
+  if (arguments.size() == 2 && arguments[0] == queue::kMessengerVerb)
+    return queue::run_errand(queue::Home(arguments[1]));
+  if (!arguments.empty() && arguments[0] == engines::kNoticeVerb)
+    return engines::give_cluster_notices({arguments.begin() + 1, arguments.end()});
   if (arguments.size() == 2 && arguments[0] == queue::kDaemonVerb)
     return queue::serve_in_background(queue::Home(arguments[1]));
   if (arguments.size() == 2 && arguments[0] == kInstallablesVerb) return write_installables(arguments[1]);

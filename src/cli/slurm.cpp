@@ -26,7 +26,7 @@ Result<int> slurm(const Arguments& arguments) {
 
 Verb slurm_verb() {
   return {
-      .usage = "sbatch | srun | salloc | squeue | scancel | sinfo | sacct | scontrol [ARGUMENT...]",
+      .usage = "sbatch | srun | salloc | squeue | scancel | sinfo | sacct | sacctmgr | scontrol [ARGUMENT...]",
       .details = R"(These are served by this machine's own queue, and need no Slurm. To have them under their own names:
 
   berth setup slurm-commands --out ~/.local/slurm && export PATH=~/.local/slurm:$PATH

@@ -2,9 +2,14 @@
 
 #include <unistd.h>
 
+#include <utility>
+
+#include "cli/describing.h"
 #include "cli/verb.h"
 #include "sys/environment.h"
 #include "sys/screen.h"
+#include "views/findings.h"
+#include "views/job.h"
 
 namespace berth::cli {
 namespace {
@@ -24,10 +29,19 @@ Result<> refresh(engines::Engine& engine, const std::string& user, views::Snapsh
   return {};
 }
 
-void scroll(std::string_view keys, views::Viewport& viewport) {
-  if (contains(keys, "\t")) viewport.scrolls_jobs = !viewport.scrolls_jobs;
-  std::size_t& first = viewport.scrolls_jobs ? viewport.first_job : viewport.first_card;
-  const std::size_t page = std::max<std::size_t>(1, viewport.rows / 3);
+// What `berth show` says of the job, and `berth why` too if it waits.
+std::string details_of(engines::Engine& engine, const QueueEntry& entry) {
+  const std::string id = to_string(entry.id);
+  const Result<NamedJob> job = find_job(engine, id);
+  if (!job) return printable(job.error().message);
+  std::string text = views::job_text(describe_job(engine, *job).description, sys::now(), false);
+  if (entry.state != JobState::kPending) return text;
+  const Result<Explanation> why = engine.explain_job(id);
+  return why ? text + "\n" + views::explanation_text(*why, false) : text;
+}
+
+// Moves the row that the keys act on.
+void move_by(std::string_view keys, std::size_t page, std::size_t& first) {
   for (; !keys.empty(); keys.remove_prefix(1)) {
     const auto is = [&](std::string_view names) {
       return std::ranges::any_of(split(names, '|'), [&](std::string_view name) { return keys.starts_with(name); });
@@ -38,6 +52,49 @@ void scroll(std::string_view keys, views::Viewport& viewport) {
     if (is("b|\033[5~")) first -= std::min(first, page);
     if (is("g|\033[H|\033[1~")) first = 0;
     if (is("G|\033[F|\033[4~")) first = UINT32_MAX;
+  }
+}
+
+// The mark stays on its job when the rows move.
+void refresh_under_mark(engines::Engine& engine, const std::string& user, views::Snapshot& snapshot,
+                        std::size_t& marked) {
+  const std::vector<QueueEntry>& entries = snapshot.entries;
+  const JobId job = marked < entries.size() ? entries[marked].id : JobId();
+  std::string told;
+  const sys::ToldInto quiet(told);
+  const Result<> refreshed = refresh(engine, user, snapshot);
+  snapshot.trouble = refreshed ? told : refreshed.error().message;
+  if (const auto found = std::ranges::find(entries, job, &QueueEntry::id); found != entries.end() && marked > 0)
+    marked = static_cast<std::size_t>(found - entries.begin());
+}
+
+Result<int> watch(engines::Engine& engine, const std::string& user, Seconds interval, views::Snapshot snapshot,
+                  views::Viewport viewport) {
+  viewport.has_keys = true;
+  std::optional<std::string> details;
+  sys::Screen screen;
+  for (sys::Instant due = sys::deadline_in(interval);;) {
+    const sys::Screen::Size size = sys::Screen::size();
+    std::tie(viewport.rows, viewport.columns) = std::tie(size.rows, size.columns);
+    TRY(sys::Screen::draw(details ? views::draw_details(*details, viewport) : views::draw_top(snapshot, viewport)));
+    const std::optional<std::string> keys = screen.wait(due);
+    if (!keys || contains(*keys, "q")) return 0;
+
+    if (!details && contains(*keys, "\t")) viewport.scrolls_jobs = !viewport.scrolls_jobs;
+    std::size_t& row = viewport.scrolls_jobs ? viewport.marked_job : viewport.first_card;
+    move_by(*keys, std::max<std::size_t>(1, viewport.rows / 3), details ? viewport.first_detail : row);
+    const bool has_enter = contains(*keys, "\r") || contains(*keys, "\n");
+    if (details && (has_enter || *keys == "\033")) {
+      details.reset();
+    } else if (has_enter && !snapshot.entries.empty()) {
+      std::string told;
+      const sys::ToldInto quiet(told);
+      details = details_of(engine, snapshot.entries[std::min(viewport.marked_job, snapshot.entries.size() - 1)]);
+      viewport.first_detail = 0;
+    }
+    if (sys::steady_now() < due) continue;
+    refresh_under_mark(engine, user, snapshot, viewport.marked_job);
+    due = sys::deadline_in(interval);
   }
 }
 
@@ -55,21 +112,7 @@ Result<int> top(const Arguments& arguments) {
       sys::variable("TERM") == "dumb")
     return print(join(views::draw_top(snapshot, viewport), "\n") + "\n");
 
-  sys::Screen screen;
-  for (sys::Instant due = sys::deadline_in(interval);;) {
-    const sys::Screen::Size size = sys::Screen::size();
-    std::tie(viewport.rows, viewport.columns) = std::tie(size.rows, size.columns);
-    TRY(sys::Screen::draw(views::draw_top(snapshot, viewport)));
-    const std::optional<std::string> keys = screen.wait(due);
-    if (!keys || contains(*keys, "q")) return 0;
-    scroll(*keys, viewport);
-    if (sys::steady_now() < due) continue;
-    std::string told;
-    const sys::ToldInto quiet(told);
-    const Result<> refreshed = refresh(*engine, user, snapshot);
-    snapshot.trouble = refreshed ? told : refreshed.error().message;
-    due = sys::deadline_in(interval);
-  }
+  return watch(*engine, user, interval, std::move(snapshot), viewport);
 }
 
 }  // namespace
@@ -78,8 +121,8 @@ Verb top_verb() {
   return {
       .usage = "[OPTIONS]",
       .details =
-          R"(q quits. The arrows, Page Up, Page Down, Home and End scroll, and Tab moves between the cards and the jobs.
-Without a terminal, it prints one screen.
+          R"(q quits. The arrows, Page Up, Page Down, Home and End move, and Tab changes between the cards and the jobs.
+Enter shows the marked job's details. Without a terminal, it prints one screen.
 )",
       .options = {{"interval", 'n', "SECONDS", "between looks (default 1, and 10 on a cluster)"},
                   {"user", 'u', "USER", "only this user's jobs"},

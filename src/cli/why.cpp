@@ -1,6 +1,7 @@
 #include "check/why.h"
 
 #include "base/host_list.h"
+#include "cli/array_failures.h"
 #include "cli/job_draft.h"
 #include "cli/job_names.h"
 #include "engines/history.h"
@@ -85,20 +86,22 @@ Result<> add_what_cards_say(engines::Engine& engine, const std::string& id, Expl
 
 Result<Explanation> ask_engine(const Arguments& arguments) {
   const auto engine = TRY(engine_for(arguments));
-  if (arguments.operands.empty()) return engine->explain_request(TRY(read_request(arguments, *engine)), "");
+  if (arguments.operands.empty())
+    return engine->explain_request(TRY(read_request(arguments, *engine, requests::Command::kWhy)), "");
   const std::string& operand = arguments.operands[0];
-  if (parse_job_id(operand) || (is_run_id(operand) && !sys::exists(operand))) {
+  if (parse_job_id(operand) || ((is_run_id(operand) || names_last_job(operand)) && !sys::exists(operand))) {
     const std::string job = TRY(numbered(*engine, operand));
     Explanation answer = TRY(engine->explain_job(job));
     if (const Result<> added = add_what_cards_say(*engine, job, answer); !added)
       sys::tell(Failure(added.error()).in("the cards' faults are missing").error());
+    if (const std::optional<NamedJob> array = find_array(*engine, job)) add_failures(*engine, *array, answer);
     return answer;
   }
   if (check::is_named_as_log(sys::name_of(operand)))
     return bad_input("{} is a log, and not a job or a script", operand).help("`berth check` finds the faults in a log");
   const std::string text = TRY(as_input(sys::read_file(operand, kLargestScript)));
   const requests::JobScript script = TRY(script_for(*engine, text, operand));
-  return engine->explain_request(TRY(read_request(arguments, *engine, script, operand)), text);
+  return engine->explain_request(TRY(read_request(arguments, *engine, requests::Command::kWhy, script, operand)), text);
 }
 
 Result<int> why(const Arguments& arguments) {

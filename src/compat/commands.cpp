@@ -51,8 +51,8 @@ Failure unknown_job() { return fail("Invalid job id specified").kind(ErrorKind::
 
 int run_command(std::string_view name, Strings arguments) {
   const std::map<std::string_view, Result<int> (*)(Strings)> commands = {
-      {"sbatch", sbatch},   {"srun", srun},   {"salloc", salloc}, {"squeue", squeue},
-      {"scancel", scancel}, {"sinfo", sinfo}, {"sacct", sacct},   {"scontrol", scontrol}};
+      {"sbatch", sbatch}, {"srun", srun},   {"salloc", salloc},     {"squeue", squeue},    {"scancel", scancel},
+      {"sinfo", sinfo},   {"sacct", sacct}, {"sacctmgr", sacctmgr}, {"scontrol", scontrol}};
   const std::string first = arguments.empty() ? "" : arguments.front();
   // Tools read the second word as Slurm's version.
   if (is_among(first, "--version -V") || (name == "scontrol" && first == "version"))

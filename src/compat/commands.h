@@ -11,7 +11,7 @@ namespace berth::compat {
 
 // Slurm's commands, served by the local queue. Each parses, calls the queue, and formats.
 
-constexpr std::string_view kCommands = "sbatch srun salloc squeue scancel sinfo sacct scontrol";
+constexpr std::string_view kCommands = "sbatch srun salloc squeue scancel sinfo sacct sacctmgr scontrol";
 // The release whose output they follow.
 constexpr std::string_view kRelease = "22.05.8";
 // Any other name is accepted, and shown as it was given.
@@ -30,6 +30,7 @@ Result<int> squeue(Strings words);
 Result<int> scancel(Strings words);
 Result<int> sinfo(Strings words);
 Result<int> sacct(Strings words);
+Result<int> sacctmgr(Strings words);
 Result<int> scontrol(Strings words);
 
 // "srun: text", on standard error.

@@ -151,7 +151,7 @@ std::vector<std::uint32_t> JobFilter::owners() const {
 
 Result<> find_jobs(queue::Client& client, const JobSearch& search, const JobVisitor& visit) {
   const auto take = [&](JobView view) {
-    Labels labels = decode<Labels>(view.labels).value_or(Labels());
+    requests::Labels labels = decode<requests::Labels>(view.labels).value_or(requests::Labels());
     const ListedJob job{.view = std::move(view), .labels = std::move(labels)};
     if (search.filter.allows(job)) visit(job);
   };

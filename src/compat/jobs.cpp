@@ -67,10 +67,7 @@ std::string ListedJob::exit_code() const {
 
 std::string ListedJob::dependency() const {
   Strings parts;
-  for (const Dependency& each : view.after)
-    parts.push_back(fmt::format("{}:{}(unfulfilled)",
-                                words("afterok afternotok afterany after").at(static_cast<std::size_t>(each.kind)),
-                                to_string(each.job)));
+  for (const Dependency& each : view.after) parts.push_back(to_string(each) + "(unfulfilled)");
   return or_null(join(parts, ","));
 }
 

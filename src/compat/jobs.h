@@ -12,11 +12,11 @@
 #include "base/size.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "compat/labels.h"
 #include "model/job.h"
 #include "model/job_view.h"
 #include "model/record.h"
 #include "queue/client/client.h"
+#include "requests/labels.h"
 
 namespace berth::compat {
 
@@ -24,7 +24,7 @@ namespace berth::compat {
 
 struct ListedJob {
   JobView view;
-  Labels labels;
+  requests::Labels labels;
   bool is_script_row = false;  // sacct's row "12.batch".
 
   [[nodiscard]] const Record& record() const { return view.record; }

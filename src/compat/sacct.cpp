@@ -6,6 +6,7 @@
 #include "compat/commands.h"
 #include "compat/job_search.h"
 #include "compat/jobs.h"
+#include "compat/ruled_table.h"
 #include "formats/flags.h"
 #include "formats/slurm/values.h"
 #include "lifecycle/ending.h"
@@ -95,8 +96,12 @@ const std::vector<Account>& account_fields() {
   return fields;
 }
 
-// A name may be cut short, and "%20" or "%-20" sets the width.
-Result<std::vector<Account>> columns_for(const Arguments& given) {
+struct Columns {
+  std::vector<const Account*> fields;
+  std::vector<RuledColumn> layout;
+};
+
+Result<Columns> columns_for(const Arguments& given) {
   Strings names = listed(given, "format fields");
   const std::string own = sys::variable("SACCT_FORMAT");
   const std::string_view usual =
@@ -105,53 +110,22 @@ Result<std::vector<Account>> columns_for(const Arguments& given) {
     const std::vector<std::string_view> items = split(own.empty() || given.has("brief") ? usual : own, ',');
     names = {items.begin(), items.end()};
   }
-  std::vector<Account> columns;
+  std::vector<RuledColumn> known;
+  for (const Account& field : account_fields()) known.push_back({.name = field.name, .width = field.width});
+  Columns columns;
   for (const std::string& item : names) {
-    const std::string name = lower(trim(cut(item, '%').first));
-    const auto field =
-        std::ranges::find_if(account_fields(), [&](const Account& each) { return lower(each.name).starts_with(name); });
-    if (field == account_fields().end() || name.empty()) return fail("Invalid field requested: \"{}\"", item);
-    Account& column = columns.emplace_back(*field);
-    if (const int width = to_number<std::int16_t>(cut(item, '%').second).value_or(0); width != 0) column.width = width;
+    const auto [position, column] = TRY(find_column(item, known));
+    columns.fields.push_back(&account_fields()[position]);
+    columns.layout.push_back(column);
   }
   return columns;
 }
 
-std::string table_line(const Strings& cells, const std::vector<Account>& columns, const Arguments& given,
-                       bool is_heading) {
-  const std::string delimiter = given.last("delimiter").value_or("|");
-  Strings shown;
-  for (const std::string& cell : cells) shown.push_back(printable(cell));
-  if (given.has("parsable2") || given.has("parsable"))
-    return join(shown, delimiter) + (given.has("parsable2") ? "" : delimiter) + "\n";
-  std::string line;
-  for (std::size_t i = 0; i < shown.size(); ++i) {
-    const auto width = static_cast<std::size_t>(std::abs(columns[i].width));
-    if (display_width(shown[i]) > width)
-      shown[i] = is_heading ? clip(shown[i], width) : clip(shown[i], width - 1) + "+";
-    const std::string padding(width - display_width(shown[i]), ' ');
-    line += (columns[i].width < 0 ? shown[i] + padding : padding + shown[i]) + " ";
-  }
-  return line + "\n";
-}
-
-std::string heading_lines(const std::vector<Account>& columns, const Arguments& given) {
-  if (given.has("noheader")) return "";
-  Strings names;
-  Strings rules;
-  for (const Account& column : columns) {
-    names.emplace_back(column.name);
-    rules.emplace_back(static_cast<std::size_t>(std::abs(column.width)), '-');
-  }
-  const bool is_parsable = given.has("parsable") || given.has("parsable2");
-  return table_line(names, columns, given, true) + (is_parsable ? "" : table_line(rules, columns, given, true));
-}
-
-std::string account_line(const ListedJob& job, const std::vector<Account>& columns, const Arguments& given) {
+std::string account_line(const ListedJob& job, const Columns& columns, const Arguments& given) {
   Strings cells;
-  for (const Account& column : columns)
-    cells.push_back(job.is_script_row && column.is_jobs_own ? "" : column.value(job));
-  return table_line(cells, columns, given, false);
+  for (const Account* const field : columns.fields)
+    cells.push_back(job.is_script_row && field->is_jobs_own ? "" : field->value(job));
+  return table_line(cells, columns.layout, given);
 }
 
 // "now-2days", "midnight", "16:00", or a date.
@@ -184,7 +158,7 @@ Result<int> sacct(Strings words) {
     for (const Account& field : account_fields()) names += fmt::format("{}\n", field.name);
     return show(names);
   }
-  const std::vector<Account> columns = TRY(columns_for(given));
+  const Columns columns = TRY(columns_for(given));
   JobSearch search;
   search.ids = TRY(job_ids_in(listed(given, "jobs")));
   search.ended_since = TRY(moment_in(given.last("starttime").value_or(given.has("state") ? "now" : "today")));
@@ -194,7 +168,7 @@ Result<int> sacct(Strings words) {
     given.options.push_back({.name = "me"});
   search.filter = TRY(JobFilter::of(given));
   sys::BufferedOutput output;
-  output.write(heading_lines(columns, given));
+  output.write(heading_lines(columns.layout, given));
   const auto print = [&](const ListedJob& job) {
     output.write(account_line(job, columns, given));
     if (!job.labels.is_batch || !job.record().started || given.has("allocations")) return;

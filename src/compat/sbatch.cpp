@@ -59,7 +59,7 @@ Result<int> sbatch(Strings words) {
   TRY(requests::read_job_script(std::string(cut(text, '\n').first) + "\n", path.empty() ? "the script" : path)
           .map_error([](Error error) { return Failure(std::move(error)).blame(Blame::kOperation).error(); }));
   const requests::JobScript script = TRY(requests::read_job_script(text, path.empty() ? "the script" : path, table));
-  std::vector<GivenOption> options;
+  std::vector<GivenOption> options = requests::personal_defaults(sys::current_environment());
   for (const requests::Directive& directive : script.directives) {
     if (!arguments.has("wrap")) options.push_back(directive.option);
   }
@@ -81,6 +81,7 @@ Result<int> sbatch(Strings words) {
             .script_position = static_cast<std::uint32_t>(script.interpreter.size()),
             .environment = {"ENVIRONMENT=BATCH", "HOSTNAME=" + sys::host_name(), "SLURM_GTIDS=0", "SLURM_LOCALID=0",
                             "SLURM_NODEID=0", "SLURM_PROCID=0"}};
+  if (!path.empty()) work.script_path = sys::resolve_path(here, path);
   if (sys::variable("TMPDIR").empty()) work.environment.emplace_back("TMPDIR=/tmp");
   if (!path.empty()) work.argv.insert(work.argv.end(), given.operands.begin() + 1, given.operands.end());
   queue::Submit submission = TRY(submission_of(client, std::move(asked), std::move(work),

@@ -4,6 +4,7 @@
 #include "compat/commands.h"
 #include "compat/job_search.h"
 #include "compat/scontrol_show.h"
+#include "compat/scontrol_update.h"
 #include "formats/flags.h"
 #include "sys/buffered_output.h"
 #include "sys/environment.h"
@@ -83,9 +84,10 @@ Result<int> scontrol(Strings words) {
   if (is_among(verb, "hold uhold")) return change_jobs(JobAction::kHold, given.operands);
   if (verb == "release") return change_jobs(JobAction::kRelease, given.operands);
   if (verb == "requeue") return change_jobs(JobAction::kRequeue, given.operands);
+  if (verb == "update") return update_jobs({given.operands.begin() + 1, given.operands.end()});
   if (verb != "ping")
     return fail("{} is not supported", verb.empty() ? "a dialogue" : quote(verb))
-        .help("there are show, hold, release, requeue and ping");
+        .help("there are show, update, hold, release, requeue and ping");
   TRY(queue::Client(TRY(queue::Home::locate())).call<Status>(queue::GetStatus()));
   return show(fmt::format("Slurmctld(primary) at {} is UP\n", sys::host_name()));
 }

@@ -41,7 +41,7 @@ std::string total_tres(const Node& node) {
 
 Strings job_lines(const ListedJob& job, bool with_details) {
   const JobView& view = job.view;
-  const Labels& labels = job.labels;
+  const requests::Labels& labels = job.labels;
   const group* const own_group = ::getgrgid(view.gid);
   Strings lines = {first_line(job),
                    fmt::format("UserId={}({}) GroupId={}({})", job.record().user, view.uid,

@@ -8,6 +8,7 @@
 #include "formats/slurm/values.h"
 #include "queue/client/attached.h"
 #include "queue/client/step.h"
+#include "queue/client/visiting.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/spawn.h"
@@ -63,6 +64,7 @@ bool inherit_layout(Arguments& arguments) {
   if (!states_tasks) inherit("ntasks", "SLURM_NTASKS");
   if (!states_gpus) inherit("gpus-per-task", "SLURM_GPUS_PER_TASK");
   inherit("gpu-bind", "SLURM_GPU_BIND");
+  inherit("overcommit", "SLURM_OVERCOMMIT");
   if (sys::variable("SLURM_OPEN_MODE") == "a") inherited.push_back({.name = "open-mode", .value = "append"});
   arguments.options.insert(arguments.options.begin(), inherited.begin(), inherited.end());
   return !states_tasks && !states_gpus && !states_own_cpus;
@@ -76,13 +78,32 @@ std::string binding_of(const Asked& asked) {
   return per_gpu.empty() ? "none" : "single:" + per_gpu;
 }
 
+JobNumber number_of(const queue::Allocation& allocation) {
+  return allocation.own_number > 0 ? allocation.own_number : allocation.job.number;
+}
+
+// This same command line runs inside the job, where it is a step like any other.
+Result<int> run_in_other_job(const queue::Home& home, const JobId& job, const Arguments& given, Strings words) {
+  Strings environment = sys::current_environment();
+  drop_enclosing_job(environment);
+  sys::unset_variable(environment, kWholeJobVariable);
+  sys::set_variable(environment, "BERTH_HOME", home.folder());
+  words.insert(words.begin(), {sys::own_program_path(), "slurm", "srun"});
+  queue::Visit visit{.task = job,
+                     .argv = std::move(words),
+                     .has_terminal = given.has("pty") && ::isatty(STDIN_FILENO) == 1,
+                     .environment = std::move(environment)};
+  visit.folder = TRY(sys::working_folder());
+  queue::Client client(home);
+  return in_context(fmt::format("Unable to confirm allocation for job {}", to_string(job)),
+                    queue::visit_job(client, std::move(visit)));
+}
+
 Result<int> run_as_step(const queue::Home& home, const queue::Allocation& allocation, const Asked& asked,
                         bool is_whole_job, bool takes_job_as_it_is) {
   const Arguments& given = asked.arguments;
   const Request& request = asked.request;
-  const std::string own_id =
-      allocation.own_number > 0 ? std::to_string(allocation.own_number) : std::to_string(allocation.job.number);
-  if (given.last("jobid").value_or(own_id) != own_id) return unsupported("jobid");
+  const std::string own_id = std::to_string(number_of(allocation));
   Strings environment =
       is_whole_job ? sys::current_environment() : formats::slurm::exported(sys::current_environment(), request.exports);
   sys::unset_variable(environment, kWholeJobVariable);
@@ -91,8 +112,7 @@ Result<int> run_as_step(const queue::Home& home, const queue::Allocation& alloca
     Strings described;
     describe_job({}, described);
     append(described, {"SLURM_JOB_ID=" + own_id, "SLURM_JOBID=" + own_id});
-    for (const std::string& each : described)
-      sys::set_variable(environment, cut(each, '=').first, cut(each, '=').second);
+    sys::set_variables(environment, described);
   }
   if (request.cpus_per_task > 0)
     sys::set_variable(environment, "SLURM_CPUS_PER_TASK", std::to_string(request.cpus_per_task));
@@ -126,12 +146,16 @@ Result<int> srun(Strings words) {
   if (arguments.last("mpi").value_or("none") != "none") return unsupported("mpi");
   const queue::Home home = TRY(queue::Home::locate());
   const std::optional<queue::Allocation> allocation = queue::enclosing_allocation(home);
+  if (const std::optional<std::string> id = arguments.last("jobid")) {
+    const JobId job = TRY(parse_job_id(*id));
+    if (!allocation || (job != allocation->job && job != JobId{.number = number_of(*allocation)}))
+      return run_in_other_job(home, job, arguments, std::move(words));
+  }
   const bool is_whole_job = !sys::variable(kWholeJobVariable).empty();
   const bool takes_job_as_it_is = allocation && !is_whole_job && inherit_layout(arguments);
   Asked asked = TRY(read_options(std::move(arguments), requests::Command::kSrun));
   TRY(cards_of_task(binding_of(asked), 0, 64));
   if (allocation) return run_as_step(home, *allocation, asked, is_whole_job, takes_job_as_it_is);
-  if (asked.arguments.has("jobid")) return unsupported("jobid");
   if (is_whole_job) return fail("the job's allocation cannot be read");
 
   // The job runs this same command line, which is then its first step, and opens the files itself.

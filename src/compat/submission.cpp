@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "compat/commands.h"
-#include "compat/labels.h"
 #include "requests/inheritance.h"
+#include "requests/labels.h"
 #include "requests/request_options.h"
 #include "sys/environment.h"
 #include "sys/files.h"
@@ -56,15 +56,18 @@ Result<Asked> read_options(Arguments arguments, requests::Command command) {
   if (asked.request.nodes > 1)
     return fail("{} nodes were asked for, and this queue has one machine", asked.request.nodes)
         .help("for several, install Slurm; berth runs on it with --engine slurm");
-  if (asked.arguments.has("overcommit")) asked.request.resources.cpus = asked.request.cpus_per_task;
   return asked;
 }
 
-void describe_job(const Asked& asked, Strings& environment) {
+void drop_enclosing_job(Strings& environment) {
   if (!sys::find_variable(environment, "SLURM_JOB_ID").empty())
     std::erase_if(environment, [](const std::string& each) {
       return each.starts_with("SLURM_") && !is_among(cut(each, '=').first, "SLURM_CONF SLURM_TIME_FORMAT");
     });
+}
+
+void describe_job(const Asked& asked, Strings& environment) {
+  drop_enclosing_job(environment);
   const auto set = [&](std::string_view names, std::string_view value) {
     for (const std::string_view name : words(value.empty() ? "" : names))
       sys::set_variable(environment, fmt::format("SLURM_{}", name), value);
@@ -90,6 +93,7 @@ void describe_job(const Asked& asked, Strings& environment) {
   set("GPUS_PER_NODE", given("gpus-per-node"));
   set("GPUS_PER_TASK", given("gpus-per-task"));
   set("GPU_BIND", given("gpu-bind"));
+  set("OVERCOMMIT", asked.request.overcommits ? "1" : "");
   set_if(environment, "SLURM_NTASKS_PER_NODE", shape.tasks_per_node);
   set_if(environment, "SLURM_NTASKS_PER_GPU", shape.tasks_per_gpu);
   set_if(environment, "SLURM_CPUS_PER_GPU", shape.cpus_per_gpu);
@@ -113,20 +117,21 @@ Result<queue::Submit> submission_of(const queue::Client& client, Asked asked, Wo
   work.limits = std::move(inherited.limits);
   Strings environment = std::move(inherited.environment);
   describe_job(asked, environment);
-  for (const std::string& variable : work.environment)
-    sys::set_variable(environment, cut(variable, '=').first, cut(variable, '=').second);
+  sys::set_variables(environment, work.environment);
   work.environment = std::move(environment);
 
-  const auto given = [&](std::string_view name) { return shorten(asked.arguments.last(name).value_or(""), 1024); };
+  const auto given = [&](std::string_view name) {
+    return shorten(asked.arguments.last(name).value_or(""), requests::Labels::kLongestText);
+  };
   const formats::slurm::Shape& shape = asked.shape;
-  request.labels = encode(Labels{
+  request.labels = encode(requests::Labels{
       .partition = given("partition"),
       .account = given("account"),
       .qos = given("qos"),
       .comment = given("comment"),
       .features = given("constraint"),
       .wckey = given("wckey"),
-      .command = shorten(command, 1024),
+      .command = shorten(command, requests::Labels::kLongestText),
       .folder = request.folder.empty() ? work.submit_folder : sys::resolve_path(work.submit_folder, request.folder),
       .streams = request.streams,
       .tasks = request.tasks,

@@ -29,6 +29,9 @@ Result<Asked> read_options(Arguments arguments, requests::Command command);
 // The options that variables such as SBATCH_GRES stand for. `prefix` is SBATCH or SALLOC.
 std::vector<GivenOption> options_in_environment(std::string_view prefix);
 
+// Takes out the SLURM_ variables of the job that this process is in, if it is in one.
+void drop_enclosing_job(Strings& environment);
+
 // Adds the job's SLURM_ variables, apart from those that its start decides, and drops those of an enclosing job.
 void describe_job(const Asked& asked, Strings& environment);
 

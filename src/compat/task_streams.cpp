@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "queue/streams.h"
 #include "sys/files.h"
 #include "sys/waiting.h"
 
@@ -49,8 +50,7 @@ TaskStreams::TaskStreams(std::uint32_t tasks, bool labels_lines)
 
 Result<int> TaskStreams::output_file(const std::string& path, int usual, bool append) {
   if (path.empty()) return usual;
-  if (!files_.contains(path))
-    files_[path] = TRY(sys::open_file(path, O_WRONLY | O_CREAT | O_APPEND | (append ? 0 : O_TRUNC), 0666));
+  if (!files_.contains(path)) files_[path] = TRY(queue::open_output(path, append));
   return files_[path].get();
 }
 

@@ -27,6 +27,7 @@ Result<> apply(std::string_view key, const std::string& value, Settings& setting
   if (key == "memory") settings.memory = TRY(parse_size(value));
   if (key == "idle_memory") settings.idle_memory = TRY(parse_size(value));
   if (key == "room_per_user") settings.room_per_user = TRY(parse_size(value));
+  if (key == "keep_commands") settings.keep_commands = value == "0" ? Seconds(0) : TRY(duration_with_unit(value));
   if (key == "idle_after") settings.idle_after = TRY(duration_with_unit(value));
   if (key == "kernel_log") settings.kernel_log = value;
   if (key == "half_life") settings.policy.half_life = TRY(duration_with_unit(value));
@@ -74,7 +75,7 @@ Result<> read_policies(const toml::table& all, std::string_view file, Policy& po
 Result<> read_setting(std::string_view key, const toml::node& node, Settings& settings) {
   const std::vector<std::string_view> keys = words(
       "engine cpus memory kill_wait probe_timeout isolation cgroup database database_writer admin_comment idle_memory "
-      "hide_user_manager idle_after kernel_log room_per_user half_life patience limits users");
+      "hide_user_manager idle_after kernel_log room_per_user keep_commands half_life patience limits users");
   if (std::ranges::count(keys, key) == 0) {
     if (is_among(key, kUserSettings))
       return bad_input("{} is a setting for each user", key).help("put it under a line that says [limits]");
@@ -103,6 +104,10 @@ constexpr std::string_view kOtherSettings = R"(
 
 # What one user's jobs may take up in the queue, with their scripts and environments.
 #room_per_user = "4G"
+
+# For how long after its end a job's command, script and environment are kept, for `berth show` and `berth rerun`.
+# They count towards room_per_user, and the oldest go first. With "0" they go as the job ends.
+#keep_commands = "30d"
 
 # How long a job has between TERM and KILL, when it is cancelled or reaches its time limit.
 #kill_wait = "10s"

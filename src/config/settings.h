@@ -21,6 +21,7 @@ struct Settings {
   Seconds probe_timeout{10};
   Bytes idle_memory = kGiB;
   Bytes room_per_user = 4 * kGiB;
+  Seconds keep_commands = std::chrono::days(30);
   Seconds idle_after{900};
   std::optional<std::string> kernel_log;
   std::string isolation = "auto";

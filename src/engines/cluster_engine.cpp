@@ -24,8 +24,6 @@ void name_recorded_cards(const queue::Home& home, const Record& job, Explanation
 
 }  // namespace
 
-bool is_over(const Record& task) { return has_ended(task.outcome.state) && task.outcome.state != JobState::kRequeued; }
-
 Result<> check_holdable(std::string_view job, const std::vector<Record>& tasks) {
   if (std::ranges::any_of(tasks, [](const Record& task) { return task.outcome.state == JobState::kPending; }))
     return {};
@@ -33,8 +31,8 @@ Result<> check_holdable(std::string_view job, const std::vector<Record>& tasks) 
               std::ranges::all_of(tasks, is_over) ? "has ended" : "is already running");
 }
 
-Tally tally_of(const std::map<std::string, Record>& ended) {
-  Tally tally;
+Tally tally_of(const std::map<std::string, Record>& ended, bool is_partial) {
+  Tally tally{.is_partial = is_partial};
   for (const auto& [id, task] : ended) {
     ++(task.outcome.state == JobState::kCompleted ? tally.completed : tally.not_completed);
     if (task.outcome.state != JobState::kCompleted) tally.examples.push_back(task);
@@ -75,11 +73,11 @@ void ClusterEngine::tell_if_stuck(const JobId& job, const std::vector<Record>& t
   }
 }
 
-Result<Tally> ClusterEngine::wait(const Strings& ids) {
-  return ids.empty() ? wait_for_all_mine() : wait_for(TRY(parse_job_ids(ids)));
+Result<Tally> ClusterEngine::wait(const Strings& ids, const Vigil& vigil) {
+  return ids.empty() ? wait_for_all_mine(vigil) : wait_for(TRY(parse_job_ids(ids)), vigil);
 }
 
-Result<Tally> ClusterEngine::wait_for(const std::vector<JobId>& jobs) {
+Result<Tally> ClusterEngine::wait_for(const std::vector<JobId>& jobs, const Vigil& vigil) {
   // A mistyped id is reported now, and not after hours of waiting for the others.
   std::vector<std::vector<Record>> known;
   for (const JobId& job : jobs) {
@@ -95,24 +93,26 @@ Result<Tally> ClusterEngine::wait_for(const std::vector<JobId>& jobs) {
       }
       if (std::ranges::all_of(known[i], is_over)) break;
       tell_if_stuck(jobs[i], known[i]);
-      if (!is_first) pause.take();
+      if (!is_first && vigil.has_run_out()) return tally_of(ended, true);
+      if (vigil.show_progress) vigil.show_progress(jobs[i], count_tasks(known[i]));
+      if (!is_first) pause.take(vigil.deadline);
       known[i] = TRY(tasks_of(jobs[i]));
     }
   }
   for (const JobId& job : jobs) note_waited(job);
-  return tally_of(ended);
+  return tally_of(ended, false);
 }
 
-Result<> ClusterEngine::logs(const std::string& id, bool follow) {
+Result<> ClusterEngine::logs(const std::string& id, const queue::LogOptions& options) {
+  const bool follow = options.follow;
   const JobId job = TRY(parse_job_id(id));
   std::optional<queue::Tail> tail;
   for (Pause pause;; pause.take()) {
     const std::vector<Record> tasks = TRY(tasks_of(job));
     const Record& task = tasks.front();
-    if (!job.task && contains(task.job, "_"))
-      return bad_input("job {} is an array", id).help(fmt::format("name one of its tasks, such as {}_1", id));
     tell_if_stuck(job, tasks);
-    if (task.outcome.state != JobState::kPending && !tail) tail.emplace(TRY(output_of(task, Stream::kOutput)));
+    if (task.outcome.state != JobState::kPending && !tail)
+      tail.emplace(TRY(output_of(task, Stream::kOutput))).keep_to_last(options.lines);
     if (tail) TRY(tail->copy_new());
     if (!tail && !follow) sys::tell(fmt::format("job {0} has not started; `berth logs -f {0}` waits for it", id));
     if (tail && is_over(task) && !tail->found())
@@ -174,10 +174,7 @@ Result<Explanation> ClusterEngine::explain_job(const std::string& id) {
   if (const int signal = job.outcome.exit_code.value_or(0) - 128;
       job.outcome.state == JobState::kFailed && job.outcome.reason.empty() && signal > 0 && signal < 32)
     answer.notes.push_back(fmt::format("that is the code of a program killed by {}", sys::signal_name(signal)));
-  const auto end_of = [&](Stream stream) {
-    return output_of(job, stream).and_then([](queue::Tail tail) { return tail.read_end(); }).value_or(OutputEnd());
-  };
-  check::add_what_output_says(end_of(Stream::kOutput), end_of(Stream::kErrors), answer);
+  check::add_what_output_says(end_of_output(job, Stream::kOutput), end_of_output(job, Stream::kErrors), answer);
   return answer;
 }
 

@@ -1,13 +1,31 @@
 #include "engines/engine.h"
 
 #include "engines/registry.h"
+#include "sys/terminal.h"
 
 namespace berth::engines {
+
+requests::Dialect Engine::dialect() const {
+  if (runs_jobs_here()) return requests::Dialect::kLocal;
+  if (takes_sbatch_options()) return requests::Dialect::kSbatch;
+  return requests::Dialect::kQsub;
+}
+
+OutputEnd Engine::end_of_output(const Record& task, Stream stream, Bytes most) {
+  return output_of(task, stream)
+      .and_then([most](queue::Tail tail) { return tail.read_end(most); })
+      .value_or(OutputEnd());
+}
 
 Result<> Engine::each_in_queue(const std::string& user, const std::function<void(const QueueEntry&)>& each) {
   const QueueListing listing = TRY(queue(user, std::nullopt));
   for (const QueueEntry& entry : listing.entries) each(entry);
   return {};
+}
+
+void tell_of_ignored(const Strings& options, requests::Dialect dialect) {
+  if (!options.empty())
+    sys::tell(fmt::format("ignored, as this is {}: {}", requests::place_of(dialect), join(options, " ")));
 }
 
 Result<std::unique_ptr<Engine>> open_engine(const std::string& name) {

@@ -9,6 +9,7 @@
 #include "isolate/device_filter.h"
 #include "sys/files.h"
 #include "sys/new_system_calls.h"
+#include "sys/waiting.h"
 
 namespace berth::isolate {
 namespace {
@@ -203,6 +204,10 @@ bool Cgroup::remove() const {
     }
   }
   return removed;
+}
+
+void Cgroup::remove_patiently() const {
+  for (int tries = 0; !remove() && tries < 500; ++tries) sys::sleep_for(Millis(2));
 }
 
 void Cgroup::remove_if_unused() const {

@@ -61,6 +61,8 @@ struct Cgroup {
   [[nodiscard]] bool ran_out_of_memory() const;
   // With the empty cgroups below it. False while it has members.
   bool remove() const;  // NOLINT(modernize-use-nodiscard): most callers know that it is empty.
+  // The kernel can count a process as a member for a moment after it has left the list. This waits for that.
+  void remove_patiently() const;
   // Only if it has no cgroups below it.
   void remove_if_unused() const;
 };

@@ -90,4 +90,8 @@ std::string to_string(const std::vector<IndexRange>& ranges) {
   return join(parts, ",");
 }
 
+std::string to_string(const Array& array) {
+  return to_string(array.ranges) + (array.throttle > 0 ? fmt::format("%{}", array.throttle) : "");
+}
+
 }  // namespace berth

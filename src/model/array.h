@@ -38,5 +38,7 @@ Indices expand(const std::vector<IndexRange>& ranges);
 std::vector<IndexRange> compress(const Indices& indices);
 // "1,3,5-11:2"
 std::string to_string(const std::vector<IndexRange>& ranges);
+// "1-100%4", as --array takes it.
+std::string to_string(const Array& array);
 
 }  // namespace berth

@@ -23,6 +23,14 @@ struct Explanation {
     BERTH_FIELDS(subject, has, lacks)
   };
 
+  // The tasks of an array that did not complete, and for the same cause.
+  struct Failures {
+    std::string tasks;  // Such as "12_[1,4-6]".
+    std::uint64_t count = 0;
+    std::string cause;
+    std::string parameters;  // The values that all of them have, of the parameters that vary in the sweep.
+  };
+
   Verdict verdict = Verdict::kCannotTell;
   std::string summary;
   std::vector<Row> rows;
@@ -33,6 +41,7 @@ struct Explanation {
   // True if a cluster's engine refused the request although berth found nodes that suit it, so that only the engine's
   // own words say why. The daemon never sets this, and it is not sent on the wire.
   bool only_engine_knows_why = false;
+  std::vector<Failures> failures;  // The command works these out, so they are not sent on the wire either.
   BERTH_FIELDS(verdict, summary, rows, notes, nearest, help, failed_job)
 };
 

@@ -77,4 +77,28 @@ std::vector<JobState> failure_states() {
 
 bool is_failure(JobState state) { return std::ranges::count(failure_states(), state) > 0; }
 
+void TaskCounts::add(JobState state, std::uint64_t count) {
+  if (state == JobState::kPending || state == JobState::kRequeued) {
+    waiting += count;
+  } else if (!has_ended(state)) {
+    running += count;
+  } else if (state == JobState::kCompleted) {
+    completed += count;
+  } else {
+    (is_failure(state) ? failed : stopped) += count;
+  }
+}
+
+std::string describe(const TaskCounts& counts) {
+  Strings parts;
+  for (const auto& [count, word] : {std::pair(counts.completed, "completed"),
+                                    {counts.failed, "failed"},
+                                    {counts.stopped, "stopped"},
+                                    {counts.running, "running"},
+                                    {counts.waiting, "waiting"}}) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, word));
+  }
+  return join(parts, ", ");
+}
+
 }  // namespace berth

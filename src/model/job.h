@@ -75,6 +75,23 @@ struct Outcome {
 // "FAILED with exit code 3", "TIMEOUT: it reached its time limit of 1:00".
 std::string describe(const Outcome& outcome);
 
+// How the tasks of a job stand.
+struct TaskCounts {
+  std::uint64_t completed = 0;
+  std::uint64_t failed = 0;
+  std::uint64_t stopped = 0;  // They have ended in any other way, which nearly always means cancelled.
+  std::uint64_t running = 0;
+  std::uint64_t waiting = 0;
+  BERTH_FIELDS(completed, failed, stopped, running, waiting)
+
+  void add(JobState state, std::uint64_t count);
+  [[nodiscard]] std::uint64_t ended() const { return completed + failed + stopped; }
+  [[nodiscard]] std::uint64_t total() const { return ended() + running + waiting; }
+};
+
+// "7 completed, 1 failed, 2 running".
+std::string describe(const TaskCounts& counts);
+
 // A row of the queue: one job, one running task, or an array's tasks that wait for the same reason.
 struct QueueEntry {
   JobId id;

@@ -50,6 +50,7 @@ Record::Progress Record::progress() const {
 }
 
 void Tally::add(Tally other) {
+  is_partial = is_partial || other.is_partial;
   completed += other.completed;
   not_completed += other.not_completed;
   append(examples, std::move(other.examples));

@@ -114,6 +114,8 @@ struct Tally {
   std::vector<Record> examples;  // The first few that did not complete.
   BERTH_FIELDS(completed, not_completed, examples)
 
+  bool is_partial = false;  // The time to wait ran out before the rest had ended. It is not sent on the wire.
+
   void add(Tally other);
 };
 

@@ -17,6 +17,11 @@ Result<> within(std::string_view what, Bytes size, Bytes limit) {
 
 }  // namespace
 
+std::string to_string(const Dependency& dependency) {
+  return fmt::format("{}:{}", words("afterok afternotok afterany after").at(static_cast<std::size_t>(dependency.kind)),
+                     to_string(dependency.job));
+}
+
 Result<> validate(const Request& request, const Work& work) {
   if (work.argv.empty() || work.script_position > work.argv.size()) return bad_input("there is no command to run");
   TRY(within("the script", work.script.size(), kLargestScript));
@@ -25,9 +30,12 @@ Result<> validate(const Request& request, const Work& work) {
   TRY(within("the job's name", request.name.size(), kLongestName));
   TRY(within("the GPU type", request.resources.gpu_type.size(), kLongestName));
   TRY(within("what describes the job", request.labels.size(), 32 * kKiB));
+  TRY(within("the command for notices", request.notices.command.size(), kLongestValue));
+  TRY(within("the mail address", request.notices.mail_address.size(), kLongestPath));
+  TRY(validate(work.sweep));
   const Streams& streams = request.streams;
-  for (const std::string* path :
-       {&streams.output, &streams.error, &streams.input, &request.folder, &work.submit_folder}) {
+  for (const std::string* path : {&streams.output, &streams.error, &streams.input, &request.folder, &work.submit_folder,
+                                  &work.script_path, &work.tmux_folder}) {
     TRY(within("a path", path->size(), kLongestPath));
   }
   if (work.limits.size() > 64) return bad_input("the job has more resource limits than there are");

@@ -14,6 +14,8 @@
 #include "base/time.h"
 #include "model/array.h"
 #include "model/job.h"
+#include "model/notices.h"
+#include "model/sweep.h"
 
 namespace berth {
 
@@ -38,6 +40,9 @@ struct Dependency {
   JobId job;
   BERTH_FIELDS(kind, job)
 };
+
+// "afterok:12", as Slurm writes it.
+std::string to_string(const Dependency& dependency);
 
 enum class Stream : std::uint8_t { kOutput, kErrors };
 
@@ -82,14 +87,18 @@ struct Request {
   bool exclusive = false;     // It gets the whole machine.
   std::int32_t priority = 0;  // Among its owner's jobs.
   std::string labels;  // The queue keeps these bytes with the job for whoever submitted it, and does not read them.
-  // The rest is for commands, and is never stored.
+  Notices notices;
+  // The rest is for commands, and the local queue never gets it.
   std::uint32_t tasks = 1;
   std::string exports;
   Strings passed_on;  // Options that berth does not read, as "--partition=gpu".
+  // The steps that berth's srun starts take these two over.
+  std::string gpu_binding;
+  bool overcommits = false;
   bool is_shell = false;
   bool inherits_limits = true;  // The job gets the soft resource limits of the process that submits it.
   BERTH_FIELDS(resources, states_gpus, nodes, time_limit, array, after, singleton, hold, name, streams, folder,
-               cpus_per_task, begin, warning, requeue, exclusive, priority, labels)
+               cpus_per_task, begin, warning, requeue, exclusive, priority, labels, notices)
 
   [[nodiscard]] bool has_dependencies() const { return singleton || !after.empty(); }
 };
@@ -105,7 +114,23 @@ struct Work {
   std::vector<std::uint64_t> limits;
   std::string title;             // What to call a job that is given no name. It is never stored.
   bool slurm_variables = false;  // It was written for sbatch, and gets SLURM_JOB_ID and the like.
-  BERTH_FIELDS(argv, script, script_position, environment, submit_folder, umask, limits, slurm_variables)
+  std::string script_path;       // Where the script was read from, if that was a file.
+  Sweep sweep;
+  // If the job runs only some tasks of an earlier array again, this is how many that had. A task that works out its
+  // share from their count then does the same part as before.
+  std::uint32_t whole_array_size = 0;
+  std::string tmux_folder;  // For a detached shell, the folder of its socket.
+  BERTH_FIELDS(argv, script, script_position, environment, submit_folder, umask, limits, slurm_variables, script_path,
+               sweep, whole_array_size, tmux_folder)
+};
+
+// All that it takes to submit a job again.
+struct Submission {
+  Request request;
+  Work work;
+  std::uint32_t uid = 0;  // Its owner.
+  bool had_terminal = false;
+  BERTH_FIELDS(request, work, uid, had_terminal)
 };
 
 constexpr Bytes kLargestScript = 4 * kMiB;

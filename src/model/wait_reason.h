@@ -23,4 +23,7 @@ enum class WaitReason : std::uint8_t {
 // Slurm's name for the reason, which is what users and the wire see.
 std::string_view to_string(WaitReason reason);
 
+// Plain words for one of Slurm's names of a reason. It is empty for a name that speaks for itself, or is unknown.
+std::string_view reason_in_words(std::string_view name);
+
 }  // namespace berth

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "model/wait_reason.h"
 #include "output/json_values.h"
 
 namespace berth::output {
@@ -34,6 +35,7 @@ void queue_entry_to_json(const QueueEntry& entry, const std::function<void(const
   json["name"] = entry.name;
   json["state"] = to_string(entry.state);
   json["reason"] = or_null(entry.reason);
+  json["reason_in_words"] = or_null(std::string(reason_in_words(entry.reason)));
   json["gpu_count"] = entry.gpu_count;
   json["gpu_type"] = or_null(entry.gpu_type);
   json["gpus"] = gpus_json(entry.gpus);
@@ -92,6 +94,12 @@ std::string explanation_to_json(const Explanation& explanation) {
   Json json{{"verdict", to_string(explanation.verdict)}, {"summary", explanation.summary}, {"rows", Json::array()}};
   for (const Explanation::Row& row : explanation.rows)
     json["rows"].push_back({{"where", row.subject}, {"has", row.has}, {"obstacle", or_null(row.lacks)}});
+  json["failures"] = Json::array();
+  for (const Explanation::Failures& group : explanation.failures)
+    json["failures"].push_back({{"tasks", group.tasks},
+                                {"count", group.count},
+                                {"cause", group.cause},
+                                {"parameters", or_null(group.parameters)}});
   json["notes"] = explanation.notes;
   json["nearest"] = or_null(explanation.nearest);
   json["help"] = or_null(explanation.help);

@@ -187,7 +187,7 @@ class TrialRunner {
       if (!trial.job.empty()) jobs.push_back(trial.job);
     }
     // With no ids, this would wait for all of the user's jobs. It also keeps these out of a later `berth wait`.
-    const Tally tally = jobs.empty() || has_left_jobs_ ? Tally() : engine_.wait(jobs).value_or(Tally());
+    const Tally tally = jobs.empty() || has_left_jobs_ ? Tally() : engine_.wait(jobs, {}).value_or(Tally());
     read_observations();
     const Result<> flushed = engine_.flush_history();
     for (std::size_t place = 0; place < trials_.size(); ++place) {

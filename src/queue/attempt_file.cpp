@@ -60,6 +60,7 @@ std::string format_attempt(const Attempt& attempt) {
   if (attempt.process) text += as_line(process_line("process", *attempt.process));
   if (attempt.cancelled_by) text += as_line("cancel " + *attempt.cancelled_by);
   if (attempt.requeued_by) text += as_line("requeue " + *attempt.requeued_by);
+  if (attempt.changed_limit) text += as_line(fmt::format("limit {}", attempt.changed_limit->count()));
   if (attempt.ending) text += as_line(end_line(*attempt.ending));
   return text;
 }
@@ -78,6 +79,10 @@ Attempt parse_attempt(std::string_view text) {
     if (kind == "cancel") attempt.cancelled_by = line;
     if (kind == "requeue") attempt.requeued_by = line;
     if (kind == "copy") attempt.is_copy = true;
+    if (const auto seconds = kind == "limit" ? to_number<std::uint32_t>(line) : std::nullopt) {
+      attempt.changed_limit = Seconds(*seconds);
+      ++attempt.limit_changes;
+    }
     if (kind == "end") attempt.ending = parse_ending(line);
   }
   return attempt;
@@ -121,7 +126,7 @@ Result<> AttemptFile::rewrite(const Attempt& attempt) const {
 bool AttemptFile::try_lock() const { return ::flock(fd(), LOCK_EX | LOCK_NB) == 0; }
 
 Attempt AttemptFile::read() const {
-  std::array<char, 16 * kKiB> text;
+  std::array<char, 32 * kKiB> text;
   const ssize_t size = ::pread(fd(), text.data(), text.size(), 0);
   return parse_attempt({text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))});
 }
@@ -147,6 +152,8 @@ Result<> AttemptFile::mark_process(const sys::ProcessId& process) const {
 Result<> AttemptFile::mark_cancel(std::string_view user) const { return append(fmt::format("cancel {}", user)); }
 
 Result<> AttemptFile::mark_requeue(std::string_view user) const { return append(fmt::format("requeue {}", user)); }
+
+Result<> AttemptFile::mark_limit(Seconds limit) const { return append(fmt::format("limit {}", limit.count())); }
 
 Result<> AttemptFile::mark_end(const Ending& ending) const { return append(end_line(ending)); }
 

@@ -8,6 +8,7 @@
 //   process PID TICKS                        by that process, before it runs anything of the user's
 //   cancel USER                              by the daemon
 //   requeue USER                             by the daemon
+//   limit SECONDS                            by the daemon, to change the time limit; the last counts, and 0 is none
 //   copy                                     by the daemon, in a file that stands in for one that was deleted
 //   end TIME STATE CODE SIGNAL REASON...     by the supervisor, when the job's last process is gone; "-" is unknown
 //
@@ -25,8 +26,8 @@
 // Nothing here is synced, so after a reboot only an end line is believed, and only in a file that names no
 // other task.
 //
-// A result renamed into place would need a new file, which a full disk refuses at the worst moment. These lines stay
-// under 1 KiB, within the block that the first one took, and cost no inode.
+// A result renamed into place would need a new file, which a full disk refuses at the worst moment. Unless the limit
+// is changed very often, these lines stay under 1 KiB, within the block that the first one took, and cost no inode.
 #pragma once
 
 #include <optional>
@@ -44,6 +45,9 @@ namespace berth::queue {
 
 using lifecycle::Ending;
 
+// So many lines still leave room for the end in what is read of the file.
+constexpr std::uint32_t kMostLimitChanges = 1000;
+
 struct Attempt {
   bool recognised = false;  // It has a first line of this version.
   std::string task;
@@ -54,6 +58,8 @@ struct Attempt {
   std::optional<std::string> requeued_by;
   std::optional<Ending> ending;
   bool is_copy = false;
+  std::optional<Seconds> changed_limit;  // Zero if the limit was lifted.
+  std::uint32_t limit_changes = 0;
 };
 Attempt parse_attempt(std::string_view text);
 
@@ -82,6 +88,7 @@ class AttemptFile {
   [[nodiscard]] Result<> mark_process(const sys::ProcessId& process) const;
   [[nodiscard]] Result<> mark_cancel(std::string_view user) const;
   [[nodiscard]] Result<> mark_requeue(std::string_view user) const;
+  [[nodiscard]] Result<> mark_limit(Seconds limit) const;
   [[nodiscard]] Result<> mark_end(const Ending& ending) const;
 
  private:

@@ -22,8 +22,8 @@
 namespace berth::queue {
 
 constexpr std::uint8_t kWireVersion = 1;
-// Room for the largest script, environment and command line together.
-constexpr Bytes kLargestFrame = 8 * kMiB;
+// Room for the largest script, environment, command line and sweep together.
+constexpr Bytes kLargestFrame = 32 * kMiB;
 
 std::string make_frame(std::string_view body);
 

@@ -51,6 +51,7 @@ class Home {
   [[nodiscard]] std::string allocation_file(const JobId& id) const { return job_file("run", id, "allocation"); }
   [[nodiscard]] std::string script_file(const JobId& id) const { return job_file("run", id, "script"); }
   [[nodiscard]] std::string log_file(const JobId& id) const { return job_file("logs", id, "out"); }
+  [[nodiscard]] std::string notice_log(JobNumber job) const { return job_file("logs", {.number = job}, "notices"); }
 
   [[nodiscard]] Result<config::Settings> settings() const;
   // The machine's own log says nothing of simulated cards.

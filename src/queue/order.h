@@ -1,5 +1,5 @@
-// What the daemon hands to a supervisor. Both are the same build, since the daemon starts supervisors from its own
-// program image.
+// What the daemon hands to a supervisor or a messenger. All are the same build, since the daemon starts them from its
+// own program image.
 #pragma once
 
 #include <csignal>
@@ -21,8 +21,10 @@ namespace berth::queue {
 // The first arguments of the queue's own processes. The second is the home.
 constexpr const char* kDaemonVerb = "_daemon";
 constexpr const char* kSupervisorVerb = "_supervisor";
+constexpr const char* kMessengerVerb = "_messenger";
 
 // Tells a supervisor to read its attempt file again. A process that is not ready for this signal ignores it.
+// If it is queued with a value, that is the ticket of a guest to start.
 constexpr int kWakeSignal = SIGURG;
 
 // The private part of a job. It is stored apart, and read only when a task starts.
@@ -34,7 +36,10 @@ struct Payload {
   std::uint32_t cpus_per_task = 0;
   Attachment attachment = Attachment::kNone;
   std::optional<Warning> warning;
-  BERTH_FIELDS(owner, work, streams, folder, cpus_per_task, attachment, warning)
+  Notices notices;
+  BERTH_FIELDS(owner, work, streams, folder, cpus_per_task, attachment, warning, notices)
+
+  std::string task_name;  // A task of a sweep may have a name of its own. This is never stored.
 };
 
 struct Launch {
@@ -58,6 +63,16 @@ struct Order {
   isolate::Cgroup cgroup;
   std::optional<Launch> launch;  // Nothing: the job's supervisor died, so end what is left of the job.
   BERTH_FIELDS(job, cgroup, launch)
+};
+
+// For a messenger, which gives one notice. Its descriptor is the lease on the cgroup's parent, if there is one.
+struct Errand {
+  Notice notice;
+  Payload payload;  // Without its script and its sweep.
+  isolate::Cgroup cgroup;
+  isolate::Limits limits;
+  bool hides_user_manager = false;
+  BERTH_FIELDS(notice, payload, cgroup, limits, hides_user_manager)
 };
 
 // The supervisor is done with its order, and can take another.

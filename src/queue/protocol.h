@@ -22,6 +22,9 @@
 
 namespace berth::queue {
 
+// Each release that adds members which must not be passed over has the next number. berth 0.2 is generation 0.
+constexpr std::uint32_t kGeneration = 1;
+
 enum class Attachment : std::uint8_t {
   kNone,
   kStreams,   // The call carries the job's standard input, output and error.
@@ -114,9 +117,56 @@ struct SetDrained {
   BERTH_FIELDS(uuid, reason)
 };
 
+// A daemon passes over the members that it does not know, and would run a sweep with its placeholders in it. So a
+// command that relies on newer ones asks this first, on the same connection. berth 0.2 refuses the call itself.
+struct Require {
+  std::uint32_t generation = 0;
+  BERTH_FIELDS(generation)
+};
+
+// The caller's newest job. The reply is a JobList, which is empty if there is none.
+struct FindLast {
+  BERTH_FIELDS()
+};
+
+// The reply is the TaskCounts of the tasks that the id covers.
+struct CountTasks {
+  JobId job;
+  BERTH_FIELDS(job)
+};
+
+// What was submitted, as it stands after any updates. A task that has started is given with the limit and resources
+// that it really had. The reply is Recalled, and the refusal's code is ENOENT if the job is no longer kept.
+struct Recall {
+  JobId job;
+  BERTH_FIELDS(job)
+};
+
+// Replaces the request and surroundings that Recall gave. The reply is Done, and the refusal's code is EAGAIN if
+// another update has come in between.
+struct Update {
+  JobId job;
+  std::uint64_t revision = 0;  // The one that was recalled.
+  std::uint64_t token = 0;     // Random. It becomes the job's revision, by which a repeat is known.
+  Request request;
+  Strings environment;
+  std::vector<std::uint64_t> limits;
+  bool changes_time = false;          // Running tasks get the request's time limit too...
+  std::optional<Seconds> added_time;  // ...or have this added to their own.
+  BERTH_FIELDS(job, revision, token, request, environment, limits, changes_time, added_time)
+};
+
+// Has a running task's supervisor start a guest, which calls on the caller: see queue/visit.h. The reply is Entering.
+// The request may be lost on the way, so the caller repeats it until the guest has come.
+struct Enter {
+  JobId task;
+  std::int32_t ticket = 0;
+  BERTH_FIELDS(task, ticket)
+};
+
 struct Call {
   std::variant<Submit, Change, Await, CheckJobs, Locate, ListQueue, ListOutstanding, ListGpus, GetStatus, Publish,
-               Forget, Explain, Describe, SetDrained>
+               Forget, Explain, Describe, SetDrained, Require, FindLast, CountTasks, Recall, Update, Enter>
       body;
   std::string simulate;  // The caller's BERTH_SIMULATE.
   BERTH_FIELDS(body, simulate)
@@ -187,7 +237,19 @@ struct ViewPage {
   BERTH_FIELDS(views, next)
 };
 
+struct Recalled {
+  Submission submission;
+  std::uint64_t revision = 0;
+  BERTH_FIELDS(submission, revision)
+};
+
+struct Entering {
+  JobId task;  // If the call gave a task's own number, this is its usual id.
+  std::uint32_t uid = 0;
+  BERTH_FIELDS(task, uid)
+};
+
 using Reply = std::variant<Refusal, Done, Accepted, Started, Ended, Changed, Tally, Location, QueuePage, JobList,
-                           GpuList, Status, Explanation, ViewPage>;
+                           GpuList, Status, Explanation, ViewPage, TaskCounts, Recalled, Entering>;
 
 }  // namespace berth::queue

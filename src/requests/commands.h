@@ -11,6 +11,7 @@ enum class Command : std::uint8_t {
   kRun,
   kShell,
   kWhy,
+  kAmend,      // `berth rerun` and `berth update`.
   kDirective,  // An #SBATCH line of a script that is given to `berth submit` or `berth why`.
   // The rest are berth's own versions of Slurm's commands, which serve the local queue.
   kSbatch,
@@ -40,8 +41,10 @@ class Commands {
 };
 
 constexpr Commands kNoCommand = std::initializer_list<Command>();
-constexpr Commands kBerthCommands = {Command::kSubmit, Command::kRun, Command::kShell, Command::kWhy,
-                                     Command::kDirective};
+constexpr Commands kBerthCommands = {Command::kSubmit, Command::kRun,   Command::kShell,
+                                     Command::kWhy,    Command::kAmend, Command::kDirective};
+// Those of berth's own that are about a batch job, and so take all that berth's sbatch takes.
+constexpr Commands kBatchCommands = {Command::kSubmit, Command::kWhy, Command::kAmend, Command::kDirective};
 constexpr Commands kSbatchAndSalloc = {Command::kSbatch, Command::kSalloc};
 constexpr Commands kSlurmCommands = kSbatchAndSalloc + Commands{Command::kSrun};
 constexpr Commands kAllButSrun = kBerthCommands + kSbatchAndSalloc;

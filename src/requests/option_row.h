@@ -17,7 +17,7 @@ namespace berth::requests {
 using Parser = Result<> (*)(const GivenOption& option, RequestDraft& draft);
 
 // What an option states, for code that treats all the ways to state one thing alike.
-enum class Subject : std::uint8_t { kOther, kGpuCount, kTaskCount, kDependencies };
+enum class Subject : std::uint8_t { kOther, kGpuCount, kTaskCount, kDependencies, kCpus, kMemory, kName };
 
 // A variable that stands for the option in berth's sbatch and salloc.
 struct OptionVariable {
@@ -29,6 +29,8 @@ struct OptionVariable {
 struct OptionRow {
   // berth's Slurm commands spell an option as Slurm does, and use this spelling only if Slurm lacks the option.
   Option option;
+  bool is_spelt_by_sbatch =
+      false;  // `option` has only the name, and berth's own commands too take the rest from Slurm.
   Commands taken_by;
   // These commands act on the option themselves or can safely pass over it, so the columns below do not bind them.
   Commands left_to = kNoCommand;

@@ -10,7 +10,7 @@ namespace {
 
 std::vector<OptionRow> join_rows() {
   std::vector<OptionRow> table;
-  for (const std::span<const OptionRow> rows : {resource_rows(), job_rows(), slurm_rows()})
+  for (const std::span<const OptionRow> rows : {resource_rows(), job_rows(), notice_rows(), slurm_rows()})
     table.insert(table.end(), rows.begin(), rows.end());
   return table;
 }
@@ -20,6 +20,14 @@ Options slurms_options_of(Command command) {
   if (command == Command::kSrun) return formats::slurm::srun_options();
   if (kSbatchAndSalloc.has(command)) return formats::slurm::sbatch_options();
   return {};
+}
+
+// A row that names only its option takes the letter and the value from sbatch.
+Option spelling_of(const OptionRow& row) {
+  if (!row.is_spelt_by_sbatch) return row.option;
+  Option option = *std::ranges::find(formats::slurm::sbatch_options(), row.option.name, &Option::name);
+  option.generation = row.option.generation;
+  return option;
 }
 
 }  // namespace
@@ -48,7 +56,7 @@ Options options_of(Command command) {
   Options options = slurms;
   for (const OptionRow& row : option_table()) {
     if (row.taken_by.has(command) && std::ranges::find(slurms, row.option.name, &Option::name) == slurms.end())
-      options.push_back(row.option);
+      options.push_back(spelling_of(row));
   }
   return options;
 }
@@ -62,6 +70,22 @@ Result<Strings> translate(const Request& request, Dialect dialect, Section secti
     if (support.kind == Support::Kind::kTranslated) append(translation, TRY(support.translation(request)));
   }
   return translation;
+}
+
+std::vector<GivenOption> personal_defaults(const Strings& environment) {
+  std::vector<GivenOption> options;
+  for (const std::string& variable : environment) {
+    const auto [name, value] = cut(variable, '=');
+    if (name == "BERTH_NOTIFY") options.push_back({.name = "notify", .value = std::string(value)});
+    if (name == "BERTH_NOTIFY_ON" && !value.empty())
+      options.push_back({.name = "notify-on", .value = std::string(value)});
+  }
+  return options;
+}
+
+bool is_left_to(const GivenOption& option, Command command) {
+  const OptionRow* const row = find_row(option.name);
+  return row != nullptr && row->left_to.has(command);
 }
 
 }  // namespace berth::requests

@@ -23,6 +23,12 @@ const OptionRow* find_row(std::string_view name);
 // Whether any of the options states that subject.
 bool states(const std::vector<GivenOption>& options, Subject subject);
 
+// Whether the command acts on the option itself, so that it is no part of the request.
+bool is_left_to(const GivenOption& option, Command command);
+
+// The options that BERTH_NOTIFY and BERTH_NOTIFY_ON stand for in this environment. They go before all others.
+std::vector<GivenOption> personal_defaults(const Strings& environment);
+
 // What the command gives to parse_arguments(). berth's Slurm commands get all of Slurm's options, also those that they
 // do not take, so that abbreviations work as in Slurm and the others can be refused by name.
 Options options_of(Command command);

@@ -58,6 +58,7 @@ Result<Request> settle(const RequestDraft& draft) {
   request.states_gpus = shape.gpus_per_node || shape.gpus_per_task;
   request.nodes = draft.shape.nodes.value_or(1);
   request.cpus_per_task = shape.cpus_per_task.value_or(0);
+  if (request.overcommits) resources.cpus = request.cpus_per_task;
   return request;
 }
 

@@ -14,6 +14,7 @@ struct RequestDraft {
   Request request;
   formats::slurm::Shape shape;
   std::uint32_t cpus_per_node = 0;  // The value of --cpus, or 0 if a later option has counted CPUs in another way.
+  Strings ignored;                  // What the user should be told was ignored, such as "--qos".
 };
 
 // Works out what the request needs of each node.

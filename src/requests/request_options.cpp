@@ -19,8 +19,8 @@ Result<> RequestBuilder::apply(const GivenOption& option, std::span<const GivenO
       return fail("{} is not supported", flag)
           .help("it would change what runs, so berth does not ignore it; remove it");
     case Support::Kind::kIgnoredWithNotice:
-      std::erase(ignored_, flag);
-      ignored_.push_back(flag);
+      std::erase(draft_.ignored, flag);
+      draft_.ignored.push_back(flag);
       return {};
     case Support::Kind::kPassedOn: pass_on(option); return {};
     case Support::Kind::kParsedAndPassedOn: pass_on(option); break;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/options.h"
@@ -19,7 +20,8 @@ namespace berth::requests {
 // Builds a request from options in the order given. A later option overrides an earlier one.
 class RequestBuilder {
  public:
-  explicit RequestBuilder(Dialect dialect = Dialect::kLocal) : dialect_(dialect) {}
+  explicit RequestBuilder(Dialect dialect = Dialect::kLocal, RequestDraft start = {})
+      : dialect_(dialect), draft_(std::move(start)) {}
 
   // Parses the option, passes it on, ignores it or refuses it. An option that has no row, such as --json, is the
   // command's own and is passed over. `beside` holds all the options of the same command line.
@@ -29,14 +31,13 @@ class RequestBuilder {
   // The counts of GPUs, CPUs, memory and tasks as they were stated.
   [[nodiscard]] const formats::slurm::Shape& shape() const { return draft_.shape; }
   // The options that the user should be told were ignored, such as "--qos", each of them once.
-  [[nodiscard]] const Strings& ignored() const { return ignored_; }
+  [[nodiscard]] const Strings& ignored() const { return draft_.ignored; }
 
  private:
   void pass_on(const GivenOption& option);
 
   Dialect dialect_;
   RequestDraft draft_;
-  Strings ignored_;
 };
 
 }  // namespace berth::requests

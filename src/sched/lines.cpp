@@ -10,7 +10,8 @@ Waiting Line::waiting(JobNumber job) const {
           .user = user,
           .resources = resources,
           .span = span == 0 ? std::nullopt : std::optional(Seconds(span)),
-          .priority = priority};
+          .priority = priority,
+          .is_past_gpu_limit = is_past_gpu_limit};
 }
 
 void Lines::unlist(const Line& line) {
@@ -27,14 +28,14 @@ void Lines::list(const Line& line) {
 }
 
 void Lines::set(const Waiting& job, std::uint32_t tasks, Time now) {
-  const Key key(job.user, job.priority, job.resources);
+  const Key key(job.user, job.priority, job.resources, job.is_past_gpu_limit);
   if (tasks == 0 && line_of(job) == nullptr) return;
   Line& line = lines_[key];
   const auto known = line.jobs.find(job.job);
   const std::uint32_t before = known == line.jobs.end() ? 0 : known->second.tasks;
   const bool moves_head = line.jobs.empty() || (job.job <= line.jobs.begin()->first && (tasks < before || before == 0));
   if (moves_head && !line.jobs.empty()) unlist(line);
-  if (line.jobs.empty()) std::tie(line.user, line.priority, line.resources) = key;
+  if (line.jobs.empty()) std::tie(line.user, line.priority, line.resources, line.is_past_gpu_limit) = key;
 
   const auto seconds = job.span.value_or(Seconds()).count();
   const std::uint32_t span = std::cmp_greater(seconds, UINT32_MAX) ? 0 : static_cast<std::uint32_t>(seconds);
@@ -56,7 +57,7 @@ void Lines::set(const Waiting& job, std::uint32_t tasks, Time now) {
 }
 
 const Line* Lines::line_of(const Waiting& job) const {
-  const auto found = lines_.find({job.user, job.priority, job.resources});
+  const auto found = lines_.find({job.user, job.priority, job.resources, job.is_past_gpu_limit});
   return found == lines_.end() || !found->second.jobs.contains(job.job) ? nullptr : &found->second;
 }
 

@@ -22,8 +22,9 @@ struct Waiting {
   JobNumber job = 0;
   UserId user = 0;
   Resources resources;
-  std::optional<Seconds> span;  // The longest that it can hold them.
-  std::int32_t priority = 0;    // Among its owner's jobs.
+  std::optional<Seconds> span;     // The longest that it can hold them.
+  std::int32_t priority = 0;       // Among its owner's jobs.
+  bool is_past_gpu_limit = false;  // Root has let it run whatever its owner's max_gpus is.
 };
 
 struct Line {
@@ -35,6 +36,7 @@ struct Line {
   UserId user = 0;
   std::int32_t priority = 0;
   Resources resources;
+  bool is_past_gpu_limit = false;
   std::map<JobNumber, Entry> jobs;
   std::set<std::pair<std::uint32_t, JobNumber>> by_span;  // Those that have a limit.
   Time moved;                                             // When its head last started or changed.
@@ -67,7 +69,7 @@ class Lines {
   [[nodiscard]] std::size_t job_count() const { return job_count_; }
 
  private:
-  using Key = std::tuple<UserId, std::int32_t, Resources>;
+  using Key = std::tuple<UserId, std::int32_t, Resources, bool>;
 
   void unlist(const Line& line);
   void list(const Line& line);

@@ -25,9 +25,10 @@ struct Holding {
     gpus += its_gpus;
     ++jobs;
   }
-  [[nodiscard]] Limit limit_on(const Resources& more, const UserPolicy& policy) const {
+  [[nodiscard]] Limit limit_on(const Waiting& job, const UserPolicy& policy) const {
+    const std::uint32_t more = job.is_past_gpu_limit ? 0 : job.resources.gpus;
     if (jobs >= policy.max_jobs.value_or(UINT32_MAX)) return Limit::kJobs;
-    if (more.gpus > 0 && gpus + more.gpus > policy.max_gpus.value_or(UINT32_MAX)) return Limit::kGpus;
+    if (more > 0 && gpus + more > policy.max_gpus.value_or(UINT32_MAX)) return Limit::kGpus;
     return Limit::kNone;
   }
 };
@@ -48,7 +49,9 @@ class Scheduler::Pass {
 
   std::vector<Action> run() {
     const std::optional<Reservation> before = std::exchange(scheduler_.reservation_, std::nullopt);
-    if (before && before->is_firm && scheduler_.lines_.line_of(before->job) != nullptr) consider(before->job, true);
+    // Its time limit may have been changed since.
+    if (const Line* const line = before && before->is_firm ? scheduler_.lines_.line_of(before->job) : nullptr)
+      consider(line->waiting(before->job.job), true);
     serve_overdue();
 
     std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
@@ -100,7 +103,7 @@ class Scheduler::Pass {
     for (const Waiting& job : overdue) {
       if (scheduler_.reservation_) break;
       User& user = users_[job.user];
-      const bool is_limited = user.holding.limit_on(job.resources, user.policy) == Limit::kGpus;
+      const bool is_limited = user.holding.limit_on(job, user.policy) == Limit::kGpus;
       if (is_limited && job.resources.gpus <= user.policy.max_gpus) user.holding.gpus += job.resources.gpus;
       if (!is_limited) consider(job, true);
     }
@@ -123,7 +126,7 @@ class Scheduler::Pass {
     const User& user = users_[job.user];
     const Candidates& cards = candidates(request);
     // A job whose cards have gone waits for them to come back, and holds nobody up meanwhile.
-    if (user.holding.limit_on(request, user.policy) != Limit::kNone || !has_room(request, cards, idle_, node_))
+    if (user.holding.limit_on(job, user.policy) != Limit::kNone || !has_room(request, cards, idle_, node_))
       return false;
     const std::optional<Reservation>& reservation = scheduler_.reservation_;
     const Seconds window = reservation ? reservation->start.value_or(situation_.now) - situation_.now : Seconds(0);
@@ -265,7 +268,7 @@ Limit Scheduler::limit_on(const Waiting& job, const std::vector<Running>& runnin
   for (const Running& each : running) {
     if (each.user == job.user) holding.add_job(each.booking.gpus);
   }
-  return holding.limit_on(job.resources, policy);
+  return holding.limit_on(job, policy);
 }
 
 }  // namespace berth::sched

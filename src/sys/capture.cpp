@@ -1,6 +1,5 @@
 #include "sys/capture.h"
 
-#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -13,14 +12,6 @@
 
 namespace berth::sys {
 namespace {
-
-Result<Fd> file_holding(std::string_view bytes) {
-  Fd file(::memfd_create("input", MFD_CLOEXEC));
-  if (!file) return os_error(errno, "make", "a file in memory");
-  TRY(write_all(file.get(), bytes, "a file in memory"));
-  ::lseek(file.get(), 0, SEEK_SET);
-  return file;
-}
 
 Result<> read_both(std::array<pollfd, 2> pipes, Instant deadline, const std::string& name, Captured& into) {
   constexpr Bytes kMostOutput = 512 * kMiB;

@@ -42,4 +42,18 @@ void set_variable(Strings& environment, std::string_view name, std::string_view 
 
 void unset_variable(Strings& environment, std::string_view name) { std::erase_if(environment, named(name)); }
 
+void set_variables(Strings& environment, const Strings& variables) {
+  for (const std::string& each : variables) set_variable(environment, cut(each, '=').first, cut(each, '=').second);
+}
+
+Strings changes_to_reach(const Strings& environment, std::string_view kept_prefix) {
+  Strings changes;
+  for (const std::string& own : current_environment()) {
+    if (!own.starts_with(kept_prefix) && std::ranges::count(environment, own) == 0)
+      changes.emplace_back(cut(own, '=').first);
+  }
+  append(changes, environment);
+  return changes;
+}
+
 }  // namespace berth::sys

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <poll.h>
 #include <sys/inotify.h>
+#include <sys/mman.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
@@ -107,19 +108,27 @@ bool is_folder(const std::string& path) {
   return status && S_ISDIR(status->st_mode);
 }
 
-Result<> make_folders(const std::string& path, mode_t mode) {
+namespace {
+
+Result<> make_missing_folders(const std::string& path, std::optional<mode_t> exact_mode) {
   Strings missing;
   for (std::string at = path; !exists(at) && at != parent_of(at); at = parent_of(at)) missing.push_back(at);
   std::ranges::reverse(missing);
   for (const std::string& folder : missing) {
-    if (::mkdir(folder.c_str(), mode) == 0) {
-      ::chmod(folder.c_str(), mode);
-    } else if (errno != EEXIST) {
-      return os_error(errno, "create the folder", folder);
+    if (::mkdir(folder.c_str(), exact_mode.value_or(0777)) != 0) {
+      if (errno != EEXIST) return os_error(errno, "create the folder", folder);
+    } else if (exact_mode) {
+      ::chmod(folder.c_str(), *exact_mode);
     }
   }
   return {};
 }
+
+}  // namespace
+
+Result<> make_folders(const std::string& path, mode_t mode) { return make_missing_folders(path, mode); }
+
+Result<> make_users_folders(const std::string& path) { return make_missing_folders(path, std::nullopt); }
 
 Strings list_folder(const std::string& path) {
   Strings names;
@@ -205,6 +214,14 @@ Result<Fd> watch_path(const std::string& path, std::uint32_t events) {
 void drain(const Fd& fd) {
   std::string unused;
   while (read_some(fd.get(), unused, "").value_or(0) > 0) unused.clear();
+}
+
+Result<Fd> file_holding(std::string_view bytes) {
+  Fd file(::memfd_create("input", MFD_CLOEXEC));
+  if (!file) return os_error(errno, "make", "a file in memory");
+  TRY(write_all(file.get(), bytes, "a file in memory"));
+  ::lseek(file.get(), 0, SEEK_SET);
+  return file;
 }
 
 }  // namespace berth::sys

@@ -44,6 +44,8 @@ bool exists(const std::string& path);
 bool is_folder(const std::string& path);
 // Makes missing parents too. `mode` is given to the folders that are made, whatever the umask.
 Result<> make_folders(const std::string& path, mode_t mode);
+// The same as `mkdir -p` does, with the mode that the umask leaves.
+Result<> make_users_folders(const std::string& path);
 // The names in a folder, sorted. Empty if it cannot be read.
 Strings list_folder(const std::string& path);
 // Whether the path, or else its nearest parent that exists, is on NFS, SMB, Lustre or the like.
@@ -56,6 +58,9 @@ std::string resolve_path(std::string_view base, std::string_view path);
 Result<std::string> canonical_path(const std::string& path);
 std::string parent_of(std::string_view path);
 std::string name_of(std::string_view path);
+
+// A file that has no name and holds those bytes, to be read from its start.
+Result<Fd> file_holding(std::string_view bytes);
 
 struct Pipe {
   Fd read;

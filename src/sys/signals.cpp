@@ -26,10 +26,17 @@ Result<Fd> catch_signals(const std::vector<int>& signals) {
   return caught;
 }
 
-std::optional<int> next_signal(const Fd& caught) {
+std::optional<QueuedSignal> next_signal_with_value(const Fd& caught) {
   signalfd_siginfo info{};
   if (::read(caught.get(), &info, sizeof info) != sizeof info) return std::nullopt;
-  return static_cast<int>(info.ssi_signo);
+  return QueuedSignal{.signal = static_cast<int>(info.ssi_signo),
+                      .value = info.ssi_code == SI_QUEUE ? info.ssi_int : 0};
+}
+
+std::optional<int> next_signal(const Fd& caught) {
+  const std::optional<QueuedSignal> next = next_signal_with_value(caught);
+  if (!next) return std::nullopt;
+  return next->signal;
 }
 
 void ignore_signal(int signal) { static_cast<void>(std::signal(signal, SIG_IGN)); }

@@ -15,6 +15,12 @@ Result<Fd> catch_signals(const std::vector<int>& signals);
 // The next signal that has arrived, without waiting.
 std::optional<int> next_signal(const Fd& caught);
 
+struct QueuedSignal {
+  int signal = 0;
+  int value = 0;  // What sigqueue() sent with it, or else 0.
+};
+std::optional<QueuedSignal> next_signal_with_value(const Fd& caught);
+
 void ignore_signal(int signal);
 bool is_ignored(int signal);
 void unblock_signals();

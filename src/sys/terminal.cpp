@@ -51,11 +51,18 @@ ToldInto::ToldInto(std::string& text) { told_into() = &text; }
 ToldInto::~ToldInto() { told_into() = nullptr; }
 
 void Progress::show(std::uint64_t count, std::string_view noun) {
-  if (steady_now() < due_ || ::isatty(STDERR_FILENO) == 0) return;
+  if (steady_now() >= due_) show(count_of(count, noun) + " so far");
+}
+
+void Progress::show(std::string_view text) {
+  if (steady_now() < due_ || ::isatty(STDERR_FILENO) == 0 || in_background_of(STDERR_FILENO)) return;
   due_ = deadline_in(Millis(250));
   is_shown_ = true;
-  static_cast<void>(
-      write_all(STDERR_FILENO, fmt::format("\r\033[Kberth: {} so far", count_of(count, noun)), "standard error"));
+  // A line that wraps could not be written over.
+  winsize size{};
+  ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+  const std::string line = clip("berth: " + printable(text), size.ws_col > 0 ? size.ws_col - 1U : 79U);
+  static_cast<void>(write_all(STDERR_FILENO, "\r\033[K" + line, "standard error"));
 }
 
 void Progress::clear() {

@@ -38,6 +38,7 @@ class ToldInto {
 class Progress {
  public:
   void show(std::uint64_t count, std::string_view noun);
+  void show(std::string_view text);
   // Before anything else is printed.
   void clear();
 

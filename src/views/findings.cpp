@@ -83,6 +83,18 @@ std::string explanation_text(const Explanation& explanation, bool coloured) {
   if (!explanation.rows.empty()) text += "\n" + table.render(coloured) + "\n";
   if (explanation.rows.size() > kMostRows)
     text += fmt::format("{} more; --json lists them all\n", explanation.rows.size() - kMostRows);
+  for (std::size_t i = 0; i < std::min(kMostRows, explanation.failures.size()); ++i) {
+    const Explanation::Failures& group = explanation.failures[i];
+    text +=
+        fmt::format("\n{}: {}\n  {}\n", paint(count_of(group.count, "task"), coloured ? Colour::kBold : Colour::kPlain),
+                    printable(group.cause), shorten(group.tasks, 200));
+    if (!group.parameters.empty())
+      text += fmt::format("  {}with {}\n", group.count > 1 ? "all " : "", printable(shorten(group.parameters, 200)));
+  }
+  if (explanation.failures.size() > kMostRows)
+    text +=
+        fmt::format("\n{} more; --json lists them all\n", count_of(explanation.failures.size() - kMostRows, "cause"));
+  if (!explanation.failures.empty()) text += "\n";
   for (std::size_t i = 0; i < std::min(kMostRows, explanation.notes.size()); ++i)
     text += fmt::format("note: {}\n", printable(explanation.notes[i]));
   if (!explanation.nearest.empty())

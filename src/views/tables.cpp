@@ -1,8 +1,11 @@
 #include "views/tables.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/host_list.h"
+#include "model/wait_reason.h"
+#include "views/lines.h"
 
 namespace berth::views {
 namespace {
@@ -61,8 +64,20 @@ std::string usage_text(const GpuUsage& usage) {
                      usage.joules ? fmt::format("{:.1f} Wh", static_cast<double>(*usage.joules) / 3600) : "unknown");
 }
 
-void add_line(std::string& text, std::string_view label, std::string_view value) {
-  if (!value.empty()) text += fmt::format("{:10} {}\n", label, printable(value));
+std::pair<std::string, std::string> time_cells(const QueueEntry& entry, Time now, Times times) {
+  const Seconds has_run = now - entry.started.value_or(now);
+  const std::optional<Seconds>& limit = entry.time_limit;
+  if (times == Times::kExact)
+    return {entry.started ? format_duration(has_run) : "", limit ? format_duration(*limit) : ""};
+  return {format_roughly(now - entry.started.value_or(entry.submitted)), limit ? format_roughly(*limit - has_run) : ""};
+}
+
+std::string reason_cell(const QueueEntry& entry, Time now, Times times) {
+  std::string text = entry.reason;
+  if (const std::optional<Time>& start = entry.expected_start)
+    text += times == Times::kExact ? ", until " + format_local(*start) : ", starts in " + format_roughly(*start - now);
+  if (const std::string_view plain = reason_in_words(entry.reason); !plain.empty()) text += fmt::format(" ({})", plain);
+  return text;
 }
 
 std::string describe_isolation(const Status& status) {
@@ -113,24 +128,25 @@ Table gpu_table(const std::vector<GpuStatus>& cards) {
   return table;
 }
 
-void add_row(Table& table, const QueueEntry& entry, Time now) {
+void add_row(Table& table, const QueueEntry& entry, Time now, Times times) {
   std::string id = to_string(entry.id);
   if (!entry.tasks.empty()) id += fmt::format("_[{}]", shorten(to_string(entry.tasks), kWidestName));
+  const auto [time, limit] = time_cells(entry, now, times);
   table.add({{id},
              {entry.user},
              {shorten(entry.name, kWidestName)},
              state_cell(entry.state),
-             {entry.started ? format_duration(now - *entry.started) : ""},
-             {entry.time_limit ? format_duration(*entry.time_limit) : ""},
+             {time},
+             {limit},
              {fmt::format("{}{}{}", entry.gpu_type, entry.gpu_type.empty() ? "" : ":", entry.gpu_count)},
-             {entry.reason.empty()
-                  ? cards_cell(entry.gpus, "")
-                  : entry.reason + (entry.expected_start ? ", until " + format_local(*entry.expected_start) : "")}});
+             {entry.reason.empty() ? cards_cell(entry.gpus, "") : reason_cell(entry, now, times)}});
 }
 
-Table queue_table(const std::vector<QueueEntry>& entries, Time now) {
-  Table table({"JOB", "USER", "NAME", "STATE", "TIME", "LIMIT", "GPUS", "CARDS OR REASON"});
-  for (const QueueEntry& entry : entries) add_row(table, entry, now);
+Table queue_table(const std::vector<QueueEntry>& entries, Time now, Times times) {
+  const bool is_exact = times == Times::kExact;
+  Table table({"JOB", "USER", "NAME", "STATE", is_exact ? "TIME" : "FOR", is_exact ? "LIMIT" : "LEFT", "GPUS",
+               "CARDS OR REASON"});
+  for (const QueueEntry& entry : entries) add_row(table, entry, now, times);
   return table;
 }
 
@@ -183,7 +199,11 @@ std::string record_details(const Record& record, bool coloured) {
   add_line(text, "note", record.note);
   add_line(text, "isolation", record.isolation);
   for (const Gpu& card : record.gpus) add_line(text, "parent", card.parent);
-  if (record.gpus.empty()) return text + "cards      none\n";
+  return text + card_details(record, coloured);
+}
+
+std::string card_details(const Record& record, bool coloured) {
+  if (record.gpus.empty()) return "cards      none\n";
   Strings headings = {"HOST", "INDEX", "UUID", "MINOR", "PCI", "MODEL"};
   if (record.gpus.front().slurm_index) headings.emplace_back("SLURM'S IDX");
   Table table(headings);
@@ -195,7 +215,7 @@ std::string record_details(const Record& record, bool coloured) {
                {card.pci},
                {model_of(card)},
                {number(card.slurm_index)}});
-  return text + "\n" + table.render(coloured);
+  return "\n" + table.render(coloured);
 }
 
 std::string status_text(const Status& status, bool is_cluster) {

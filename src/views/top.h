@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/text.h"
@@ -29,9 +30,15 @@ struct Viewport {
   std::size_t first_card = 0;
   std::size_t first_job = 0;
   bool scrolls_jobs = false;
+  bool has_keys = false;  // Somebody is at the keyboard, so one job is marked, and the last line names the keys.
+  std::size_t marked_job = 0;
+  std::size_t first_detail = 0;
 };
 
 // The lines of `berth top`. None is wider than the viewport, and there are no more than fit.
 Strings draw_top(const Snapshot& snapshot, Viewport& viewport);
+
+// The same for a page of printable text about one job.
+Strings draw_details(std::string_view text, Viewport& viewport);
 
 }  // namespace berth::views

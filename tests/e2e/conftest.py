@@ -1,9 +1,11 @@
+import fcntl
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import FakeNvml, User, assert_no_sanitizer_report
+from harness import PATIENCE, FakeNvml, User, assert_no_sanitizer_report
 from postgres import postgres_server
 
 
@@ -40,4 +42,26 @@ def nvml(berth):
     del berth.env["BERTH_SIMULATE"]
     berth.env["LD_LIBRARY_PATH"] = str(library.folder)
     berth.configure('isolation = "none"\nprobe_timeout = "2s"')
-    return library
+    # These cards are not simulated, so their locks are the whole host's, and tests must take turns with them.
+    with open(__file__) as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        yield library
+        berth.clear_up()
+
+
+@pytest.fixture
+def sh(berth):
+    """Runs a line of bash that has berth's Slurm commands on its PATH."""
+    berth.configure('cpus = 8\nkill_wait = "2s"')
+    berth("setup", "slurm-commands", "--out", "bin")
+    berth.env["PATH"] = f"{berth.folder}/bin:{berth.env['PATH']}"
+    # The commands know the queue that they were set up for.
+    env = {name: value for name, value in berth.env.items() if name != "BERTH_HOME"}
+
+    def run(line, code=0):
+        options = {"cwd": berth.folder, "env": env, "stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+        result = subprocess.run(["bash", "-c", line], timeout=PATIENCE, check=False, **options)
+        assert result.returncode == code, result
+        return (result.stdout if code == 0 else result.stderr).strip()
+
+    return run

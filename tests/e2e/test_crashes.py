@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import after, alive, finish, kill, parent_of, until
+from harness import after, alive, finish, kill, own_daemon, parent_of, until
 from tracer import kill_before_call
 
 # Notes that it ran, and whether any of its cards was in use.
@@ -22,14 +22,6 @@ sleep $1
 rmdir $cards
 exit 7
 """
-
-
-def own_daemon(berth):
-    """A daemon that is the test's child, since some systems let a process trace only its descendants."""
-    berth("stop")
-    daemon = berth.start("serve")
-    daemon.stderr.readline()
-    return daemon
 
 
 def submit_two(berth):

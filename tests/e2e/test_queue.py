@@ -83,7 +83,7 @@ def test_an_array_keeps_to_its_throttle(berth):
     assert sorted(int(event) for event in events if event != "-") == [1, 3, 5, 11]
     assert max(end - 2 * events[:end].count("-") for end in range(len(events))) == 2
     assert len(berth.json("history", job)) == 6
-    assert f"such as {job}_1" in berth("logs", job, code=2).stderr
+    assert berth("logs", job).stdout.startswith(f"==> {job}_1 <==")
 
 
 def test_dependencies_follow_the_outcome(berth):
@@ -227,14 +227,14 @@ def test_serve_runs_in_the_foreground_until_it_is_stopped(berth):
     assert "not running" in berth("stop").stderr
 
 
-def sleeps_without_a_timer(pid):
-    """Whether the process is blocked in epoll_wait with no timeout, so that only one of its descriptors can wake it."""
+def sleeps_for_long(pid):
+    """Whether the process is blocked in epoll_wait with no timeout that is due within the next half hour."""
     _, *arguments = Path(f"/proc/{pid}/syscall").read_text().split()
     if len(arguments) < 4:  # It is running, or is outside any system call.
         return False
     descriptor, _, _, timeout = (int(argument, 16) & 0xFFFFFFFF for argument in arguments[:4])
     with suppress(FileNotFoundError):
-        return timeout == 0xFFFFFFFF and os.readlink(f"/proc/{pid}/fd/{descriptor}") == "anon_inode:[eventpoll]"
+        return timeout > 1_800_000 and os.readlink(f"/proc/{pid}/fd/{descriptor}") == "anon_inode:[eventpoll]"
     return False
 
 
@@ -246,7 +246,7 @@ def test_an_idle_daemon_sleeps_and_has_no_process_for_waiting_jobs(berth):
     berth.submit("--hold", "--array", "0-999", "--", "true")
     children = Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children")
     until(lambda: not children.read_text(), "the daemon's children to end", needs=daemon)
-    until(lambda: sleeps_without_a_timer(daemon.pid), "the daemon to sleep without a timer", needs=daemon)
+    until(lambda: sleeps_for_long(daemon.pid), "the daemon to sleep", needs=daemon)
     assert "anon_inode:[timerfd]" not in [os.readlink(path) for path in Path(f"/proc/{daemon.pid}/fd").iterdir()]
     assert len(berth.queue()) == 1000
     berth("stop")

@@ -1,27 +1,8 @@
 """Slurm's commands on the local queue. tests/lab/host/test_differential.py compares them with the real ones."""
 
-import subprocess
-
 import pytest
 
-from harness import PATIENCE, Terminal, after, finish, kill, until, uuids
-
-
-@pytest.fixture
-def sh(berth):
-    berth.configure('cpus = 8\nkill_wait = "2s"')
-    berth("setup", "slurm-commands", "--out", "bin")
-    berth.env["PATH"] = f"{berth.folder}/bin:{berth.env['PATH']}"
-    # The commands know the queue that they were set up for.
-    env = {name: value for name, value in berth.env.items() if name != "BERTH_HOME"}
-
-    def run(line, code=0):
-        options = {"cwd": berth.folder, "env": env, "stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
-        result = subprocess.run(["bash", "-c", line], timeout=PATIENCE, check=False, **options)
-        assert result.returncode == code, result
-        return (result.stdout if code == 0 else result.stderr).strip()
-
-    return run
+from harness import Terminal, after, finish, kill, until, uuids
 
 
 def test_nextflows_lines(berth, sh):
@@ -218,7 +199,9 @@ def test_exclusive_exports_and_functions(berth, sh):
         ("salloc --no-shell", "--no-shell is not supported"),
         ("squeue -o %W", "'%W' is not supported"),
         ("squeue -o %all", "'%all' is not supported"),
-        ("scontrol update job=1", "'update' is not supported"),
+        ("scontrol update job=1 Switches=2", "not supported: Switches=2"),
+        ("scontrol reconfigure", "'reconfigure' is not supported"),
+        ("sacctmgr add account x", "'add' is not supported"),
     ],
 )
 def test_what_is_not_supported_is_refused_by_name(berth, sh, line, complaint):

@@ -63,6 +63,25 @@ def test_top_follows_the_queue_fits_any_size_and_puts_the_terminal_back(berth, t
     assert len(berth("top").stdout.splitlines()) == 1 + 5 + 1 + 32
 
 
+def test_top_names_its_keys_and_shows_the_marked_jobs_details(berth, tmux):
+    def shows(text):
+        return until(lambda: (screen := tmux("capture-pane", "-p", "-J")) and text in screen and screen, text)
+
+    berth.configure("[limits]\nmax_gpus = 3")
+    berth.submit("--gpus", 3, "--time", "3h", "--", *after("go"))
+    berth.submit("--gpus", 1, "--name", "second", "--", "echo", "its command")
+    tmux("new-session", "-d", "-x", 160, "-y", 24, f"{berth.binary} top")
+    screen = shows("AssocGrpGRES, starts in 2h 59m (its owner is at the limit on GPUs)")
+    assert "Enter details" in screen.splitlines()[-1]
+    assert [line.split()[1] for line in screen.splitlines() if line.startswith(">")] == ["1"]
+    tmux("send-keys", "Down")
+    shows("> 2 ")
+    tmux("send-keys", "Enter")
+    assert "is at the max_gpus" in shows("echo 'its command'")
+    tmux("send-keys", "Escape")
+    shows("> 2 ")
+
+
 def test_metrics_satisfy_promtool_and_map_cards_to_jobs(berth, nvml):
     nvml.say(
         "card ok GPU-aaaaaaaa 0 0000:01:00.0 40960 A100",

@@ -48,7 +48,7 @@ class FuzzedQueue {
     for (const bool of_ended : {false, true}) {
       for (const JobView& view : ask(queue::Describe{.of_ended = of_ended}).views) {
         const compat::ListedJob job{.view = view,
-                                    .labels = decode<compat::Labels>(view.labels).value_or(compat::Labels())};
+                                    .labels = decode<requests::Labels>(view.labels).value_or(requests::Labels())};
         shown +=
             printable(fmt::format("{} {} {} {} {} {} {}", job.id(), job.number(), job.state_code(), job.dependency(),
                                   job.tres(), job.file(job.labels.streams.output), compat::time_text(job.end(), "")));

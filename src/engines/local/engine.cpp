@@ -3,12 +3,17 @@
 #include <algorithm>
 
 #include "check/why.h"
+#include "engines/local/tasks.h"
+#include "engines/local/waiting.h"
 #include "gpu/card_lock.h"
 #include "gpu/outsiders.h"
 #include "queue/client/attached.h"
 #include "queue/client/logs.h"
 #include "queue/client/step.h"
+#include "queue/client/updating.h"
+#include "queue/client/visiting.h"
 #include "queue/daemon/cards.h"
+#include "requests/amendment.h"
 #include "sys/files.h"
 #include "sys/terminal.h"
 #include "sys/users.h"
@@ -46,30 +51,50 @@ class LocalEngine final : public Engine {
     return changed.refusals.empty();
   }
 
-  Result<Tally> wait(const Strings& ids) override {
-    const std::optional<queue::Allocation> own = queue::enclosing_allocation(home());
-    const auto is_own = [&](const JobId& id) { return own && id.covers(own->job); };
-    Tally total;
-    if (!ids.empty()) {
-      const std::vector<JobId> jobs = TRY(parse_job_ids(ids));
-      if (std::ranges::any_of(jobs, is_own)) return fail("a job cannot wait for itself");
-      // A mistyped id is reported now, and not after hours of waiting for the others.
-      TRY(client_.call<queue::Done>(queue::CheckJobs{.jobs = jobs}));
-      TRY(await(jobs, total));
-      return total;
-    }
-    // Jobs may submit more jobs.
-    for (std::set<JobId> seen;;) {
-      std::vector<JobId> jobs = TRY(client_.call<queue::JobList>(queue::ListOutstanding())).jobs;
-      std::erase_if(jobs, [&](const JobId& id) { return is_own(id) || !seen.insert(id).second; });
-      if (jobs.empty()) return total;
-      TRY(await(jobs, total));
-    }
+  Result<Tally> wait(const Strings& ids, const Vigil& vigil) override {
+    return wait_for_jobs(client_, TRY(parse_job_ids(ids)), vigil);
   }
 
-  Result<> logs(const std::string& id, bool follow) override {
-    return queue::show_logs(client_, TRY(parse_job_id(id)), follow);
+  Result<> logs(const std::string& id, const queue::LogOptions& options) override {
+    return queue::show_logs(client_, TRY(parse_job_id(id)), options);
   }
+
+  Result<> update(const JobId& id, const std::vector<GivenOption>& options) override {
+    Strings ignored;
+    queue::JobChange change{.changes_time = std::ranges::count(options, "time", &GivenOption::name) > 0};
+    change.added_time = TRY(requests::time_added_by(options));
+    change.apply = [&](Submission& job) -> Result<> {
+      ignored = TRY(requests::amend(job, options, dialect()));
+      return {};
+    };
+    const std::string notice = TRY(queue::update_job(client_, id, change));
+    tell_of_ignored(ignored, dialect());
+    if (!notice.empty()) sys::tell(notice);
+    return {};
+  }
+
+  Result<int> attach(const Record& task, const Strings& argv, bool terminal) override {
+    const JobId id = TRY(parse_job_id(task.job));
+    return queue::visit_job(client_, {.task = id, .argv = argv, .has_terminal = terminal});
+  }
+
+  Result<TaskList> tasks_of(const JobId& id) override { return list_tasks(client_, id); }
+
+  Result<queue::Tail> output_of(const Record& task, Stream stream) override {
+    return queue::output_file(client_, TRY(parse_job_id(task.job)), stream);
+  }
+
+  Result<Submission> recall(const JobId& id) override {
+    return TRY(client_.call<queue::Recalled>(queue::Recall{.job = id})).submission;
+  }
+
+  Result<std::optional<JobNumber>> last_job() override {
+    const std::vector<JobId> last = TRY(client_.call<queue::JobList>(queue::FindLast())).jobs;
+    if (last.empty()) return std::nullopt;
+    return last.front().number;
+  }
+
+  std::string notice_log(JobNumber job) override { return home().notice_log(job); }
 
   Result<QueueListing> queue(const std::string& user, std::optional<std::size_t> most_waiting) override {
     QueueListing listing;
@@ -110,10 +135,7 @@ class LocalEngine final : public Engine {
     Explanation answer = TRY(client_.call<Explanation>(queue::Explain{.job = job}));
     if (answer.failed_job.empty()) return answer;
     // Another user's output is not ours to read, and the answer stands without it.
-    const JobId failed = TRY(parse_job_id(answer.failed_job));
-    const auto end_of = [&](Stream stream) {
-      return queue::end_of_output(client_, failed, stream).value_or(OutputEnd());
-    };
+    const auto end_of = [&](Stream stream) { return end_of_output({.job = answer.failed_job}, stream); };
     check::add_what_output_says(end_of(Stream::kOutput), end_of(Stream::kErrors), answer);
     return answer;
   }
@@ -152,12 +174,6 @@ class LocalEngine final : public Engine {
     if (call.after == 0) tell_all(page.warnings);
     for (const QueueEntry& entry : page.entries) each(entry);
     return page.next;
-  }
-
-  Result<> await(const std::vector<JobId>& jobs, Tally& total) {
-    client_.be_patient();
-    for (const JobId& job : jobs) total.add(TRY(client_.call<Tally>(queue::Await{.job = job})));
-    return {};
   }
 
   [[nodiscard]] Result<queue::GpuList> look_at_cards() const {

@@ -7,6 +7,8 @@
 
 #include "engines/cluster_engine.h"
 #include "engines/sge/accounting.h"
+#include "engines/sge/altering.h"
+#include "engines/sge/array_gaps.h"
 #include "engines/sge/cell_place.h"
 #include "engines/sge/job_script.h"
 #include "engines/sge/memos.h"
@@ -71,20 +73,24 @@ class SgeEngine final : public ClusterEngine {
  public:
   using ClusterEngine::ClusterEngine;
 
-  Result<std::string> submit(Request request, Work work) override {
+  Result<JobNumber> hand_in(const Request& request, const Work& work, const std::string& notice_command) override {
     TRY(check_known(request.after));
+    // qsub takes only one range of tasks. So any other array is submitted held, as a range that has them all, and the
+    // rest are deleted.
+    const std::optional<Array>& array = request.array;
+    const std::vector<IndexRange> gaps = array ? gaps_in(*array) : std::vector<IndexRange>();
+    Request sent = request;
+    if (array && !gaps.empty()) {
+      sent.array = Array{.ranges = {span_of(*array)}, .throttle = array->throttle};
+      sent.hold = true;
+    }
     // Otherwise qsub accepts a request that no host can ever meet, and the job waits for ever.
     Strings argv = {"qsub", "-w", "e", "-terse", "-V", "-S", "/bin/sh"};
-    const Strings options = TRY(options_for(request, work));
+    const Strings options = TRY(options_for(sent, work));
     append(argv, options);
-    const std::string script = script_for_qsub(request, work);
+    const std::string script = TRY(script_for_qsub(request, work, notice_command));
     // qsub -V hands on its own environment, and needs Grid Engine's variables itself.
-    Strings variables;
-    for (const std::string& own : sys::current_environment()) {
-      if (!own.starts_with("SGE_") && std::ranges::count(work.environment, own) == 0)
-        variables.emplace_back(cut(own, '=').first);
-    }
-    append(variables, work.environment);
+    const Strings variables = sys::changes_to_reach(work.environment, "SGE_");
     Result<std::string> answer = ask(argv, script, variables);
     if (!answer && contains(answer.error().message, "no suitable queues")) {
       TRY(refuse_the_impossible(request, work.script, answer.error()));
@@ -100,11 +106,27 @@ class SgeEngine final : public ClusterEngine {
     const auto number = to_number<JobNumber>(cut(last_line, '.').first);
     if (!number) return fail("qsub gave no job id: {}", trim(said));
     const std::optional<JobDetails> live = details_of(*number).value_or(std::nullopt);
-    remember_job(*number, live ? *live : details_asked_for(options, script, work.submit_folder));
-    return std::to_string(*number);
+    JobDetails details = live ? *live : details_asked_for(options, script, work.submit_folder);
+    if (array) details.tasks = array->ranges;
+    remember_job(*number, details);
+    if (!gaps.empty()) TRY(delete_gaps(*number, gaps, request.hold));
+    return *number;
   }
 
-  Result<int> run(Request request, Work work, bool terminal) override {
+  Result<int> attach(const Record& task, const Strings& /*argv*/, bool /*terminal*/) override {
+    return fail("Grid Engine cannot start a process inside a running job")
+        .help(
+            fmt::format("to return to a shell that `berth shell --detach` started, log in to {} and run `berth attach "
+                        "{}` there",
+                        task.host, task.job));
+  }
+
+  Result<> alter(const JobId& id, const TaskList& tasks, const Submission& amended,
+                 const std::vector<GivenOption>& options) override {
+    return alter_job(id, tasks, amended, options);
+  }
+
+  Result<int> run_attached(Request request, Work work, bool terminal) override {
     if (!sys::variable("SGE_JOB_SPOOL_DIR").empty()) return run_as_step(request, work);
     const Streams& streams = request.streams;
     if (request.array || request.has_dependencies() || !(streams.output + streams.error + streams.input).empty())
@@ -210,6 +232,10 @@ class SgeEngine final : public ClusterEngine {
     for (std::optional<sys::Instant> deadline;; sys::sleep_for(Millis(300))) {
       const std::optional<JobDetails> live = TRY(details_of(id.number));
       if (live) seen_[id.number] = *live;
+      // The engine still counts the tasks that hand_in() deleted.
+      if (const std::optional<JobDetails> memo = live && !live->tasks.empty() ? recall_job(id.number) : std::nullopt;
+          memo && memo->submitted == seen_[id.number].submitted)
+        seen_[id.number].tasks = memo->tasks;
       const std::optional<JobDetails> known = known_of(id.number);
       std::vector<Record> tasks = TRY(tasks_in_cell(home(), id, live ? &*live : nullptr));
       has_told_of_doubt_ = has_told_of_doubt_ || tell_of_doubtful_success(tasks);
@@ -254,7 +280,7 @@ class SgeEngine final : public ClusterEngine {
   Result<std::vector<QueueEntry>> entries_of(const std::string& user) override { return list_queue(home(), user); }
 
   // Jobs may submit more jobs.
-  Result<Tally> wait_for_all_mine() override {
+  Result<Tally> wait_for_all_mine(const Vigil& vigil) override {
     Tally total;
     for (std::set<JobNumber> done;;) {
       std::vector<JobNumber> numbers = unreported_jobs();
@@ -263,8 +289,8 @@ class SgeEngine final : public ClusterEngine {
       for (const JobNumber number : numbers) {
         if (!is_this_job({.number = number}) && done.insert(number).second) jobs.push_back({.number = number});
       }
-      if (jobs.empty()) return total;
-      total.add(TRY(wait_for(jobs)));
+      if (jobs.empty() || total.is_partial) return total;
+      total.add(TRY(wait_for(jobs, vigil)));
     }
   }
 
@@ -276,6 +302,7 @@ class SgeEngine final : public ClusterEngine {
     return id.task ? to_string(id) == sys::variable("BERTH_JOB_ID") : to_string(id) == sys::variable("JOB_ID");
   }
 
+  std::string cluster() override { return cluster_name(); }
   std::string isolation() override { return cards().value_or(std::vector<GpuStatus>()).empty() ? "none" : "cgroup"; }
   Result<Explanation> explain_pending(const Record& task) override { return explain_waiting(home(), task); }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engines/cluster_notices.h"
+#include "engines/script_lines.h"
 #include "engines/sge/accounting.h"
 #include "engines/sge/options.h"
 #include "engines/sge/reports.h"
@@ -14,17 +16,6 @@
 
 namespace berth::engines::sge {
 namespace {
-
-// No line of it starts with #$, which qsub would obey.
-std::string in_quotes(std::string_view text) {
-  std::string quoted = "'";
-  for (const char c : text) {
-    quoted += c;
-    if (c == '\'') quoted += "\\''";
-    if (c == '\n') quoted += "''";
-  }
-  return quoted + "'";
-}
 
 // Open Cluster Scheduler drops these from what qsub -V hands on, to protect what it runs as root. The job itself is
 // free to set them.
@@ -75,26 +66,25 @@ Result<bool> has_completed(const JobId& job) {
 
 }  // namespace
 
-std::string script_for_qsub(const Request& request, const Work& work) {
+Result<std::string> script_for_qsub(const Request& request, const Work& work, const std::string& notice_command) {
   // A directive in the user's script comes later, and overrides these.
   std::string script = fmt::format("#!/bin/sh\n#$ -cwd -j y -N {}\n", requests::qsub_job_name(work.title));
   Strings conditions;
   for (const Dependency& each : request.after) {
-    if (each.kind != Dependency::Kind::kAny)
-      conditions.push_back(
-          fmt::format("{}:{}", each.kind == Dependency::Kind::kOk ? "afterok" : "afternotok", to_string(each.job)));
+    if (each.kind != Dependency::Kind::kAny) conditions.push_back(to_string(each));
   }
   if (!conditions.empty())
     script += fmt::format("{} hook sge-after {} || exit\n", in_quotes(sys::own_program_path()), join(conditions, " "));
-  Strings command;
-  for (const std::string& word : work.argv) command.push_back(in_quotes(word));
+  script += in_job_notice_line(notice_command, "JOB_ID");
+  std::string interpreter;
   if (!work.script.empty()) {
-    const std::string end = fmt::format("END_{:016x}", stable_hash(work.script));
-    script += fmt::format("cat >\"$TMPDIR/job-script\" <<'{0}' || exit\n{1}{2}{0}\n", end, work.script,
-                          work.script.ends_with('\n') ? "" : "\n");
-    command.insert(command.begin() + work.script_position, "\"$TMPDIR/job-script\"");
+    constexpr std::string_view kCopy = R"("$TMPDIR/job-script")";
+    script += script_copying_line(work, kCopy);
+    for (std::size_t i = 0; i < work.script_position; ++i) interpreter += in_quotes(work.argv[i]) + " ";
+    interpreter += fmt::format("{} ", kCopy);
   }
-  return script + restore_library_paths(work) + "exec " + join(command, " ") + "\n";
+  script += TRY(argument_lines(request, work, work.script_position, "SGE_TASK_ID"));
+  return script + restore_library_paths(work) + "exec " + interpreter + "\"$@\"\n";
 }
 
 Strings command_for_qrsh(const Work& work) {

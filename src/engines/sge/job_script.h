@@ -10,7 +10,7 @@ namespace berth::engines::sge {
 
 // The script that qsub is given. A queue may ignore a script's #! line, qsub cuts arguments at line breaks, and
 // -hold_jid waits for any end, so the user's script or command runs inside one that mends these.
-std::string script_for_qsub(const Request& request, const Work& work);
+Result<std::string> script_for_qsub(const Request& request, const Work& work, const std::string& notice_command);
 
 // `berth hook sge-after afterok:12 ...`, which that script starts with.
 Result<> check_dependencies(const Strings& conditions);

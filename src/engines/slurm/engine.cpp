@@ -2,8 +2,10 @@
 
 #include "engines/cluster_engine.h"
 #include "engines/slurm/accounting.h"
+#include "engines/slurm/altering.h"
 #include "engines/slurm/commands.h"
 #include "engines/slurm/hooks/node_health.h"
+#include "engines/slurm/job_script.h"
 #include "engines/slurm/options.h"
 #include "engines/slurm/reports.h"
 #include "engines/slurm/running_config.h"
@@ -15,17 +17,13 @@
 namespace berth::engines::slurm {
 namespace {
 
-bool has_option(const Request& request, std::string_view name) {
-  return std::ranges::any_of(request.passed_on, [&](const std::string& each) { return cut(each, '=').first == name; });
-}
-
 // The controller also lists jobs that ended in the last minutes. A file remembers which of them were reported.
-Result<Tally> wait_for_own_jobs() {
+Result<Tally> wait_for_own_jobs(const Vigil& vigil) {
   const std::string memo = sys::variable("HOME") + "/.local/state/berth-slurm-waited";
   const std::string reported = sys::read_value(memo);
   std::map<std::string, Record> ended;
   std::string listed;
-  for (Pause pause;; pause.take()) {
+  for (Pause pause;; pause.take(vigil.deadline)) {
     std::vector<Record> tasks = TRY(jobs_in_controller("--user=" + std::to_string(::geteuid())));
     std::erase_if(tasks, [](const Record& task) { return task.own_number() == sys::variable("SLURM_JOB_ID"); });
     listed.clear();
@@ -34,49 +32,81 @@ Result<Tally> wait_for_own_jobs() {
       if (is_over(task) && !is_among(name, reported)) ended[task.job] = task;
       listed += name + "\n";
     }
-    if (std::ranges::all_of(tasks, is_over)) break;
+    const auto unfinished = std::ranges::find_if_not(tasks, is_over);
+    if (unfinished == tasks.end()) break;
+    if (vigil.has_run_out()) return tally_of(ended, true);
+    if (!vigil.show_progress) continue;
+    const std::string number(leading_digits(unfinished->job));
+    std::erase_if(tasks, [&](const Record& task) { return leading_digits(task.job) != number; });
+    vigil.show_progress({.number = to_number<JobNumber>(number).value_or(0)}, count_tasks(tasks));
   }
   if (sys::make_folders(sys::parent_of(memo), 0700)) static_cast<void>(sys::replace_file(memo, listed, 0600));
-  return tally_of(ended);
+  return tally_of(ended, false);
 }
-
-// For a cluster that lacks berth's TaskProlog.
-constexpr std::string_view kOwnVariables = R"(export BERTH_JOB_ID=$SLURM_JOB_ID
-unset BERTH_ARRAY_JOB_ID BERTH_ARRAY_TASK_ID BERTH_ARRAY_TASK_COUNT
-if [ -n "$SLURM_ARRAY_TASK_ID" ]; then
-    export BERTH_JOB_ID=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID BERTH_ARRAY_JOB_ID=$SLURM_ARRAY_JOB_ID
-    export BERTH_ARRAY_TASK_ID=$SLURM_ARRAY_TASK_ID BERTH_ARRAY_TASK_COUNT=$SLURM_ARRAY_TASK_COUNT
-fi
-)";
 
 class SlurmEngine final : public ClusterEngine {
  public:
   using ClusterEngine::ClusterEngine;
 
-  Result<std::string> submit(Request request, Work work) override {
-    const bool is_command = work.script.empty();
-    const auto status = sys::status_of(work.argv.front());
-    const bool is_file = !is_command && status && S_ISREG(status->st_mode);
+  Result<JobNumber> hand_in(const Request& request, const Work& work, const std::string& notice_command) override {
+    const bool is_wrapped = needs_wrapper(work, notice_command);
+    // The file may have been changed since a job that is run again was first submitted.
+    const std::string& path = work.script_path;
+    const bool is_file = !is_wrapped && !path.empty() && sys::read_file(path, kLargestScript) == work.script;
+
     Strings argv = {"sbatch", "--parsable"};
-    if (!is_file) argv.push_back("--job-name=" + (is_command ? work.title : "script"));
+    if (!is_file && !directive_in(work.script, "job-name")) argv.push_back("--job-name=" + work.title);
     // As on one machine, a job whose dependency can never be met is cancelled.
     if (request.has_dependencies()) argv.emplace_back("--kill-on-invalid-dep=yes");
     append(argv, TRY(options_for(request, work.script)));
-    argv.push_back(is_file ? sys::resolve_path(work.submit_folder, work.argv.front()) : "/dev/stdin");
-    argv.insert(argv.end(), work.argv.begin() + (is_command ? 0 : 1), work.argv.end());
-    const bool is_parallel =
-        request.nodes > 1 || has_option(request, "--ntasks") || has_option(request, "--ntasks-per-node");
-    // In Slurm 22.05 and 23.02, a step does not inherit --cpus-per-task.
-    const std::string wrapper = fmt::format("#!/bin/sh\n{}exec {}\"$@\"\n", kOwnVariables,
-                                            is_parallel ? "srun ${SLURM_CPUS_PER_TASK:+-c $SLURM_CPUS_PER_TASK} " : "");
-    const sys::Captured result = TRY(sys::capture(
-        argv, kPatience, {.input = is_command ? wrapper : work.script, .variables = variables_overridden_by(request)}));
+    argv.push_back(is_file ? path : "/dev/stdin");
+    if (!is_wrapped) argv.insert(argv.end(), work.argv.begin() + 1, work.argv.end());
+
+    const std::string script = is_wrapped ? TRY(wrapper_for(request, work, notice_command)) : work.script;
+    Strings variables = sys::changes_to_reach(work.environment, "SLURM_CONF");
+    append(variables, variables_overridden_by(request));
+    // A token may have been renewed since the job was first submitted.
+    if (const std::string token = sys::variable("SLURM_JWT"); !token.empty()) variables.push_back("SLURM_JWT=" + token);
+    const sys::Captured result =
+        TRY(sys::capture(argv, kPatience, {.input = script, .variables = std::move(variables)}));
     if (result.exit_code != 0) return refusal({.message = sys::complaint_in(result)}, request, work.script);
     if (!trim(result.errors).empty()) sys::tell(trim(result.errors));
-    return std::string(trim(cut(result.output, ';').first));
+    const auto number = to_number<JobNumber>(trim(cut(result.output, ';').first));
+    if (!number) return fail("sbatch gave no job id: {}", trim(result.output));
+    return *number;
   }
 
-  Result<int> run(Request request, Work work, bool terminal) override {
+  Result<int> attach(const Record& task, const Strings& argv, bool terminal) override {
+    if (task.user != sys::user_name(::geteuid()))
+      return fail("permission denied: job {} belongs to {}", task.job, task.user);
+    const std::vector<Strings> rows = TRY(ask_squeue("BatchHost WorkDir", {"--jobs=" + task.own_number()}));
+    if (rows.empty()) return fail("job {} has ended", task.job);
+    Strings command = {"srun",
+                       "--jobid=" + task.own_number(),
+                       "--overlap",
+                       "--nodes=1",
+                       "--ntasks=1",
+                       "--nodelist=" + rows[0][0],
+                       "--chdir=" + rows[0][1]};
+    if (terminal) command.emplace_back("--pty");
+    command.emplace_back("--");
+    append(command, argv);
+    // srun would take the shape of the step from the variables of a job that this runs in.
+    Strings environment = sys::current_environment();
+    if (!sys::variable("SLURM_JOB_ID").empty())
+      std::erase_if(environment, [](const std::string& each) {
+        return each.starts_with("SLURM_") && !each.starts_with("SLURM_CONF") && !each.starts_with("SLURM_JWT=");
+      });
+    sys::set_variable(environment, "BERTH_JOB_ID", task.job);
+    return Failure(sys::execute(command, environment));
+  }
+
+  Result<> alter(const JobId& id, const TaskList& /*tasks*/, const Submission& amended,
+                 const std::vector<GivenOption>& options) override {
+    return alter_job(id, amended, options);
+  }
+
+  Result<int> run_attached(Request request, Work work, bool terminal) override {
     const bool is_step = !sys::variable("SLURM_JOB_ID").empty();
     Strings options = TRY(options_for(request));
     if (request.name.empty()) options.push_back("--job-name=" + work.title);
@@ -123,7 +153,11 @@ class SlurmEngine final : public ClusterEngine {
   Result<std::vector<GpuStatus>> cards() override { return list_gpus(home()); }
   Result<std::vector<Record>> tasks_of(const JobId& id) override { return slurm::tasks_of(id); }
   Result<std::vector<QueueEntry>> entries_of(const std::string& user) override { return list_queue(home(), user); }
-  Result<Tally> wait_for_all_mine() override { return wait_for_own_jobs(); }
+  Result<Tally> wait_for_all_mine(const Vigil& vigil) override { return wait_for_own_jobs(vigil); }
+  std::string cluster() override { return cluster_name(); }
+  std::optional<std::string> directive_of(const Work& work, std::string_view option) override {
+    return directive_in(work.script, option);
+  }
   Result<Explanation> explain_pending(const Record& task) override { return slurm::explain_pending(task); }
   void explain_running(const Record& task, Explanation& answer) override { name_holding_steps(task, answer); }
 

@@ -4,6 +4,7 @@
 
 #include "engines/slurm/accounting.h"
 #include "engines/slurm/commands.h"
+#include "engines/slurm/job_script.h"
 #include "engines/slurm/reports.h"
 #include "formats/flags.h"
 #include "formats/slurm/commands.h"
@@ -12,21 +13,6 @@
 
 namespace berth::engines::slurm {
 namespace {
-
-// The value that a script's directives give an option. Slurm reads them, so options that berth lacks are passed over.
-std::optional<std::string> directive_in(std::string_view script, std::string_view name) {
-  constexpr std::string_view kPrefix = "#SBATCH";
-  std::optional<std::string> value;
-  for (const std::string_view line : split(script, '\n')) {
-    if (!trim(line).empty() && !trim(line).starts_with('#')) break;
-    if (!line.starts_with(kPrefix)) continue;
-    const formats::DirectiveWords found = formats::split_directive(formats::Excerpt(line.substr(kPrefix.size()), {}));
-    const formats::Flags flags =
-        formats::read_flags(found.words, formats::slurm::sbatch_options(), formats::FlagStyle::kGetopt);
-    if (const formats::Flag* const flag = formats::find_flag(flags, name)) value = flag->value.text();
-  }
-  return value;
-}
 
 // The job's partitions as --partition takes them. The text is empty if the job goes to the default partition.
 std::string partitions_of(const Request& request, std::string_view script) {
@@ -102,16 +88,6 @@ Result<std::vector<Dependency>> unsettled(std::vector<Dependency> all) {
   return rest;
 }
 
-Result<Strings> dependency_option_for(const Request& request) {
-  const std::vector<std::string_view> kinds = words("afterok afternotok afterany after");
-  Strings conditions;
-  for (const Dependency& each : TRY(unsettled(request.after)))
-    conditions.push_back(fmt::format("{}:{}", kinds.at(static_cast<std::size_t>(each.kind)), to_string(each.job)));
-  if (request.singleton) conditions.emplace_back("singleton");
-  if (conditions.empty()) return Strings();
-  return Strings{"--dependency=" + join(conditions, ",")};
-}
-
 // An option replaces only a directive of its own name, and Slurm 26.05 refuses --gres=gpu beside --gpus-per-node.
 Strings gpu_options(std::uint32_t count, const std::string& type, std::string_view script) {
   if (directive_in(script, "gpus-per-node"))
@@ -127,13 +103,26 @@ Strings variables_overridden_by(const Request& request) {
   return {"SBATCH_GPUS_PER_NODE", "SALLOC_GPUS_PER_NODE", "SLURM_GPUS_PER_NODE"};
 }
 
+Result<std::string> dependency_for(const Request& request) {
+  Strings conditions;
+  for (const Dependency& each : TRY(unsettled(request.after))) conditions.push_back(to_string(each));
+  if (request.singleton) conditions.emplace_back("singleton");
+  return join(conditions, ",");
+}
+
+Result<std::string> gres_for(const Request& request, std::string_view script) {
+  return std::string(
+      cut(gpu_options(request.resources.gpus, TRY(slurms_type_for(request, script)), "").front(), '=').second);
+}
+
 Result<Strings> options_for(const Request& request, std::string_view script) {
   const Resources& wanted = request.resources;
   Strings options;
   const std::string type = TRY(slurms_type_for(request, script));
   if (wanted.gpus > 0 || request.states_gpus) options = gpu_options(wanted.gpus, type, script);
   append(options, TRY(requests::translate(request, requests::Dialect::kSbatch)));
-  append(options, TRY(dependency_option_for(request)));
+  if (const std::string conditions = TRY(dependency_for(request)); !conditions.empty())
+    options.push_back("--dependency=" + conditions);
   append(options, request.passed_on);
   return options;
 }

@@ -6,12 +6,10 @@
 #include "base/result.h"
 #include "model/job.h"
 #include "queue/client/client.h"
+#include "queue/client/relay.h"
 #include "queue/protocol.h"
 
 namespace berth::queue {
-
-// What `run` and `shell` exit with when there is no exit code of the command's to give.
-constexpr int kNotRunExitCode = 125;
 
 // What the user is told along the way.
 struct Narrator {

@@ -38,6 +38,13 @@ Result<> check_daemon(const sys::Fd& socket, const Home& home) {
       .help("a queue for several users runs as root: see `berth setup service`");
 }
 
+// An earlier daemon took --mail-type and ignored it, so that alone is no reason to be refused.
+bool needs_this_generation(const Submit& call) {
+  const Work& work = call.work;
+  return !work.sweep.empty() || work.whole_array_size > 0 || !work.tmux_folder.empty() ||
+         !call.request.notices.command.empty();
+}
+
 Failure not_running(const Home& home) {
   return fail("the queue in {} is not running, and only its owner can start it", home.folder())
       .help(home.is_system() ? "ask an administrator to run `systemctl start berth`"
@@ -72,7 +79,7 @@ Result<> Client::connect() {
     const bool absent = code == ENOENT || code == ECONNREFUSED || code == ENOTDIR;
     if (code == EACCES && !mine) return fail("the queue in {} is another user's, and is not shared", home_.folder());
     if (!absent && code != EAGAIN) return Failure(std::move(socket.error()));
-    if (!patient_ && sys::steady_now() > deadline)
+    if (sys::steady_now() > (patient_ ? std::max(deadline, patient_until_.value_or(sys::Instant::max())) : deadline))
       return absent && !mine ? not_running(home_) : Failure(std::move(socket.error()));
     sys::sleep_for(delay);
     if (absent && mine) TRY(start_daemon());
@@ -102,10 +109,19 @@ Result<> Client::replace_constrained_daemon() {
 }
 
 Result<> Client::ask(Body body, std::vector<int> descriptors) {
+  const auto* const submission = std::get_if<Submit>(&body);
+  if (submission != nullptr) TRY(replace_constrained_daemon());
+  if (submission != nullptr && needs_this_generation(*submission)) {
+    TRY(begin_call(Require{.generation = kGeneration}, {}));
+    TRY(receive<Done>());
+  }
+  return begin_call(std::move(body), std::move(descriptors));
+}
+
+Result<> Client::begin_call(Body body, std::vector<int> descriptors) {
   call_ = {.body = std::move(body), .simulate = simulation_setting()};
   descriptors_ = std::move(descriptors);
   breaks_ = 0;
-  if (std::holds_alternative<Submit>(call_.body)) TRY(replace_constrained_daemon());
   return send();
 }
 

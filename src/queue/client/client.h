@@ -45,10 +45,14 @@ class Client {
   [[nodiscard]] Submit submission(Request request, Work work) const;
 
   Channel& channel() { return channel_; }
-  // From now on, a service that is down is waited for without limit.
-  void be_patient() { patient_ = true; }
+  // From now on, a service that is down is waited for until the deadline, or else without limit.
+  void be_patient(std::optional<sys::Instant> deadline = std::nullopt) {
+    patient_ = true;
+    patient_until_ = deadline;
+  }
 
  private:
+  Result<> begin_call(Body body, std::vector<int> descriptors);
   Result<> send();
   Result<> connect();
   Result<> replace_constrained_daemon();
@@ -60,6 +64,7 @@ class Client {
   std::vector<int> descriptors_;
   int breaks_ = 0;
   bool patient_ = false;
+  std::optional<sys::Instant> patient_until_;
 };
 
 }  // namespace berth::queue

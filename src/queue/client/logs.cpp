@@ -29,14 +29,15 @@ Result<> follow_to_end(Client& client, const JobId& job, const std::string& path
 
 }  // namespace
 
-Result<OutputEnd> end_of_output(Client& client, const JobId& job, Stream stream) {
+Result<Tail> output_file(Client& client, const JobId& job, Stream stream) {
   const Location location = TRY(client.call<Location>(Locate{.job = job}));
-  const std::string& path = stream == Stream::kOutput ? location.output : location.errors;
-  if (!location.started || path.empty()) return OutputEnd();
-  return Tail(path, sys::Credentials{.uid = location.uid, .gid = location.gid}).read_end();
+  const std::string& path = stream == Stream::kOutput || location.errors.empty() ? location.output : location.errors;
+  if (!location.started || path.empty()) return fail("job {} has no output file", to_string(job));
+  return Tail(path, sys::Credentials{.uid = location.uid, .gid = location.gid});
 }
 
-Result<> show_logs(Client& client, const JobId& job, bool follow) {
+Result<> show_logs(Client& client, const JobId& job, const LogOptions& options) {
+  const bool follow = options.follow;
   const std::string name = "job " + to_string(job);
   Location location = TRY(client.call<Location>(Locate{.job = job}));
   client.be_patient();
@@ -53,6 +54,7 @@ Result<> show_logs(Client& client, const JobId& job, bool follow) {
     return fail("{} ran attached, so its output went to that command and was not kept", name);
 
   Tail tail(location.output, sys::Credentials{.uid = location.uid, .gid = location.gid});
+  tail.keep_to_last(options.lines);
   if (follow && !has_ended(location.outcome.state)) {
     TRY(follow_to_end(client, job, location.output, tail));
     location = TRY(client.call<Location>(Locate{.job = job}));

@@ -9,11 +9,10 @@
 
 namespace berth::queue {
 
-// Copies the job's output to standard output. With `follow`, it waits for the job to start and goes on until it ends.
-// Root opens the file as the job's owner, since the owner chose the path.
-Result<> show_logs(Client& client, const JobId& job, bool follow);
+// Copies the job's output to standard output. Root opens the file as the job's owner, since the owner chose the path.
+Result<> show_logs(Client& client, const JobId& job, const LogOptions& options);
 
-// The last of what a job that has ended printed.
-Result<OutputEnd> end_of_output(Client& client, const JobId& job, Stream stream);
+// The file that a task which has started writes that stream to.
+Result<Tail> output_file(Client& client, const JobId& job, Stream stream);
 
 }  // namespace berth::queue

@@ -6,18 +6,38 @@
 #include <limits>
 #include <span>
 
+#include "queue/daemon/recalling.h"
 #include "queue/daemon/reports.h"
 
 namespace berth::queue {
 namespace {
 
+// Each task that waits to run again is noted in its job, which is stored whole.
+Result<> check_revivable(State& state, const Job& job, const JobId& id) {
+  const TaskCounts ended = TRY(state.store.count_ended(id));
+  const LiveJob* const live = state.ledger.find(id.number);
+  if (ended.total() + (live == nullptr ? 0 : job.restarts.size()) > Ledger::kSlice)
+    return fail("job {} cannot be requeued: only {} of an array's ended tasks can wait again at once", to_string(id),
+                Ledger::kSlice)
+        .help("`berth rerun` takes any number");
+  if (live != nullptr && live->ending) return fail("job {} is being cancelled", id.number);
+  // The next daemon would take a task that has no row for one that waits.
+  if (live == nullptr && job.request.array &&
+      TRY(state.store.count_ended({.number = id.number})).total() != count_indices(job.request.array->ranges))
+    return fail("job {} cannot be requeued: some of its tasks are no longer known", to_string(id));
+  if (live == nullptr && state.ledger.footprint_of(job.uid) + job.footprint > state.settings.room_per_user)
+    return fail("job {} cannot be requeued: its owner's jobs would take more than room_per_user", to_string(id));
+  return {};
+}
+
 Result<std::uint64_t> requeue(State& state, const Caller& caller, const JobId& id) {
-  if (!state.ledger.is_live(id)) return fail("job {} has ended, and its script is no longer kept", to_string(id));
-  const Job& job = state.ledger.job_of(id);
+  Job job = TRY(live_or_kept_job(state, id.number));
   if (job.client) return fail("job {} cannot be requeued: it runs attached", to_string(id));
   if (job.request.requeue == Requeue::kNever)
     return fail("job {} cannot be requeued: it has --no-requeue", to_string(id));
-  return state.dispatcher.requeue(id, state.name_of(caller.uid()));
+  if (state.ledger.is_live(id)) return state.dispatcher.requeue(id, state.name_of(caller.uid()));
+  TRY(check_revivable(state, job, id));
+  return state.ledger.revive(id, std::move(job));
 }
 
 Result<std::uint64_t> send_signal(State& state, const Change& call, const JobId& id) {
@@ -55,8 +75,9 @@ Result<std::uint64_t> change_one(State& state, const Caller& caller, const Chang
   return bad_input("this daemon does not know that action");
 }
 
-// A call that takes several slices begins with its newest jobs. A job depends only on older ones, and the running jobs
-// tend to be the oldest, so nothing that is about to be cancelled gets a chance to start because of the call itself.
+// A call that takes several slices begins with its newest jobs. A job nearly always depends on older ones, and the
+// running jobs tend to be the oldest, so nothing that is about to be cancelled gets a chance to start because of the
+// call itself.
 class SlicedChange {
  public:
   SlicedChange(State& state, Caller caller, Change call)
@@ -84,6 +105,7 @@ class SlicedChange {
   [[nodiscard]] std::uint64_t cost_of(const JobId& id) const {
     constexpr std::uint64_t kWaitingTasksForOneRow = 100;
     const LiveJob* const live = state_->ledger.find(id.number);
+    if (live == nullptr && !id.task && call_.action == JobAction::kRequeue) return Ledger::kSlice;
     if (live == nullptr || id.task) return 1;
     return 1 + live->running + (live->counted / kWaitingTasksForOneRow);
   }
@@ -137,7 +159,8 @@ SlicedCall begin_call(State& state, const Caller& caller, const Forget& call) {
     // A dependency on a job that has been pruned counts as met, so all must have been judged and acted on first.
     if (!state.ledger.is_settled()) return std::nullopt;
     state.store.set("last_number", std::to_string(state.ledger.last_number()));
-    const Result<bool> is_done = state.store.forget_some(progress, Ledger::kSlice);
+    const Result<bool> is_done =
+        state.store.forget_some(progress, Ledger::kSlice, [&](JobNumber job) { state.ledger.archive().forget(job); });
     if (!is_done) return Refusal{is_done.error()};
     if (*is_done) return Done();
     return std::nullopt;

@@ -1,5 +1,6 @@
 #include "queue/daemon/commands.h"
 
+#include "queue/daemon/admission.h"
 #include "queue/daemon/reports.h"
 #include "queue/daemon/validation.h"
 #include "sys/files.h"
@@ -22,73 +23,7 @@ Result<std::optional<JobNumber>> find_earlier_copy(State& state, const Caller& c
   return state.store.number_for(caller.uid(), call.token);
 }
 
-Result<> check_fit(State& state, const Request& request) {
-  if (request.nodes > 1)
-    return fail("the request for {} nodes can never run: this queue has one machine", request.nodes);
-  Result<> fits = sched::fits(request.resources, state.cards.node(), "this machine");
-  if (fits || request.resources.gpus == 0) return fits;
-  if (state.cards.node().cards.empty() && state.simulate.empty())
-    fits.error().help = "to try berth on simulated cards, set BERTH_SIMULATE=4";
-  state.cards.poll();  // So that a card which has only just appeared is there for the next attempt.
-  return fits;
-}
-
-// What --exclusive stands for: all of the CPUs, and every card that suits the request.
-Resources whole_machine(Resources resources, const sched::Node& node) {
-  // The cards are counted for a request of several, which gets no MIG instance that it has not named.
-  const std::uint32_t asked = std::exchange(resources.gpus, 2);
-  resources.gpus = std::max(asked, static_cast<std::uint32_t>(sched::candidates_for(resources, node).size()));
-  resources.gpu_share = 0;
-  resources.cpus = node.cpus;
-  return resources;
-}
-
-Result<> check_limits(const UserPolicy& policy, const JobRequest& request) {
-  if (policy.max_time && request.time_limit > policy.max_time)
-    return fail("the request for {} can never run: your max_time is {}",
-                format_duration(request.time_limit.value_or(Seconds())), format_duration(*policy.max_time));
-  if (request.resources.gpus > policy.max_gpus.value_or(UINT32_MAX))
-    return fail("the request for {} can never run: your max_gpus is {}", count_of(request.resources.gpus, "GPU"),
-                policy.max_gpus.value_or(0));
-  if (policy.max_jobs == 0U) return fail("the request can never run: your max_jobs is 0");
-  return {};
-}
-
-Result<std::vector<Dependency>> dependencies_of(State& state, const Request& request) {
-  std::vector<Dependency> after = request.after;
-  for (Dependency& dependency : after) {
-    dependency.job = TRY(resolve(state, dependency.job));
-    TRY(in_context("cannot depend on that", owner_of(state, dependency.job)));
-  }
-  return after;
-}
-
 }  // namespace
-
-Result<JobRequest> admit(State& state, const Caller& caller, const Request& asked) {
-  TRY(check_fit(state, asked));
-  JobRequest request{.name = asked.name,
-                     .resources = asked.resources,
-                     .time_limit = asked.time_limit,
-                     .array = asked.array,
-                     .begin = asked.begin,
-                     .priority = asked.priority,
-                     .requeue = asked.requeue,
-                     .labels = asked.labels,
-                     .singleton = asked.singleton};
-  if (asked.exclusive) request.resources = whole_machine(asked.resources, state.cards.node());
-  const UserPolicy& policy = state.settings.policy.of(state.name_of(caller.uid()));
-  if (!request.time_limit) request.time_limit = policy.default_time ? policy.default_time : policy.max_time;
-  if (Result<> allowed = check_limits(policy, request); !allowed) {
-    allowed.error().help =
-        fmt::format("that {} set in {}", state.settings_review.is_stale() ? "was, when the daemon started," : "is",
-                    state.home.settings_file());
-    return Failure(std::move(allowed.error()));
-  }
-  if (asked.warning && !request.time_limit && request.labels.empty())
-    return bad_input("--signal needs a time limit").help("add --time");
-  return request;
-}
 
 Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
   if (call.repeat) {
@@ -118,26 +53,10 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
     job.client = sys::identify(caller.peer.pid);
     job.client_boot = state.boot;
   }
-  const std::string folder =
-      request.folder.empty() ? call.work.submit_folder : sys::resolve_path(call.work.submit_folder, request.folder);
-  const Payload unpacked{.owner = caller.peer.credentials,
-                         .work = std::move(call.work),
-                         .streams = std::move(request.streams),
-                         .folder = folder,
-                         .cpus_per_task = request.cpus_per_task,
-                         .attachment = call.attachment,
-                         .warning = request.warning};
+  Payload unpacked{.owner = caller.peer.credentials, .work = std::move(call.work), .attachment = call.attachment};
+  pack_request(request, unpacked);
   job.number = state.ledger.last_number() + 1;  // The length of a file's name can depend on it.
-  TRY(validate_payload(job, unpacked));
-  const std::string payload = encode(unpacked);
-  // The payload stays on disk. The rest is in memory, which is scarcer, and there a dependency takes several tree
-  // nodes.
-  job.footprint = payload.size() + (8 * encode(job).size()) + (kKiB * job.after.size());
-  if (state.ledger.footprint_of(caller.uid()) + job.footprint > state.settings.room_per_user) {
-    return fail("your jobs in the queue would take more than {}, which is room_per_user",
-                format_size(state.settings.room_per_user))
-        .help("an array keeps its script and environment only once");
-  }
+  const std::string payload = TRY(encode_within_room(state, job, unpacked));
   return state.ledger.add(std::move(job), payload, {.is_held = request.hold});
 }
 
@@ -149,6 +68,23 @@ Result<> set_drained(State& state, const Caller& caller, const SetDrained& call)
   if (!call.reason) return state.health.resume(call.uuid);
   return state.health.drain(call.uuid,
                             {.time = sys::now(), .user = state.name_of(caller.uid()), .reason = *call.reason});
+}
+
+Result<Entering> enter(State& state, const Caller& caller, const Enter& call) {
+  const JobId named = TRY(resolve(state, call.task));
+  const Owner owner = TRY(owner_of(state, named));
+  TRY(may_touch(state, caller, named, owner));
+  const std::vector<JobId> running = state.ledger.running_under(named);
+  if (running.empty())
+    return fail("job {} {}", to_string(named), state.ledger.is_live(named) ? "has not started" : "has ended");
+  if (running.front() != named)
+    return bad_input("job {} is an array", named.number)
+        .help(fmt::format("name one of its running tasks, such as {}", to_string(running.front())));
+  if (state.ledger.running().at(named).placement.generation == 0)
+    return fail("job {} was started before berth was upgraded, and its supervisor cannot let anybody in",
+                to_string(named));
+  state.supervisors.send_guest(named, call.ticket);
+  return Entering{.task = named, .uid = owner.uid};
 }
 
 }  // namespace berth::queue

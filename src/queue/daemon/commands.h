@@ -11,11 +11,11 @@
 
 namespace berth::queue {
 
-// Returns what the request comes to for this user on this machine, or says why it can never run.
-Result<JobRequest> admit(State& state, const Caller& caller, const Request& asked);
-
 // The job's number: a new one, or the one that an earlier copy of this call was given.
 Result<JobNumber> submit(State& state, const Caller& caller, Submit call);
 Result<> set_drained(State& state, const Caller& caller, const SetDrained& call);
+
+// It changes nothing that is stored, and so is answered at once.
+Result<Entering> enter(State& state, const Caller& caller, const Enter& call);
 
 }  // namespace berth::queue

@@ -5,7 +5,9 @@
 
 #include "queue/daemon/changes.h"
 #include "queue/daemon/commands.h"
+#include "queue/daemon/recalling.h"
 #include "queue/daemon/reports.h"
+#include "queue/daemon/updating.h"
 #include "queue/daemon/validation.h"
 #include "sys/terminal.h"
 
@@ -29,7 +31,7 @@ bool needs_poll(const Call& call) {
 }
 
 bool changes_queue(const Call& call) {
-  return std::visit([]<class Body>(const Body&) { return kIsOneOf<Body, Submit, Change, Forget>; }, call.body);
+  return std::visit([]<class Body>(const Body&) { return kIsOneOf<Body, Submit, Change, Forget, Update>; }, call.body);
 }
 
 Result<> check_simulation(const State& state, const Call& call) {
@@ -76,6 +78,10 @@ void Daemon::handle_call(const Caller& caller, Call call, sys::ForeignSocket par
     handle_sliced(caller, begin_call(state_, caller, *pruning));
   } else if (auto* const checking = std::get_if<CheckJobs>(&call.body)) {
     handle_sliced(caller, begin_call(state_, caller, std::move(*checking)));
+  } else if (const auto* const updating = std::get_if<Update>(&call.body)) {
+    pending_.push_back({.session = caller.session, .reply = as_reply(update(state_, caller, *updating))});
+  } else if (const auto* const entering = std::get_if<Enter>(&call.body)) {
+    server_.reply(caller.session, as_reply(enter(state_, caller, *entering)));
   } else if (const auto* const draining = std::get_if<SetDrained>(&call.body)) {
     server_.reply(caller.session, as_reply(set_drained(state_, caller, *draining).map([] { return Done(); })));
   } else {
@@ -141,9 +147,11 @@ void Daemon::decide() {
   attachments_.cancel_abandoned();
   state_.ledger.settle();
   state_.use.keep_polling();
-  if (state_.use.delays_starts()) return;
-  state_.cards.yield_unused(state_.ledger.cards_in_use());
-  state_.dispatcher.place();
+  if (!state_.use.delays_starts()) {
+    state_.cards.yield_unused(state_.ledger.cards_in_use());
+    state_.dispatcher.place();
+  }
+  state_.notifier.watch_running_tasks();
 }
 
 Result<> Daemon::commit() {
@@ -172,6 +180,7 @@ Result<> Daemon::finish_turn(bool is_last) {
     send_pending_replies();
     state_.dispatcher.carry_out();
     state_.cards.unlock_all_but(state_.ledger.cards_in_use());
+    state_.notifier.send_stored_notices();
   }
   answer_questions();
   if (guard_.is_at_rest() && !published_this_turn_) state_.publisher.publish_if_due();
@@ -186,6 +195,7 @@ std::optional<sys::Instant> Daemon::next_deadline() const {
     append(all, sliced_calls_.deadlines());
     append(all, state_.health.deadlines());
     append(all, state_.use.deadlines());
+    append(all, state_.notifier.deadlines());
     // A turn that puts off its decisions has a deadline of its own, and those of tasks can wait for that.
     if (!endings_due_at_ || store_is_failing_) append(all, state_.dispatcher.deadlines());
   }
@@ -281,7 +291,7 @@ std::optional<Reply> Daemon::answer(const Question& question) {
     }
     if constexpr (std::is_same_v<Body, Publish>) {
       return answer_publish(question);
-    } else if constexpr (kIsOneOf<Body, Submit, Change, Forget, CheckJobs, SetDrained>) {
+    } else if constexpr (kIsOneOf<Body, Submit, Change, Forget, CheckJobs, SetDrained, Update, Enter>) {
       return Refusal{fail("that call is not a question").error()};
     } else {
       return as_reply(report(state_, question.caller, body));

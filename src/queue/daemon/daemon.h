@@ -3,7 +3,7 @@
 //   1. handle: calls change the ledger, and supervisors report
 //   2. decide: ended tasks give up their cards, and waiting ones are placed
 //   3. commit: one transaction and one sync for all of it
-//   4. act: replies are sent, tasks are launched, and the files of ended tasks are removed
+//   4. act: replies are sent, tasks are launched, notices are sent, and the files of ended tasks are removed
 //
 // No step does an amount of work that grows with the size of a job. What is left goes on in the next turn.
 //

@@ -25,7 +25,9 @@ void Ledger::add_dependencies(Job& job) {
     dependents_[dependency.job].insert(job.number);
     to_review_.emplace(dependency.job, job.number);
   }
-  by_name_.emplace_hint(by_name_.end(), name_key(job));
+  // A job that was renamed or revived can have a later namesake, which must now wait for it.
+  const auto next = std::next(by_name_.emplace_hint(by_name_.end(), name_key(job)));
+  if (next != by_name_.end() && next->is_namesake_of(name_key(job))) reconsider(next->job);
 }
 
 void Ledger::remove_dependencies(const Job& job) {

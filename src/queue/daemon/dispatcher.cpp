@@ -116,9 +116,9 @@ sched::Situation Dispatcher::situation() const {
     sched::Running running{.id = id,
                            .user = job.uid,
                            .booking = sched::booking_of(task.grant, node),
-                           .rate = sched::rate_of(job.request.resources, node),
+                           .rate = sched::rate_of(task.resources, node),
                            .started = task.started};
-    if (job.request.time_limit) running.ends_by = task.started + *job.request.time_limit;
+    if (task.time_limit) running.ends_by = task.started + *task.time_limit;
     situation.running.push_back(std::move(running));
   }
   return situation;
@@ -158,17 +158,18 @@ Result<bool> Dispatcher::place_one(const sched::Start& start) {
     const bool is_joining = resources.gpu_share > 0 && ledger_.cards_in_use().contains(card.uuid);
     if (!machine_.acquire(card, is_joining)) return false;
   }
-  std::optional<Payload> stored = TRY(store_.payload(live.job.number));
-  const Result<> valid = stored ? validate_payload(live.job, *stored) : fail("its command is damaged");
-  if (!stored || !valid) {
-    const Outcome outcome = set_aside_for(valid.error());
+  std::variant<Payload, Error> stored = TRY(payloads_.of_task(live.job, *live.waiting.begin()));
+  Payload* const payload = std::get_if<Payload>(&stored);
+  if (payload == nullptr) {
+    const Outcome outcome = set_aside_for(std::get<Error>(stored));
     ledger_.feed_waiting({.number = live.job.number}, event::Withdrawn{outcome});
     return false;
   }
   const JobId id = live.job.task_id(*live.waiting.begin());
   Grant grant = sched::grant_for(resources, std::move(cards));
-  Placement placement = TRY(runner_.prepare(live.job, id, *std::move(stored), grant));
-  ledger_.grant(id, std::move(grant), std::move(placement));
+  std::string own_name = payload->task_name;
+  Placement placement = TRY(runner_.prepare(live.job, id, std::move(*payload), grant));
+  ledger_.grant(id, std::move(grant), std::move(placement), std::move(own_name));
   TRY(feed(id, event::Placed()));
   return true;
 }
@@ -180,6 +181,8 @@ void Dispatcher::back_off(const std::string& obstacle) {
 
 Result<> Dispatcher::commit() {
   ledger_.settle();
+  ledger_.archive().trim();
+  payloads_.keep_only([this](JobNumber job) { return ledger_.is_waiting({.number = job}); });
   Result<> committed = store_.commit();
   ledger_.begin_slice();
   if (!committed) {
@@ -213,6 +216,8 @@ Deadlines Dispatcher::deadlines() const {
   if (!ledger_.is_settled()) deadlines.push_back(now);
   if (const std::optional<Time> begin = ledger_.next_begin())
     deadlines.push_back(now + std::clamp<Seconds>(*begin - clock_.now(), Seconds(0), kLongestSleep));
+  if (const std::optional<Time> trim = ledger_.archive().next_trim())
+    deadlines.push_back(now + std::clamp<Seconds>(*trim - clock_.now(), Seconds(0), std::chrono::hours(1)));
   for (const auto& [id, task] : ledger_.running()) {
     if (task.state.deadline) deadlines.push_back(std::clamp(*task.state.deadline, now, now + kAskForPollEvery));
   }

@@ -19,6 +19,7 @@
 #include "queue/daemon/machine.h"
 #include "queue/daemon/runner.h"
 #include "queue/daemon/store.h"
+#include "queue/daemon/task_payloads.h"
 #include "sched/scheduler.h"
 #include "sys/host.h"
 
@@ -74,6 +75,7 @@ class Dispatcher {
   Runner& runner_;
   Machine& machine_;
   const Clock& clock_;
+  TaskPayloads payloads_{store_};
 
   // The effects that wait for the commit.
   std::vector<JobId> to_launch_;

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "queue/daemon/commands.h"
+#include "queue/daemon/admission.h"
 #include "queue/daemon/explaining_running.h"
 #include "queue/daemon/reports.h"
 
@@ -182,8 +182,7 @@ Result<Explanation> report(State& state, const Caller& caller, const Explain& ca
   TRY(owner_of(state, id));
   if (state.ledger.is_waiting(id)) return explain_waiting(state, *state.ledger.find(id.number), id);
   if (const std::vector<JobId> running = state.ledger.running_under(id); !running.empty())
-    return explain_running(state.ledger.running().at(running.front()), state.ledger.job_of(id).request,
-                           state.supervisors.attempt_of(running.front()));
+    return explain_running(state.ledger.running().at(running.front()), state.supervisors.attempt_of(running.front()));
   const Tally tally = TRY(state.store.tally(id));
   if (tally.examples.empty())
     return Explanation{.verdict = Verdict::kCompleted, .summary = fmt::format("job {} completed", to_string(id))};
@@ -191,9 +190,6 @@ Result<Explanation> report(State& state, const Caller& caller, const Explain& ca
   Explanation answer{.verdict = Verdict::kFailed,
                      .summary = fmt::format("job {} is {}", record.job, describe(record.outcome)),
                      .failed_job = record.job};
-  if (tally.not_completed > 1)
-    answer.notes.push_back(fmt::format("{} of the array's {} tasks did not complete", tally.not_completed,
-                                       tally.completed + tally.not_completed));
   if (!record.note.empty()) answer.notes.push_back(record.note);
   if (!record.gpus.empty()) answer.notes.push_back("it had " + name_cards(record.gpus));
   for (const Gpu& card : state.cards.node().cards) {

@@ -9,11 +9,11 @@ namespace berth::queue {
 namespace {
 
 // Returns an empty text if the task has every right to be running.
-std::string why_it_should_be_over(const RunningTask& task, const JobRequest& request, const Attempt& attempt) {
+std::string why_it_should_be_over(const RunningTask& task, const Attempt& attempt) {
   if (attempt.cancelled_by) return "it was " + lifecycle::cancelled_by(*attempt.cancelled_by).reason;
   if (attempt.requeued_by) return "it was " + lifecycle::requeued_by(*attempt.requeued_by).reason;
-  if (request.time_limit && sys::now() > task.started + *request.time_limit)
-    return "it has passed its time limit of " + format_duration(*request.time_limit);
+  if (task.time_limit && sys::now() > task.started + *task.time_limit)
+    return "it has passed its time limit of " + format_duration(*task.time_limit);
   return attempt.process && !sys::is_running(*attempt.process) ? "its command has ended" : "";
 }
 
@@ -34,12 +34,12 @@ std::vector<sys::ProcessInfo> processes_of(const RunningTask& task, const Attemp
 
 }  // namespace
 
-Explanation explain_running(const RunningTask& task, const JobRequest& request, const Attempt& attempt) {
+Explanation explain_running(const RunningTask& task, const Attempt& attempt) {
   constexpr std::size_t kMostNamed = 8;
   Explanation answer{
       .verdict = Explanation::Verdict::kRunning,
       .summary = fmt::format("job {} is running on {}", to_string(task.id), name_cards(task.grant.gpus()))};
-  const std::string reason = why_it_should_be_over(task, request, attempt);
+  const std::string reason = why_it_should_be_over(task, attempt);
   if (reason.empty()) return answer;
   answer.notes.push_back(reason + ", and keeps what it was given until its last process has gone");
   std::vector<sys::ProcessInfo> left = processes_of(task, attempt);

@@ -7,6 +7,6 @@
 namespace berth::queue {
 
 // Where the task runs and, if it should be over, which processes keep it from ending.
-Explanation explain_running(const RunningTask& task, const JobRequest& request, const Attempt& attempt);
+Explanation explain_running(const RunningTask& task, const Attempt& attempt);
 
 }  // namespace berth::queue

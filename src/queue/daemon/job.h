@@ -17,6 +17,7 @@
 #include "model/grant.h"
 #include "model/job.h"
 #include "model/meter.h"
+#include "model/notices.h"
 #include "model/observed_use.h"
 #include "model/record.h"
 #include "model/request.h"
@@ -24,7 +25,7 @@
 
 namespace berth::queue {
 
-// What a job asks for, as it was admitted. The queue never changes it by itself. It is the part of a Request that
+// What a job asks for, as it was admitted. Only an Update changes it. It is the part of a Request that
 // scheduling needs, and stays in memory; what only a start needs is in the job's Payload, on disk.
 struct JobRequest {
   std::string name;
@@ -35,7 +36,9 @@ struct JobRequest {
   std::int32_t priority = 0;
   Requeue requeue = Requeue::kOnRequest;
   std::string labels;
-  bool singleton = false;  // It waits for its owner's earlier jobs of the same name.
+  bool singleton = false;          // It waits for its owner's earlier jobs of the same name.
+  NoticeEvents notice_events;      // Those that anybody is to be told of. The payload says how.
+  bool is_past_gpu_limit = false;  // Root has given it more cards than its owner's max_gpus.
 };
 
 // How many times one task of a job has been requeued.
@@ -71,10 +74,14 @@ struct Job {
   // yet.
   std::string ending;
   std::vector<Restart> restarts;  // Only of the tasks that are not over.
+  // Each of these is given once for an attempt of a plain job, and once for a whole array.
+  NoticeEvents notices_given;
+  std::uint64_t revision = 0;  // The token of the last Update.
 
   BERTH_FIELDS(number, token, uid, gid, user, request.name, request.resources, request.time_limit, request.array, after,
                held, submitted, client, client_boot, request.begin, request.priority, request.requeue, numbers_tasks,
-               restarts, request.labels, footprint, request.singleton, payload_hash, ending)
+               restarts, request.labels, footprint, request.singleton, payload_hash, ending, request.notice_events,
+               request.is_past_gpu_limit, notices_given, revision)
 
   // A plain job has the one index 0.
   [[nodiscard]] JobId task_id(std::uint32_t index) const;
@@ -96,10 +103,11 @@ struct Placement {
   isolate::Cgroup cgroup;
   std::string cpu_list;  // The CPUs that it is kept to, such as "0-7", or empty.
   std::string output;
-  std::string errors;  // Empty if they follow the output.
+  std::string errors;            // Empty if they follow the output.
+  std::uint32_t generation = 0;  // Of its supervisor, which an upgrade does not replace. See kGeneration.
 };
 
-// A task that holds a grant. Its request is its job's.
+// A task that holds a grant.
 struct RunningTask {
   JobId id;
   lifecycle::TaskState state;
@@ -107,6 +115,10 @@ struct RunningTask {
   Grant grant;
   Placement placement;
   ObservedUse observed;
+  // These were its job's when it started, and either may have been updated since.
+  std::string name;
+  Resources resources;
+  std::optional<Seconds> time_limit;
 };
 
 // A row of queue.db, for a task that is running or over. It outlasts its job, so it repeats part of the request.
@@ -123,7 +135,7 @@ struct StoredTask {
   Placement placement;  // Its host is stored in the record.
   Meter meter;
   BERTH_FIELDS(id, token, uid, gid, record, placement.output, placement.boot, placement.cgroup, own_number, resources,
-               time_limit, labels, placement.cpu_list, meter, placement.errors)
+               time_limit, labels, placement.cpu_list, meter, placement.errors, placement.generation)
 };
 
 }  // namespace berth::queue

@@ -39,6 +39,13 @@ Result<> KeptAttempt::request_stop(lifecycle::StopKind kind, const std::string& 
   return {};
 }
 
+Result<> KeptAttempt::change_limit(Seconds limit) {
+  TRY(file_.mark_limit(limit));
+  known_.changed_limit = limit;
+  if (copy_) TRY(copy_->mark_limit(limit));
+  return {};
+}
+
 Result<bool> KeptAttempt::restore() {
   read();
   const bool was_written_over = is_written_over_;

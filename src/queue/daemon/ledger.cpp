@@ -27,7 +27,10 @@ RunningTask running_task_in(StoredTask row) {
           .started = record.moment(),
           .grant = sched::grant_for(row.resources, std::move(record.gpus)),
           .placement = std::move(row.placement),
-          .observed = {.meter = std::move(row.meter), .usage = record.usage, .note = std::move(record.note)}};
+          .observed = {.meter = std::move(row.meter), .usage = record.usage, .note = std::move(record.note)},
+          .name = std::move(record.name),
+          .resources = std::move(row.resources),
+          .time_limit = row.time_limit};
 }
 
 }  // namespace
@@ -50,7 +53,8 @@ Result<> Ledger::load() {
   deferred_.clear();
   gpu_jobs_ = 0;
   waiting_by_user_.clear();
-  footprint_by_user_.clear();
+  for (const auto& [user, size] : std::exchange(footprint_by_user_, {})) archive_.set_live_size(user, 0);
+  TRY(archive_.load());
   dependents_.clear();
   by_name_.clear();
   to_review_.clear();
@@ -92,13 +96,17 @@ LiveJob& Ledger::insert(Job job) {
   LiveJob& live = jobs_.emplace_hint(jobs_.end(), number, LiveJob{.job = std::move(job)})->second;
   live.waiting = live.job.request.array ? expand(live.job.request.array->ranges) : Indices{0};
   live.held = expand(live.job.held);
-  scheduler_.set_policy(live.job.uid, settings_.policy.of(live.job.user));
-  if (live.job.request.begin > clock_.now()) deferred_.emplace(live.job.request.begin.value_or(Time()), number);
-  if (live.job.request.resources.gpus > 0) ++gpu_jobs_;
-  footprint_by_user_[live.job.uid] += live.job.footprint;
   for (const std::uint32_t index : live.held) live.waiting.erase(index);
-  add_dependencies(live.job);
+  take_up_request(live.job);
   return live;
+}
+
+void Ledger::take_up_request(Job& job) {
+  scheduler_.set_policy(job.uid, settings_.policy.of(job.user));
+  if (job.request.begin > clock_.now()) deferred_.emplace(job.request.begin.value_or(Time()), job.number);
+  if (job.request.resources.gpus > 0) ++gpu_jobs_;
+  change_footprint(job.uid, 0, job.footprint);
+  add_dependencies(job);
 }
 
 JobNumber Ledger::add(Job job, std::string_view payload, const lifecycle::event::Submitted& submitted) {
@@ -147,8 +155,11 @@ StoredTask Ledger::row_for(const RunningTask& task) const {
   StoredTask row = row_for(job_of(task.id), task.id.task.value_or(0));
   row.placement = task.placement;
   row.meter = task.observed.meter;
+  row.resources = task.resources;
+  row.time_limit = task.time_limit;
   Record& record = row.record;
   record.attempt = task.state.attempt;
+  record.name = task.name;
   record.host = task.placement.host;
   record.outcome.state = JobState::kRunning;
   record.started = task.started;
@@ -159,7 +170,7 @@ StoredTask Ledger::row_for(const RunningTask& task) const {
   return row;
 }
 
-void Ledger::grant(const JobId& id, Grant grant, Placement placement) {
+void Ledger::grant(const JobId& id, Grant grant, Placement placement, std::string own_name) {
   LiveJob& live = jobs_.at(id.number);
   live.waiting.erase(id.task.value_or(0));
   if (id.task) notify_dependents(id);
@@ -169,8 +180,13 @@ void Ledger::grant(const JobId& id, Grant grant, Placement placement) {
           .state = {.phase = Phase::kWaiting, .attempt = live.job.restarts_of(id.task.value_or(0))},
           .started = clock_.now(),
           .grant = std::move(grant),
-          .placement = std::move(placement)};
+          .placement = std::move(placement),
+          .name = own_name.empty() ? live.job.request.name : std::move(own_name),
+          .resources = live.job.request.resources,
+          .time_limit = live.job.request.time_limit};
   store_.put_task(row_for(task), false);
+  if (is_notice_due(live.job, NoticeEvent::kStart))
+    give_notice(start_notice({.number = id.number}, live.job.request.name));
   note_change(live);
 }
 
@@ -190,8 +206,10 @@ void Ledger::apply(const JobId& id, const lifecycle::Transition& transition, con
   const bool runs_again = next.phase == Phase::kWaiting;
   LiveJob& live = jobs_.at(ended.number);
   --live.running;
-  if (const RecordAttempt* const record = transition.record())
+  if (const RecordAttempt* const record = transition.record()) {
+    if (runs_again) note_requeue(live, task, record->ending.outcome);
     record_attempt(std::move(task), *record, runs_again, node);
+  }
   if (runs_again) {
     live.waiting.insert(index);
     store_.drop_task(ended);
@@ -215,7 +233,7 @@ void Ledger::record_attempt(RunningTask task, const RecordAttempt& record, bool 
   row.record.outcome = record.ending.outcome;
   row.record.ended = std::max(end, task.started);  // The clock can be set back.
   if (end > task.started) {
-    scheduler_.usage().charge(job.uid, sched::rate_of(job.request.resources, node), task.started, end);
+    scheduler_.usage().charge(job.uid, sched::rate_of(task.resources, node), task.started, end);
     store_.set("usage", scheduler_.usage().to_text());
   }
   if (runs_again) {
@@ -279,7 +297,8 @@ sched::Waiting as_waiting(const Job& job) {
           .user = job.uid,
           .resources = job.request.resources,
           .span = job.request.time_limit,
-          .priority = job.request.priority};
+          .priority = job.request.priority,
+          .is_past_gpu_limit = job.request.is_past_gpu_limit};
 }
 
 std::optional<Time> Ledger::next_begin() const {
@@ -296,8 +315,9 @@ void Ledger::note_change(LiveJob& live) {
   if (had_waiting_tasks || live.running == 0) notify_dependents({.number = number});
   if (live.running > 0) return;
   if (live.job.request.resources.gpus > 0) --gpu_jobs_;
-  footprint_by_user_[live.job.uid] -= live.job.footprint;
-  store_.drop_job(number);
+  change_footprint(live.job.uid, live.job.footprint, 0);
+  note_end(live.job);
+  archive_.keep(live.job);
   remove_dependencies(live.job);
   jobs_.erase(number);
 }
@@ -325,6 +345,12 @@ std::set<std::string> Ledger::cards_in_use() const {
     for (const Grant::Card& card : task.grant.cards) uuids.insert(card.gpu.uuid);
   }
   return uuids;
+}
+
+void Ledger::change_footprint(uid_t user, Bytes from, Bytes to) {
+  Bytes& total = footprint_by_user_[user];
+  total = total - from + to;
+  archive_.set_live_size(user, total);
 }
 
 Bytes Ledger::footprint_of(uid_t user) const {

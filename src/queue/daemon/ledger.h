@@ -33,8 +33,10 @@
 #include "model/gpu_use.h"
 #include "model/grant.h"
 #include "model/job.h"
+#include "model/notices.h"
 #include "model/record.h"
 #include "model/request.h"
+#include "queue/daemon/archive.h"
 #include "queue/daemon/clock.h"
 #include "queue/daemon/job.h"
 #include "queue/daemon/store.h"
@@ -78,6 +80,21 @@ class Ledger {
 
   // Gives the job its number. The payload is encoded.
   JobNumber add(Job job, std::string_view payload, const lifecycle::event::Submitted& submitted = {});
+  // Replaces what a live job asks for and depends on, and its encoded payload. Its running tasks keep what they have.
+  void update(Job job, std::string_view payload);
+  // For a running task.
+  void set_name_and_limit(const JobId& id, std::string name, std::optional<Seconds> time_limit);
+  // Has the ended tasks that the id covers wait again, and returns how many there were. `job` is live or in the
+  // archive.
+  Result<std::uint64_t> revive(const JobId& id, Job job);
+
+  // Whether the job's owner wants to hear of such an event, and has not yet.
+  [[nodiscard]] static bool is_notice_due(const Job& job, NoticeEvent event) {
+    return job.request.notice_events.without(job.notices_given).has(event);
+  }
+  // Stores the notice if it is due. Its job must be live.
+  void give_notice(const Notice& notice);
+
   // An attached job can start only while its command is connected.
   void set_connected(JobNumber number, bool connected);
   // Feeds an event to the waiting and held tasks that the id covers, and returns how many it changed. They need no
@@ -85,7 +102,7 @@ class Ledger {
   std::uint64_t feed_waiting(const JobId& id, const lifecycle::Event& event);
 
   // Moves a waiting task to running(), with what it is to hold. It must then be fed the event Placed.
-  void grant(const JobId& id, Grant grant, Placement placement);
+  void grant(const JobId& id, Grant grant, Placement placement, std::string own_name = "");
   // What the event would do to the task.
   [[nodiscard]] lifecycle::Transition step(const RunningTask& task, const lifecycle::Event& event) const;
   // Records a transition of a task in running(). An attempt that ends is charged to its owner's share of `node`.
@@ -136,6 +153,7 @@ class Ledger {
   [[nodiscard]] const std::map<uid_t, std::uint64_t>& waiting_by_user() const { return waiting_by_user_; }
   [[nodiscard]] Bytes footprint_of(uid_t user) const;
   [[nodiscard]] const sched::Scheduler& scheduler() const { return scheduler_; }
+  Archive& archive() { return archive_; }
   // The jobs that queue.db has, but that could not be read.
   [[nodiscard]] const std::set<JobNumber>& set_aside() const { return set_aside_; }
   [[nodiscard]] JobNumber last_number() const { return last_number_; }
@@ -164,12 +182,20 @@ class Ledger {
 
   [[nodiscard]] lifecycle::Now now() const { return {.time = clock_.now(), .instant = clock_.instant()}; }
   LiveJob& insert(Job job);
+  // Enters the job wherever its request makes it count.
+  void take_up_request(Job& job);
   // Must be called after every change to a job. It removes the job if no task is left.
   void note_change(LiveJob& live);
   // Tells the scheduler how many of the job's tasks may start.
   void recount(LiveJob& live);
   void record_attempt(RunningTask task, const lifecycle::effect::RecordAttempt& record, bool runs_again,
                       const sched::Node& node);
+
+  void change_footprint(uid_t user, Bytes from, Bytes to);
+
+  // These are in ledger_notices.cpp, with give_notice().
+  void note_requeue(LiveJob& live, const RunningTask& task, const Outcome& outcome);
+  void note_end(const Job& job);
 
   // These are in waiting_tasks.cpp, with feed_waiting().
   // For a job that has been loaded. It goes on ending if it was, and ends if it has a value that is out of bounds.
@@ -194,6 +220,7 @@ class Ledger {
   std::string host_;
   const config::Settings& settings_;
   const Clock& clock_;
+  Archive archive_{store_, settings_, clock_};
   std::map<JobNumber, LiveJob> jobs_;
   std::map<JobId, RunningTask> running_;
   sched::Scheduler scheduler_{settings_.policy.half_life, settings_.policy.patience};
@@ -207,7 +234,7 @@ class Ledger {
   LastTally last_tally_;
   std::map<uid_t, std::deque<JobNumber>> to_end_;  // The jobs that have an `ending`.
   std::uint64_t work_done_ = 0;                    // In this slice.
-  std::set<JobNumber> to_store_;                   // The jobs whose holds or restarts have changed.
+  std::set<JobNumber> to_store_;                   // The jobs whose holds, restarts or notices have changed.
   std::set<JobNumber> connected_;
   std::set<JobNumber> changed_;
   std::set<JobNumber> set_aside_;

@@ -63,19 +63,21 @@ Launch ProcessRunner::describe_launch(const Job& job, const JobId& id, Payload p
   const std::vector<Gpu>& all = cards_.node().cards;
   const isolate::Confinement& confinement = confiner_.confinement();
   const std::uint32_t index = id.task.value_or(0);
+  const std::string name = payload.task_name.empty() ? request.name : payload.task_name;
+  std::uint64_t array_size = payload.work.whole_array_size;
+  if (array_size == 0 && request.array) array_size = count_indices(request.array->ranges);
   if (job.restarts_of(index) > 0) payload.streams.append = true;
   payload.streams = resolve_streams(
       std::move(payload.streams),
-      {.job = id, .name = request.name, .user = job.user, .host = host_, .own_number = job.number_of(index)},
-      payload.folder);
+      {.job = id, .name = name, .user = job.user, .host = host_, .own_number = job.number_of(index)}, payload.folder);
   Launch launch{.payload = std::move(payload),
                 .allocation = {.job = id,
                                .resources = request.resources,
                                .kill_wait = settings_.kill_wait,
                                .company = company_of(cards, all, confinement),
                                .own_number = job.number_of(index)},
-                .name = request.name,
-                .array_size = request.array ? count_indices(request.array->ranges) : 0,
+                .name = name,
+                .array_size = array_size,
                 .time_limit = request.time_limit,
                 .limits = limits_for(request.resources, cards, all, confinement),
                 .attempt = job.restarts_of(index),
@@ -96,7 +98,8 @@ Result<Placement> ProcessRunner::prepare(const Job& job, const JobId& id, Payloa
                       .cgroup = confiner_.confinement().top.child("job-" + to_string(id)),
                       .cpu_list = launch.cpus,
                       .output = launch.payload.streams.output,
-                      .errors = launch.payload.streams.error};
+                      .errors = launch.payload.streams.error,
+                      .generation = kGeneration};
   if (placement.output.empty() && launch.payload.attachment == Attachment::kNone) placement.output = home_.log_file(id);
   Order order{.job = id, .cgroup = placement.cgroup, .launch = std::move(launch)};
   prepared_.emplace(id, Prepared{.slot = std::move(slot), .order = std::move(order)});

@@ -72,7 +72,9 @@ Result<Owner> owner_of(State& state, const JobId& id) {
 
 Result<> may_touch(State& state, const Caller& caller, const JobId& id, const Owner& owner) {
   if (caller.uid() == owner.uid || caller.uid() == 0) return {};
-  return fail("permission denied: job {} belongs to {}", to_string(id), state.name_of(owner.uid));
+  return Failure(
+      {.message = fmt::format("permission denied: job {} belongs to {}", to_string(id), state.name_of(owner.uid)),
+       .code = EACCES});
 }
 
 const sched::Situation& Forecast::situation() const {
@@ -168,6 +170,10 @@ Result<QueuePage> report(State& state, const Caller& /*caller*/, const ListQueue
     entry.state = JobState::kRunning;
     entry.gpus = task.grant.gpus();
     entry.started = task.started;
+    entry.name = task.name;
+    entry.gpu_count = task.resources.gpus;
+    entry.gpu_type = task.resources.gpu_type;
+    entry.time_limit = task.time_limit;
   }
   const std::size_t most = page.entries.size() + std::clamp<std::size_t>(call.most, 1, kMostEntries);
   const Forecast forecast(state);
@@ -236,6 +242,28 @@ Result<Status> report(State& state, const Caller& caller, const GetStatus& /*cal
   if (std::string inherited = inherited_constraints(caller); !inherited.empty())
     status.warnings.push_back(std::move(inherited));
   return status;
+}
+
+// A call that passes validation is met.
+Result<Done> report(State& /*state*/, const Caller& /*caller*/, const Require& /*call*/) { return Done(); }
+
+Result<JobList> report(State& state, const Caller& caller, const FindLast& /*call*/) {
+  std::optional<JobNumber> last = TRY(state.store.number_for(caller.uid(), std::nullopt));
+  const std::map<JobNumber, LiveJob>& jobs = state.ledger.jobs();
+  for (auto live = jobs.rbegin(); live != jobs.rend() && live->first > last; ++live) {
+    if (live->second.job.uid == caller.uid()) last = live->first;
+  }
+  if (!last) return JobList();
+  return JobList{.jobs = {{.number = *last}}};
+}
+
+Result<TaskCounts> report(State& state, const Caller& /*caller*/, const CountTasks& call) {
+  TRY(owner_of(state, call.job));
+  TaskCounts counts = TRY(state.store.count_ended(call.job));
+  counts.running = state.ledger.running_under(call.job).size();
+  if (state.ledger.is_waiting(call.job))
+    counts.waiting = call.job.task ? 1 : state.ledger.find(call.job.number)->counted;
+  return counts;
 }
 
 }  // namespace berth::queue

@@ -75,4 +75,8 @@ Result<Status> report(State& state, const Caller& caller, const GetStatus& call)
 Result<ViewPage> report(State& state, const Caller& caller, const Describe& call);
 Result<Explanation> report(State& state, const Caller& caller, const Explain& call);
 
+Result<Done> report(State& state, const Caller& caller, const Require& call);
+Result<JobList> report(State& state, const Caller& caller, const FindLast& call);
+Result<TaskCounts> report(State& state, const Caller& caller, const CountTasks& call);
+
 }  // namespace berth::queue

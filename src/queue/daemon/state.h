@@ -18,6 +18,7 @@
 #include "queue/daemon/health_monitor.h"
 #include "queue/daemon/ledger.h"
 #include "queue/daemon/local_machine.h"
+#include "queue/daemon/notifier.h"
 #include "queue/daemon/process_runner.h"
 #include "queue/daemon/publisher.h"
 #include "queue/daemon/settings_review.h"
@@ -74,6 +75,7 @@ struct State {
   LocalMachine machine{cards, health, use};
   ProcessRunner runner{home, settings, ledger, cards, confiner, supervisors};
   Dispatcher dispatcher{store, ledger, runner, machine, clock};
+  Notifier notifier{loop, home, settings, store, ledger, cards, confiner};
 };
 
 }  // namespace berth::queue

@@ -20,7 +20,8 @@ using sys::Row;
 // Each `body` is a Job, a Payload or a StoredTask, in the encoding of base/codec.h. Payloads are apart from jobs, so
 // that loading the queue does not read them. `task` is -1 for a plain job, and `state` is a JobState. The partial
 // indexes are empty nearly all the time.
-constexpr std::array kMigrations = {R"(
+constexpr std::array kMigrations = {
+    R"(
 CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE jobs (number INTEGER PRIMARY KEY, body BLOB NOT NULL);
 CREATE TABLE payloads (number INTEGER PRIMARY KEY, body BLOB NOT NULL);
@@ -32,6 +33,16 @@ CREATE TABLE earlier_attempts (body BLOB NOT NULL);
 CREATE INDEX tasks_unseen ON tasks (uid) WHERE unseen;
 CREATE INDEX tasks_unpublished ON tasks (unpublished) WHERE unpublished;
 INSERT INTO settings VALUES ('id', lower(hex(randomblob(4))));
+)",
+    // Version 2. A job that is over moves to `ended_jobs`, and keeps its payload until it leaves that. `size` is its
+    // footprint. Each body of `notices` is a Notice that has yet to be given.
+    R"(
+CREATE TABLE ended_jobs (
+  number INTEGER PRIMARY KEY, uid INTEGER NOT NULL, ended INTEGER NOT NULL, size INTEGER NOT NULL, body BLOB NOT NULL);
+CREATE INDEX ended_jobs_by_user ON ended_jobs (uid, ended, number, size);
+CREATE TABLE notices (id INTEGER PRIMARY KEY, uid INTEGER NOT NULL, job INTEGER NOT NULL, body BLOB NOT NULL);
+CREATE INDEX notices_by_user ON notices (uid);
+CREATE INDEX notices_by_job ON notices (job);
 )"};
 
 std::int64_t task_column(const JobId& id) { return id.task ? std::int64_t{*id.task} : -1; }
@@ -191,6 +202,10 @@ void Store::update_job(const Job& job) {
   write("UPDATE jobs SET body = ? WHERE number = ?", {Blob{encode(job)}, job.number});
 }
 
+void Store::update_payload(JobNumber number, std::string_view payload) {
+  write("UPDATE payloads SET body = ? WHERE number = ?", {Blob{payload}, number});
+}
+
 void Store::drop_job(JobNumber number) {
   write("DELETE FROM jobs WHERE number = ?", {number});
   write("DELETE FROM payloads WHERE number = ?", {number});
@@ -238,10 +253,13 @@ Result<> Store::choose_job_to_forget(Forgetting& progress, std::int64_t& work_le
       });
 }
 
-Result<bool> Store::forget_some(Forgetting& progress, std::int64_t most) {
+Result<bool> Store::forget_some(Forgetting& progress, std::int64_t most,
+                                const std::function<void(JobNumber)>& forget_job) {
   while (most > 0 && progress.job != kNoMoreJobs) {
     if (!progress.last_task) {
       TRY(choose_job_to_forget(progress, most));
+      // This goes first, since a job that has lost some of its tasks' rows must not be requeued.
+      if (progress.last_task) forget_job(progress.job);
       continue;
     }
     write(
@@ -329,8 +347,32 @@ Result<Tally> Store::tally(const JobId& id) {
   return tally;
 }
 
-Result<std::optional<JobNumber>> Store::number_for(uid_t uid, std::uint64_t token) {
-  // Only a command whose connection broke asks, and it asks about one of the newest jobs.
+Result<TaskCounts> Store::count_ended(const JobId& id) {
+  TaskCounts counts;
+  TRY(database_.run("SELECT state FROM tasks WHERE job = ? AND task BETWEEN ? AND ? AND ended IS NOT NULL",
+                    covered_by(id), [&](const Row& row) { counts.add(static_cast<JobState>(row.integer(0)), 1); }));
+  return counts;
+}
+
+Result<Outcome> Store::worst_outcome(JobNumber job) {
+  const std::vector<StoredTask> found =
+      TRY(tasks("SELECT body FROM tasks WHERE job = ?1 AND task = "
+                "(SELECT task FROM tasks WHERE job = ?1 ORDER BY state = ?2, state = ?3, task LIMIT 1)",
+                {job, code_of(JobState::kCompleted), code_of(JobState::kCancelled)}));
+  return found.empty() ? Outcome() : found.front().record.outcome;
+}
+
+Result<std::vector<StoredTask>> Store::reopen_tasks(const JobId& id) {
+  std::vector<StoredTask> ended =
+      TRY(tasks("SELECT body FROM tasks WHERE job = ? AND task BETWEEN ? AND ? AND ended IS NOT NULL", covered_by(id)));
+  write("INSERT INTO earlier_attempts SELECT body FROM tasks WHERE job = ? AND task BETWEEN ? AND ? AND unpublished",
+        covered_by(id));
+  for (const StoredTask& task : ended) drop_task(task.id);
+  return ended;
+}
+
+Result<std::optional<JobNumber>> Store::number_for(uid_t uid, std::optional<std::uint64_t> token) {
+  // Whoever asks means one of the newest jobs, and the search must not grow with the age of the queue.
   constexpr JobNumber kNewestJobs = 100'000;
   const JobNumber newest = TRY(database_.integer("SELECT max(job) FROM tasks")).value_or(0);
   std::optional<JobNumber> found;
@@ -340,7 +382,8 @@ Result<std::optional<JobNumber>> Store::number_for(uid_t uid, std::uint64_t toke
     TRY(database_.run_while("SELECT job, task, uid, token FROM tasks WHERE job < ? AND job > ? ORDER BY job DESC",
                             {from, newest - kNewestJobs}, [&](const Row& row) {
                               last_seen = row.integer(0);
-                              if (row.integer(2) == uid && row.integer(3) == static_cast<std::int64_t>(token))
+                              if (row.integer(2) == uid &&
+                                  (!token || row.integer(3) == static_cast<std::int64_t>(*token)))
                                 found = last_seen;
                               return !found && !id_in(row).task;
                             }));

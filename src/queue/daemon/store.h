@@ -20,6 +20,7 @@
 #include "base/result.h"
 #include "base/time.h"
 #include "model/job.h"
+#include "model/notices.h"
 #include "model/record.h"
 #include "queue/daemon/job.h"
 #include "queue/daemon/store_files.h"
@@ -63,11 +64,15 @@ class Store {
 
   void add_job(const Job& job, std::string_view payload);
   void update_job(const Job& job);
+  void update_payload(JobNumber number, std::string_view payload);
   // The job's tasks stay. Its payload, which holds secrets, does not.
   void drop_job(JobNumber number);
   // `unseen` marks a failure that its owner has yet to hear of.
   void put_task(const StoredTask& task, bool unseen);
   void drop_task(const JobId& id);
+  // Takes out the ended tasks that the id covers, so that they count as waiting, and returns them. History still gets
+  // their records.
+  Result<std::vector<StoredTask>> reopen_tasks(const JobId& id);
   // An attempt after which the task waits again is kept only until history has it.
   void put_earlier_attempt(const StoredTask& task);
   void drop_earlier_attempts();
@@ -83,8 +88,9 @@ class Store {
     // is any, so that a dependency on what is left is still judged rightly.
     std::optional<std::int64_t> last_task;
   };
-  // Does about as much work as deleting `most` rows, and returns whether that was the end.
-  Result<bool> forget_some(Forgetting& progress, std::int64_t most);
+  // Does about as much work as deleting `most` rows, and returns whether that was the end. `forget_job` is
+  // called for each job before its tasks go.
+  Result<bool> forget_some(Forgetting& progress, std::int64_t most, const std::function<void(JobNumber)>& forget_job);
 
   // Makes the next commit fail, because a read that the transaction depended on has failed.
   void fail_transaction(Error error);
@@ -110,13 +116,52 @@ class Store {
   Result<> each_ended_task(const std::function<void(const StoredTask&, bool is_unseen, bool is_published)>& each);
   Result<std::vector<StoredTask>> earlier_attempts();
   Result<Tally> tally(const JobId& id);
-  Result<std::optional<JobNumber>> number_for(uid_t uid, std::uint64_t token);
+  Result<TaskCounts> count_ended(const JobId& id);
+  // That of the job's first task that failed or, if none did, of the first that did not complete.
+  Result<Outcome> worst_outcome(JobNumber job);
+  // The user's newest job that has a task here and, if one is given, that token.
+  Result<std::optional<JobNumber>> number_for(uid_t uid, std::optional<std::uint64_t> token);
   Result<std::vector<JobNumber>> with_unseen_failures(uid_t uid, std::size_t most);
 
   // These may be called only between commits. The first shares `most` evenly among the users who have any.
   Result<std::vector<StoredTask>> unpublished(std::size_t most);
   Result<bool> has_unpublished(uid_t user);
   Result<bool> has_unpublished();
+
+  // The jobs that are over and still have their payloads. These are in store_ended_jobs.cpp.
+  struct EndedJob {
+    Job job;
+    Time ended;
+  };
+  struct KeptSize {
+    JobNumber job = 0;
+    uid_t uid = 0;
+    Bytes size = 0;
+    Time ended;
+  };
+  void keep_job(const Job& job, Time ended);
+  // Undoes keep_job().
+  void revive_job(const Job& job);
+  void drop_ended_job(JobNumber number);
+  Result<std::optional<EndedJob>> ended_job(JobNumber number);
+  Result<> each_ended_job(const std::function<void(const EndedJob&)>& each);
+  // For each user, the size of all their jobs and the end of the oldest.
+  Result<std::vector<KeptSize>> kept_by_user();
+  // Gives the user's jobs, the oldest first, for as long as `each` returns true.
+  Result<> each_kept_job(uid_t user, const std::function<bool(const KeptSize&)>& each);
+
+  // The notices that have yet to be given. These are in store_notices.cpp.
+  struct StoredNotice {
+    std::int64_t id = 0;
+    std::optional<Notice> notice;  // Nothing if it is unreadable.
+  };
+  void add_notice(uid_t user, const Notice& notice);
+  void drop_notice(std::int64_t id);
+  // Those who have any. It costs nothing while nobody has.
+  Result<std::vector<uid_t>> users_with_notices();
+  // The oldest first.
+  Result<std::vector<StoredNotice>> notices_of(uid_t user, std::int64_t most);
+  Result<bool> has_notices(JobNumber job);
 
  private:
   explicit Store(sys::Database database) : database_(std::move(database)) {}
@@ -134,6 +179,7 @@ class Store {
   // Every job that has an unpublished task is here, under its owner. Others stay until they are found to have none.
   std::map<uid_t, std::set<JobNumber>> unpublished_jobs_;
   bool in_transaction_ = false;
+  bool may_have_notices_ = true;
   Result<> health_;
 };
 

@@ -34,6 +34,25 @@ void fill_gaps(const Ledger& ledger, const LiveJob& live, const std::set<JobId>&
   }
 }
 
+// What cannot be read is left out, as if it had expired.
+void copy_ended_jobs_and_notices(Store& old, const Ledger& ledger, Store& fresh) {
+  static_cast<void>(old.each_ended_job([&](const Store::EndedJob& ended) {
+    const std::optional<std::string> payload = old.verified_payload(ended.job);
+    if (!payload || ledger.find(ended.job.number) != nullptr) return;
+    // A job of another queue, whose file was copied over this one, has another token than the task that was kept.
+    const std::optional<StoredTask> task = fresh.task({.number = ended.job.number}).value_or(std::nullopt);
+    if (!task || task->token != ended.job.token) return;
+    fresh.add_job(ended.job, *payload);
+    fresh.keep_job(ended.job, ended.ended);
+  }));
+  for (const uid_t user : old.users_with_notices().value_or(std::vector<uid_t>())) {
+    for (const Store::StoredNotice& stored :
+         old.notices_of(user, INT64_MAX).value_or(std::vector<Store::StoredNotice>())) {
+      if (stored.notice) fresh.add_notice(user, *stored.notice);
+    }
+  }
+}
+
 Losses copy_queue(Store& old, const Ledger& ledger, Store& fresh) {
   Losses losses;
   std::set<JobId> copied;  // Only the tasks of live jobs.
@@ -54,6 +73,7 @@ Losses copy_queue(Store& old, const Ledger& ledger, Store& fresh) {
     fill_gaps(ledger, live, copied, fresh, losses);
   }
   for (const auto& [id, task] : ledger.running()) fresh.put_task(ledger.row_for(task), false);
+  copy_ended_jobs_and_notices(old, ledger, fresh);
   fresh.set("usage", ledger.scheduler().usage().to_text());
   fresh.set("last_number", std::to_string(ledger.last_number()));
   return losses;
@@ -94,6 +114,7 @@ Result<std::string> rebuild_store(const Home& home, Store& store, Ledger& ledger
   remove_database(draft);
   sys::sync_folder(home.folder());
   store = TRY(Store::open(home));
+  TRY(ledger.archive().load());
 
   std::uint64_t failed = 0;
   const Outcome outcome{.state = JobState::kFailed, .reason = "its command was lost when queue.db was written over"};

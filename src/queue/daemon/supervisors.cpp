@@ -1,6 +1,7 @@
 #include "queue/daemon/supervisors.h"
 
 #include <cerrno>
+#include <csignal>
 
 #include "queue/daemon/attempt_report.h"
 #include "queue/job_signals.h"
@@ -112,7 +113,11 @@ lifecycle::StopRequests Supervisors::adopt(const RunningTask& task) {
     watched_[task.id] = {.cgroup = task.placement.cgroup, .is_from_this_boot = task.placement.boot == sys::boot_id()};
     examine(task.id);
   }
-  return stop_requests_in(task.id, attempt_of(task.id));
+  const Attempt attempt = attempt_of(task.id);
+  // That limit was written for an update that was never committed.
+  if (attempt.changed_limit && attempt.changed_limit != task.time_limit.value_or(Seconds(0)) && !attempt.ending)
+    static_cast<void>(change_limit(task.id, task.time_limit));
+  return stop_requests_in(task.id, attempt);
 }
 
 void Supervisors::check_adopted() {
@@ -178,8 +183,22 @@ void Supervisors::sweep(const RunningTask& task) {
 }
 
 Result<> Supervisors::ask_to_stop(const JobId& id, lifecycle::StopKind kind, const std::string& user) {
+  return tell_supervisor(id, [&](KeptAttempt& attempt) { return attempt.request_stop(kind, user); });
+}
+
+Result<> Supervisors::change_limit(const JobId& id, std::optional<Seconds> limit) {
+  return tell_supervisor(id, [&](KeptAttempt& attempt) { return attempt.change_limit(limit.value_or(Seconds(0))); });
+}
+
+void Supervisors::send_guest(const JobId& id, std::int32_t ticket) const {
+  const Attempt attempt = attempt_of(id);
+  if (attempt.process && attempt.supervisor && sys::is_running(*attempt.supervisor))
+    ::sigqueue(attempt.supervisor->pid, kWakeSignal, {.sival_int = ticket});
+}
+
+Result<> Supervisors::tell_supervisor(const JobId& id, const std::function<Result<>(KeptAttempt&)>& write) {
   const auto ask = [&](KeptAttempt& attempt) -> Result<> {
-    TRY(attempt.request_stop(kind, user));
+    TRY(write(attempt));
     wake_supervisor(attempt.read());
     return {};
   };

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -56,6 +57,11 @@ class Supervisors {
   // An adopted supervisor has no line to this daemon, and may have finished a moment ago. This finds out at once.
   void check_adopted();
   Result<> signal(const JobId& id, int signal, SignalScope scope);
+  // Writes a new time limit into the attempt file. queue.db has the last word: if that is never told of the limit,
+  // adopt() takes it back.
+  Result<> change_limit(const JobId& id, std::optional<Seconds> limit);
+  // Does nothing if the task's first process has yet to start.
+  void send_guest(const JobId& id, std::int32_t ticket) const;
   // What the task's attempt file says now.
   [[nodiscard]] Attempt attempt_of(const JobId& id) const;
   // Puts right the attempt files that have been deleted or written over, and returns how many that was since the last
@@ -85,6 +91,8 @@ class Supervisors {
     sys::EventLoop::Watch watch;
   };
 
+  // Has `write` add to the attempt file, and wakes the supervisor.
+  Result<> tell_supervisor(const JobId& id, const std::function<Result<>(KeptAttempt&)>& write);
   Result<AttemptFile> make_attempt_file(const JobId& id);
   Result<std::uint64_t> reserve_supervisor();
   void make_idle(Supervisor& supervisor);

@@ -74,6 +74,20 @@ Result<> check_body(const Submit& call) {
   return check_request(call.request, call.request.after);
 }
 
+Result<> check_body(const Update& call) {
+  TRY(validate(call.request, {.argv = {""}, .environment = call.environment, .limits = call.limits}));
+  TRY(validate_time_limit(call.request.time_limit));
+  if (call.added_time && (*call.added_time > kLongestSpan || *call.added_time < -kLongestSpan))
+    return bad_input("the time to add is out of range");
+  return check_request(call.request, call.request.after);
+}
+
+Result<> check_body(const Require& call) {
+  if (call.generation <= kGeneration) return {};
+  return fail("the queue's daemon is older than this command")
+      .help("restart the daemon: `berth stop` leaves jobs running");
+}
+
 Result<> check_body(const Change& call) {
   TRY(check_enum(call.action, JobAction::kSignal, "action"));
   TRY(check_enum(call.scope, SignalScope::kFull, "scope of a signal"));
@@ -104,6 +118,18 @@ Result<> check_body(const ListGpus& /*call*/) { return {}; }
 Result<> check_body(const GetStatus& /*call*/) { return {}; }
 Result<> check_body(const Publish& /*call*/) { return {}; }
 Result<> check_body(const Forget& /*call*/) { return {}; }
+Result<> check_body(const FindLast& /*call*/) { return {}; }
+Result<> check_body(const CountTasks& /*call*/) { return {}; }
+Result<> check_body(const Recall& /*call*/) { return {}; }
+Result<> check_body(const Enter& /*call*/) { return {}; }
+
+Result<> check_sweep(const Job& job, const Sweep& sweep) {
+  if (sweep.empty()) return {};
+  const std::uint32_t count = sweep.task_count();
+  const auto is_outside = [count](const IndexRange& range) { return range.first == 0 || range.last > count; };
+  if (job.request.array && std::ranges::none_of(job.request.array->ranges, is_outside)) return {};
+  return bad_input("the sweep's tasks are 1-{}, and the array must be among those", count);
+}
 
 Result<> check_file_names(const Job& job, const Payload& payload) {
   // No task of the job has longer numbers than its last.
@@ -135,10 +161,17 @@ Outcome set_aside_for(const Error& fault) {
           .reason = "it was set aside, since what queue.db has for it cannot run: " + fault.message};
 }
 
+Result<> validate_time_limit(std::optional<Seconds> limit) {
+  if (limit == Seconds(0)) return bad_input("a time limit of 0 seconds is out of range");
+  return check_span(limit, "a time limit");
+}
+
 Result<> validate_job(const Job& job) { return check_request(job.request, job.after); }
 
 Result<> validate_payload(const Job& job, const Payload& payload) {
-  TRY(validate(Request(), payload.work));
+  TRY(validate(Request{.notices = payload.notices}, payload.work));
+  TRY(check_sweep(job, payload.work.sweep));
+  TRY(check_no_null(payload.notices.command, "the command for notices"));
   if (payload.owner.uid != job.uid) return fail("it is another user's");
   TRY(check_enum(payload.attachment, Attachment::kTerminal, "kind of attachment"));
   if ((payload.attachment != Attachment::kNone) != job.client.has_value()) return fail("it is another job's");

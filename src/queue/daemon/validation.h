@@ -12,6 +12,8 @@ namespace berth::queue {
 
 Result<> validate_call(const Call& call);
 Result<> validate_job(const Job& job);
+// For one that is to replace another.
+Result<> validate_time_limit(std::optional<Seconds> limit);
 // This includes the lengths of the job's file names, once their patterns are filled in.
 Result<> validate_payload(const Job& job, const Payload& payload);
 

@@ -15,14 +15,15 @@ std::optional<AttemptFile> OwnAttempt::open_copy() const {
   return *std::move(copy);
 }
 
-lifecycle::StopRequests OwnAttempt::stop_requests() const {
+Attempt OwnAttempt::read() const {
   Attempt attempt = file_.read();
   if (const std::optional<AttemptFile> copy = open_copy()) {
     Attempt copied = copy->read();
     if (copied.cancelled_by) attempt.cancelled_by = std::move(copied.cancelled_by);
     if (copied.requeued_by) attempt.requeued_by = std::move(copied.requeued_by);
+    if (copied.changed_limit) attempt.changed_limit = copied.changed_limit;
   }
-  return {.cancelled_by = std::move(attempt.cancelled_by), .requeued_by = std::move(attempt.requeued_by)};
+  return attempt;
 }
 
 void OwnAttempt::record(const Outcome& outcome) const {

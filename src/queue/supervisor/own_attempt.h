@@ -16,7 +16,8 @@ class OwnAttempt {
   OwnAttempt(AttemptFile file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
 
   [[nodiscard]] const AttemptFile& file() const { return file_; }
-  [[nodiscard]] lifecycle::StopRequests stop_requests() const;
+  // What the file says, with whatever the daemon has asked for in the copy.
+  [[nodiscard]] Attempt read() const;
   // The result exists nowhere else, so this does not give up.
   void record(const Outcome& outcome) const;
 

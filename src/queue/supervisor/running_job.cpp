@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "queue/job_signals.h"
+#include "queue/supervisor/guest.h"
 #include "queue/supervisor/stragglers.h"
 #include "sys/files.h"
 #include "sys/signals.h"
@@ -21,7 +22,7 @@ constexpr Millis kKillAgainAfter{250};
 
 }  // namespace
 
-Result<> RunningJob::start(const sys::Fd& parked_streams, AllocationFile& allocation) {
+Result<> RunningJob::start(const sys::Fd& parked_streams, AllocationFile& allocation, const Attempt& asked) {
   const Payload& payload = launch_.payload;
   const JobId& id = launch_.allocation.job;
   TRY(allocation.put(home_.allocation_file(id), encode(launch_.allocation), payload.owner));
@@ -40,11 +41,9 @@ Result<> RunningJob::start(const sys::Fd& parked_streams, AllocationFile& alloca
   listening_ = static_cast<bool>(client_.socket());
   if (listening_)
     static_cast<void>(client_.send(Reply(Started{.gpus = cards_of(launch_.allocation.grants)}), {}, sys::steady_now()));
-  if (launch_.time_limit) deadline_ = sys::deadline_in(*launch_.time_limit);
-  // A job is not warned in its first seconds, before it could have a handler.
-  if (launch_.time_limit && payload.warning)
-    warning_at_ = sys::deadline_in(
-        std::max(*launch_.time_limit - payload.warning->before, std::min(*launch_.time_limit / 2, Seconds(30))));
+  started_ = sys::steady_now();
+  follow_limit(asked);
+
   // The command is made here, since each page that the child writes before it execs has to be copied.
   Command command = command_of(home_, launch_);
   std::optional<std::uint64_t> family_mark;
@@ -76,14 +75,15 @@ Outcome RunningJob::run_to_end() {
       phase_ = Phase::kSettling;
       deadline_ = sys::deadline_in(kSettlingTime);
     }
-    if (std::exchange(woken, false)) handle_stop_requests();
+    // The limit may have been raised at the last moment.
+    if (std::exchange(woken, false) || (phase_ == Phase::kRunning && is_due())) handle_requests();
     warn_if_due();
     if (sources[1].revents != 0) handle_client();
     if (is_due()) advance();
 
     sources = {{{.fd = signals_.get(), .events = POLLIN}, {.fd = listening_ ? client_.fd() : -1, .events = POLLIN}}};
     sys::wait_for(sources, phase_ == Phase::kRunning && warning_at_ ? warning_at_ : deadline_);
-    while (const std::optional<int> signal = sys::next_signal(signals_)) woken = woken || signal == kWakeSignal;
+    woken = take_signals();
   }
   return outcome();
 }
@@ -104,8 +104,34 @@ std::vector<pid_t> RunningJob::members() const {
   return pids;
 }
 
-void RunningJob::handle_stop_requests() {
-  const lifecycle::StopRequests requests = attempt_.stop_requests();
+bool RunningJob::take_signals() {
+  bool is_woken = false;
+  while (const std::optional<sys::QueuedSignal> next = sys::next_signal_with_value(signals_)) {
+    if (next->signal != kWakeSignal) continue;
+    is_woken = true;
+    if (next->value != 0 && phase_ == Phase::kRunning) start_guest(home_, cgroup_, launch_, next->value);
+  }
+  return is_woken;
+}
+
+void RunningJob::follow_limit(const Attempt& attempt) {
+  std::optional<Seconds> limit = attempt.changed_limit ? attempt.changed_limit : launch_.time_limit;
+  if (attempt.changed_limit == Seconds(0)) limit.reset();
+  if (std::exchange(time_limit_, limit) == limit) return;
+  deadline_.reset();
+  warning_at_.reset();
+  if (!limit) return;
+  deadline_ = started_ + *limit;
+  const std::optional<Warning>& warning = launch_.payload.warning;
+  if (!warning) return;
+  // A job is not warned in its first seconds, before it could have a handler.
+  const sys::Instant due = started_ + std::max(*limit - warning->before, std::min(*limit / 2, Seconds(30)));
+  if (!has_warned_ || due > sys::steady_now()) warning_at_ = due;
+}
+
+void RunningJob::handle_requests() {
+  const Attempt requests = attempt_.read();
+  if (phase_ == Phase::kRunning) follow_limit(requests);
   if (requests.cancelled_by) stop(lifecycle::cancelled_by(*requests.cancelled_by));
   if (requests.requeued_by) stop(lifecycle::requeued_by(*requests.requeued_by));
 }
@@ -114,6 +140,7 @@ void RunningJob::warn_if_due() {
   const std::optional<Warning>& warning = launch_.payload.warning;
   if (!warning || !warning_at_ || sys::steady_now() < *warning_at_ || phase_ != Phase::kRunning) return;
   warning_at_.reset();
+  has_warned_ = true;
   // A job that was not written for Slurm has no steps to warn.
   signal_job(home_.allocation_file(launch_.allocation.job), ::getpid(), leader_, warning->signal,
              launch_.payload.work.slurm_variables ? warning->scope : SignalScope::kBoth);
@@ -145,7 +172,7 @@ void RunningJob::stop(Outcome why) {
 
 void RunningJob::advance() {
   if (phase_ == Phase::kRunning) {
-    const std::string limit = format_duration(launch_.time_limit.value_or(Seconds()));
+    const std::string limit = format_duration(time_limit_.value_or(Seconds()));
     stopped_ = {.state = JobState::kTimeout, .reason = fmt::format("it reached its time limit of {}", limit)};
     phase_ = Phase::kSettling;
   }

@@ -31,7 +31,7 @@ class RunningJob {
       : home_(home), cgroup_(cgroup), launch_(launch), attempt_(attempt), client_(client), signals_(signals) {}
 
   // `parked_streams` holds the attached command's streams, if there is one. On failure, nothing of the user's has run.
-  Result<> start(const sys::Fd& parked_streams, AllocationFile& allocation);
+  Result<> start(const sys::Fd& parked_streams, AllocationFile& allocation, const Attempt& asked);
   // Returns when the job's last process is gone.
   Outcome run_to_end();
 
@@ -47,7 +47,11 @@ class RunningJob {
   // Collects the children that have ended, and returns whether any is left.
   bool reap();
   [[nodiscard]] std::vector<pid_t> members() const;
-  void handle_stop_requests();
+  void handle_requests();
+  // Sets the deadline and the warning by the attempt's changed limit, or by the launch's if it has none.
+  void follow_limit(const Attempt& attempt);
+  // Returns whether the daemon has written to the attempt file.
+  bool take_signals();
   void handle_client();
   void warn_if_due();
   void stop(Outcome why);
@@ -69,8 +73,11 @@ class RunningJob {
   bool interrupted_ = false;
   bool listening_ = false;
   Phase phase_ = Phase::kRunning;
+  sys::Instant started_;
+  std::optional<Seconds> time_limit_;
   std::optional<sys::Instant> deadline_;
   std::optional<sys::Instant> warning_at_;
+  bool has_warned_ = false;
 };
 
 }  // namespace berth::queue

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "queue/visit.h"
 #include "sys/environment.h"
 #include "sys/limits.h"
 #include "sys/process_handle.h"
@@ -12,7 +13,10 @@ namespace {
 std::vector<pid_t> families_of(const Home& home, const std::vector<sys::ProcessInfo>& all, std::vector<pid_t> roots) {
   return sys::families(all, std::move(roots), [&](pid_t pid) {
     const Strings argv = sys::arguments_of(pid);
-    return argv.size() == 3 && (argv[1] == kDaemonVerb || argv[1] == kSupervisorVerb) && argv[2] == home.folder();
+    if (argv.size() != 3 || (argv[1] != kDaemonVerb && argv[1] != kSupervisorVerb) || argv[2] != home.folder())
+      return false;
+    // A guest is a fork of its supervisor, and so has the same arguments.
+    return sys::inspect(pid).value_or(sys::ProcessInfo()).name != kGuestName;
   });
 }
 

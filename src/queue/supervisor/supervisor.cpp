@@ -31,8 +31,7 @@ bool is_shortage(const Error& error, const Home& home) {
 void clear_away(const Home& home, const Order& order, AllocationFile& allocation) {
   allocation.withdraw(home.allocation_file(order.job));
   if (!order.launch || !order.launch->payload.work.script.empty()) ::unlink(home.script_file(order.job).c_str());
-  // The kernel can count a process as a member for a moment after it has left the list.
-  for (int tries = 0; !order.cgroup.remove() && tries < 500; ++tries) sys::sleep_for(Millis(2));
+  order.cgroup.remove_patiently();
 }
 
 // The owner's end of an attached job. Closing these could take as long as the owner likes (see sys/foreign_fd.h).
@@ -77,9 +76,10 @@ Result<Outcome> carry_out(const Home& home, const Order& order, const OwnAttempt
                           AllocationFile& allocation, const sys::Fd& signals) {
   sys::drain(signals);  // Those were about an earlier job, or about what the file says now.
   if (!order.launch) return sweep(home, order, attempt);
-  if (const std::optional<std::string> user = attempt.file().read().cancelled_by) return lifecycle::cancelled_by(*user);
+  const Attempt asked = attempt.file().read();
+  if (asked.cancelled_by) return lifecycle::cancelled_by(*asked.cancelled_by);
   RunningJob job(home, order.cgroup, *order.launch, attempt, client.connection, signals);
-  Result<> started = job.start(client.parked_streams, allocation);
+  Result<> started = job.start(client.parked_streams, allocation, asked);
   if (started) return job.run_to_end();
   if (is_shortage(started.error(), home) && !attempt.file().read().started) return Failure(std::move(started.error()));
   return Outcome{.state = JobState::kFailed, .reason = started.error().message};

@@ -32,6 +32,10 @@ Result<> parse_gres_list(const GivenOption& option, RequestDraft& draft) {
         .help("give the option on the command line");
   }
   TRY(parse_into_shape(option, draft));
+  const auto is_part_of_a_card = [](const Gres& gres) { return is_among(gres.name, "shard mps"); };
+  if (std::ranges::any_of(draft.shape.other_gres, is_part_of_a_card))
+    return bad_input("{} is Slurm's way to ask for part of a card", quote(option.value))
+        .help("berth's own queue shares a card by its memory: write, for example, --gpu-share 10G");
   if (!draft.shape.other_gres.empty()) return not_one_kind_of_gpu(option.value);
   return {};
 }
@@ -128,6 +132,7 @@ constexpr std::array kResourceRows = {
         .qsub = refused_if(shares_a_gpu, kNotOnGridEngine)},
     OptionRow{.option = {"cpus", 0, "N", "CPUs to set aside"},
               .taken_by = kBerthCommands,
+              .subject = Subject::kCpus,
               .parse = parse_cpus,
               .local = done_by_berth(),
               .sbatch = translated(cpus_for_sbatch),
@@ -135,6 +140,7 @@ constexpr std::array kResourceRows = {
     OptionRow{.option = {"mem", 0, "SIZE", "memory to set aside, and the job's limit"},
               .taken_by = kEveryCommand,
               .variable = {"MEM_PER_NODE"},
+              .subject = Subject::kMemory,
               .parse = parse_into_shape,
               .local = done_by_berth(),
               .sbatch = translated(memory_for_sbatch).but_passed_on_if(lifts_the_limit),
@@ -165,12 +171,14 @@ constexpr std::array kResourceRows = {
               .qsub = kQsubGpus},
     OptionRow{.option = {"cpus-per-task", 'c', "N"},
               .taken_by = kEveryCommand,
+              .subject = Subject::kCpus,
               .parse = parse_cpus_per_unit,
               .local = done_by_berth(),
               .sbatch = passed_on(),
               .qsub = kQsubSlots},
     OptionRow{.option = {"cpus-per-gpu", 0, "N"},
               .taken_by = kEveryCommand,
+              .subject = Subject::kCpus,
               .parse = parse_cpus_per_unit,
               .local = done_by_berth(),
               .sbatch = passed_on(),
@@ -178,12 +186,14 @@ constexpr std::array kResourceRows = {
     OptionRow{.option = {"mem-per-cpu", 0, "SIZE"},
               .taken_by = kEveryCommand,
               .variable = {"MEM_PER_CPU"},
+              .subject = Subject::kMemory,
               .parse = parse_into_shape,
               .local = done_by_berth(),
               .sbatch = passed_on(),
               .qsub = kQsubMemory},
     OptionRow{.option = {"mem-per-gpu", 0, "SIZE"},
               .taken_by = kEveryCommand,
+              .subject = Subject::kMemory,
               .parse = parse_into_shape,
               .local = done_by_berth(),
               .sbatch = passed_on(),

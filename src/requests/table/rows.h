@@ -1,4 +1,4 @@
-// The rows of the table of options, in three files by subject. A row's parser and translations stand beside it.
+// The rows of the table of options, in four files by subject. A row's parser and translations stand beside it.
 //
 // The order of the rows is the order of --help, and decides which option is suggested for a slip. So a new row goes at
 // the end of its file, or beside its kin if it has help. It also needs the coming release's `Option::generation`.
@@ -17,6 +17,8 @@ namespace berth::requests {
 std::span<const OptionRow> resource_rows();
 // When the job runs, and in what surroundings.
 std::span<const OptionRow> job_rows();
+// What the job's owner is told, and how.
+std::span<const OptionRow> notice_rows();
 // Slurm's options that have no field in a `Request`: those that berth passes on, ignores, refuses or leaves to one of
 // its commands.
 std::span<const OptionRow> slurm_rows();

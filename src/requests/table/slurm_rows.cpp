@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "base/host_list.h"
+#include "requests/amendment.h"
 #include "requests/table/rows.h"
 
 namespace berth::requests {
@@ -13,29 +14,20 @@ Result<> keep_value(const GivenOption& option, RequestDraft& draft) {
   return {};
 }
 
-// The last value that keep_value() kept for the option, if it kept any.
-std::optional<std::string> kept_value(const Request& request, std::string_view flag) {
-  std::optional<std::string> last;
-  for (const std::string& kept : request.passed_on) {
-    if (const auto [name, value] = cut(kept, '='); name == flag) last = value;
-  }
-  return last;
-}
-
 Result<Strings> partition_for_qsub(const Request& request) {
-  const std::optional<std::string> queue = kept_value(request, "--partition");
+  const std::optional<std::string> queue = passed_on_value(request, "partition");
   if (!queue) return Strings();
   return Strings{"-q", *queue};
 }
 
 Result<Strings> account_for_qsub(const Request& request) {
-  const std::optional<std::string> account = kept_value(request, "--account");
+  const std::optional<std::string> account = passed_on_value(request, "account");
   if (!account) return Strings();
   return Strings{"-A", *account};
 }
 
 Result<Strings> node_list_for_qsub(const Request& request) {
-  const std::optional<std::string> list = kept_value(request, "--nodelist");
+  const std::optional<std::string> list = passed_on_value(request, "nodelist");
   if (!list) return Strings();
   const Strings hosts = TRY(expand_host_list(*list));
   return Strings{"hostname=" + join(hosts, "|")};
@@ -67,15 +59,44 @@ constexpr OptionRow command_row(std::string_view name, Commands taken_by) {
       .option = {name}, .taken_by = taken_by, .local = done_by_berth(), .sbatch = not_offered(), .qsub = not_offered()};
 }
 
-// Only berth's Slurm commands take the option. It concerns sockets, accounting or Slurm's own daemons, and leaves what
-// runs as it is.
-constexpr OptionRow harmless_row(std::string_view name, Commands taken_by = kSlurmCommands) {
+// The option concerns sockets, accounting or Slurm's own daemons, and leaves what runs as it is.
+constexpr OptionRow harmless_row(std::string_view name, Commands slurm_commands = kSlurmCommands) {
+  OptionRow row = cluster_row({.name = name, .generation = 1}, slurm_commands + kBatchCommands);
+  row.is_spelt_by_sbatch = true;
+  return row;
+}
+
+// The same for an option that only berth's Slurm commands take.
+constexpr OptionRow harmless_slurm_row(std::string_view name, Commands taken_by = {Command::kSrun}) {
   return {.option = {name},
           .taken_by = taken_by,
           .local = without_effect(),
           .sbatch = not_offered(),
           .qsub = not_offered()};
 }
+
+// The option says what the submitting command does, and so no engine hears of it.
+constexpr OptionRow submitter_row(Option option, Commands slurm_commands) {
+  const Commands all = slurm_commands + Commands{Command::kSubmit, Command::kWhy, Command::kDirective};
+  return {.option = option,
+          .taken_by = all,
+          .left_to = all,
+          .local = done_by_berth(),
+          .sbatch = done_by_berth(),
+          .qsub = done_by_berth()};
+}
+
+Result<> parse_gpu_binding(const GivenOption& option, RequestDraft& draft) {
+  draft.request.gpu_binding = option.value;
+  return {};
+}
+
+Result<> parse_overcommit(const GivenOption& /*option*/, RequestDraft& draft) {
+  draft.request.overcommits = true;
+  return {};
+}
+
+constexpr Commands kBatchSubmitters = {Command::kSbatch, Command::kSubmit, Command::kWhy};
 
 constexpr std::array kSlurmRows = {
     OptionRow{.option = {"partition", 'p', "NAME"},
@@ -105,8 +126,6 @@ constexpr std::array kSlurmRows = {
     cluster_row({"reservation", 0, "NAME"}),
     cluster_row({"wckey", 0, "NAME"}),
     cluster_row({"comment", 0, "TEXT"}),
-    cluster_row({"mail-type", 0, "LIST"}),
-    cluster_row({"mail-user", 0, "ADDRESS"}),
     cluster_row({"licenses", 'L', "LIST"}),
     cluster_row({"hint", 0, "HINT"}),
     cluster_row({"gres-flags", 0, "LIST"}),
@@ -120,13 +139,19 @@ constexpr std::array kSlurmRows = {
     cluster_row({"ntasks-per-core", 0, "N"}),
 
     unsupported_row({"deadline", 0, "TIME"}, kEveryCommand),
-    unsupported_row({"wrap", 0, "COMMAND"}, kAllButSrun, /*left_to=*/{Command::kSbatch}),
-    unsupported_row({"wait", 'W'}, kEveryCommand, /*left_to=*/{Command::kSbatch}),
-    unsupported_row({"gpu-bind", 0, "KIND"}, kEveryCommand, /*left_to=*/kSlurmCommands),
+    unsupported_row({"wrap", 0, "COMMAND"}, kAllButSrun, /*left_to=*/kBatchSubmitters),
+    unsupported_row({"wait", 'W'}, kEveryCommand, /*left_to=*/kBatchSubmitters + Commands{Command::kDirective}),
+    OptionRow{.option = {"gpu-bind", 0, "KIND"},
+              .taken_by = kEveryCommand,
+              .left_to = kSlurmCommands,
+              .parse = parse_gpu_binding,
+              .local = done_by_berth(),
+              .sbatch = passed_on(),
+              .qsub = ignored_with_notice()},
     unsupported_row({"gpu-freq", 0, "LIST"}, kEveryCommand),
     unsupported_row({"gpus-per-socket", 0, "N"}, kEveryCommand),
     unsupported_row({"export-file", 0, "FILE"}, kAllButSrun),
-    unsupported_row({"get-user-env", 0, "[MODE]"}, kAllButSrun, /*left_to=*/kSbatchAndSalloc),
+    cluster_row({"get-user-env", 0, "[MODE]"}, kAllButSrun),
     unsupported_row({"container", 0, "PATH"}, kEveryCommand),
 
     OptionRow{.option = {"pty", 0, "", "give the command a terminal of its own"},
@@ -135,9 +160,14 @@ constexpr std::array kSlurmRows = {
               .sbatch = translated_by_engine("srun's --pty, if standard input is a terminal"),
               .qsub = translated_by_engine("qrsh's -pty, if standard input is a terminal")},
 
-    command_row("overcommit", kSlurmCommands),
-    command_row("quiet", kSlurmCommands),
-    command_row("test-only", {Command::kSbatch}),
+    OptionRow{.option = {.name = "overcommit", .letter = 'O', .generation = 1},
+              .taken_by = kSlurmCommands + kBatchCommands,
+              .parse = parse_overcommit,
+              .local = done_by_berth(),
+              .sbatch = passed_on(),
+              .qsub = done_by_berth()},
+    submitter_row({.name = "quiet", .letter = 'Q', .generation = 1}, kSlurmCommands),
+    submitter_row({.name = "test-only", .generation = 1}, {Command::kSbatch}),
     command_row("exact", {Command::kSrun}),
     command_row("interactive", {Command::kSrun}),
     command_row("jobid", {Command::kSrun}),
@@ -147,7 +177,8 @@ constexpr std::array kSlurmRows = {
     command_row("overlap", {Command::kSrun}),
 
     harmless_row("acctg-freq"),
-    harmless_row("cluster"),
+    // To berth's own commands, this is short for --clusters.
+    harmless_slurm_row("cluster", kSlurmCommands),
     harmless_row("cluster-constraint"),
     harmless_row("contiguous"),
     harmless_row("cores-per-socket"),
@@ -170,15 +201,15 @@ constexpr std::array kSlurmRows = {
     harmless_row("ignore-pbs", kSbatchAndSalloc),
     harmless_row("no-bell", kSbatchAndSalloc),
     harmless_row("wait-all-nodes", kSbatchAndSalloc),
-    harmless_row("cpu-bind", {Command::kSrun}),
-    harmless_row("cpu_bind", {Command::kSrun}),
-    harmless_row("disable-status", {Command::kSrun}),
-    harmless_row("msg-timeout", {Command::kSrun}),
-    harmless_row("preserve-env", {Command::kSrun}),
-    harmless_row("quit-on-interrupt", {Command::kSrun}),
-    harmless_row("slurmd-debug", {Command::kSrun}),
-    harmless_row("unbuffered", {Command::kSrun}),
-    harmless_row("whole", {Command::kSrun}),
+    harmless_slurm_row("cpu-bind"),
+    harmless_slurm_row("cpu_bind"),
+    harmless_slurm_row("disable-status"),
+    harmless_slurm_row("msg-timeout"),
+    harmless_slurm_row("preserve-env"),
+    harmless_slurm_row("quit-on-interrupt"),
+    harmless_slurm_row("slurmd-debug"),
+    harmless_slurm_row("unbuffered"),
+    harmless_slurm_row("whole"),
 };
 
 }  // namespace

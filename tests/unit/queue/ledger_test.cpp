@@ -194,11 +194,11 @@ TEST_F(LedgerTest, AJobThatIsHalfForgottenStillCountsAsFailed) {
     store().mark_published({1, task});
   }
   Store::Forgetting progress{.before = sys::now() + Seconds(5)};
-  EXPECT_FALSE(must(store().forget_some(progress, 20)));
+  EXPECT_FALSE(must(store().forget_some(progress, 20, [](JobNumber /*job*/) {})));
   const Tally left = must(store().tally({1}));
   EXPECT_LT(left.completed, 29);
   EXPECT_EQ(left.not_completed, 1);
-  EXPECT_TRUE(must(store().forget_some(progress, 20)));
+  EXPECT_TRUE(must(store().forget_some(progress, 20, [](JobNumber /*job*/) {})));
   EXPECT_FALSE(must(store().task({1})));
 }
 
@@ -230,7 +230,7 @@ TEST_F(LedgerTest, ForgettingAJobNeitherReusesItsNumberNorStrandsItsDependents) 
   }
   store().set("last_number", std::to_string(ledger().last_number()));
   Store::Forgetting progress{.before = sys::now() + Seconds(5)};
-  EXPECT_TRUE(must(store().forget_some(progress, Ledger::kSlice)));
+  EXPECT_TRUE(must(store().forget_some(progress, Ledger::kSlice, [](JobNumber /*job*/) {})));
   EXPECT_FALSE(must(store().task({1})));
   EXPECT_EQ(ready(), "2");
 }

@@ -90,8 +90,8 @@ TEST(OptionTable, AnOptionThatIsHonouredHasAParser) {
         unparsed.insert(row.option.name);
     }
   }
-  // `berth run` reads this one from its arguments.
-  EXPECT_THAT(unparsed, ElementsAre("pty"));
+  // `berth run` and `berth submit` read these from their arguments.
+  EXPECT_THAT(unparsed, ElementsAre("pty", "quiet", "test-only"));
 }
 
 TEST(OptionTable, ACellThatPointsElsewhereSaysWhere) {
@@ -129,6 +129,18 @@ TEST(OptionTable, TheSlurmCommandsWereReleasedWithThreeOptionsThatSlurmLacks) {
       if (option.generation == 0 && !has_option(slurms, option.name)) added.push_back(option.name);
     }
     EXPECT_THAT(added, ElementsAre("gpu-type", "gpu-mem", "gpu-share"));
+  }
+}
+
+TEST(OptionTable, SubmitTakesEveryOptionThatBerthsSbatchTakes) {
+  const Options submits = options_of(Command::kSubmit);
+  for (const OptionRow& row : option_table()) {
+    if (!row.taken_by.has(Command::kSbatch)) continue;
+    const Options sbatchs = options_of(Command::kSbatch);
+    const Option& theirs = *std::ranges::find(sbatchs, row.option.name, &Option::name);
+    Strings line = {fmt::format("--{}{}", theirs.name, theirs.value.empty() ? "" : "=1")};
+    if (theirs.letter != 0) line.push_back(fmt::format("-{}{}", theirs.letter, theirs.value.empty() ? "" : "1"));
+    EXPECT_EQ(must(parse_arguments(submits, line, Operands::kAnywhere)).options.size(), line.size()) << theirs.name;
   }
 }
 
@@ -179,9 +191,9 @@ TEST(OptionTable, RefusesWhatADialectCannotSay) {
 }
 
 TEST(OptionTable, NamesEachIgnoredOptionOnce) {
-  constexpr std::string_view kLine = "--qos a -p x --mail-type END --qos b";
-  EXPECT_THAT(must(builder_for(Dialect::kLocal, kLine)).ignored(), ElementsAre("--partition", "--mail-type", "--qos"));
-  EXPECT_THAT(must(builder_for(Dialect::kQsub, kLine)).ignored(), ElementsAre("--mail-type", "--qos"));
+  constexpr std::string_view kLine = "--qos a -p x --wckey k --qos b";
+  EXPECT_THAT(must(builder_for(Dialect::kLocal, kLine)).ignored(), ElementsAre("--partition", "--wckey", "--qos"));
+  EXPECT_THAT(must(builder_for(Dialect::kQsub, kLine)).ignored(), ElementsAre("--wckey", "--qos"));
   EXPECT_THAT(must(builder_for(Dialect::kSbatch, kLine)).ignored(), IsEmpty());
 }
 
