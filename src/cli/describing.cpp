@@ -33,14 +33,17 @@ Record record_of_array(const NamedJob& job) {
 
 Record record_of_task(engines::Engine& engine, const NamedJob& job) {
   Record task = job.tasks.front();
+  // Slurm's hooks know a task only by its own number.
+  const JobId own_id = parse_job_id(task.own_number()).value_or(job.id);
   task.job = to_string(job.id);
   // Slurm gives a waiting job the start that it expects, and a running one the end.
   if (task.outcome.state == JobState::kPending) task.started.reset();
   if (!is_over(task)) task.ended.reset();
   if (!task.started || !task.gpus.empty()) return task;
   // Ids come round again.
-  for (const Record& recorded : recorded_tasks(engine, job.id)) {
-    if (recorded.user != task.user || recorded.moment() < *task.started - std::chrono::minutes(5)) continue;
+  for (const Record& recorded : recorded_tasks(engine, own_id)) {
+    if (recorded.own_number() != to_string(own_id) || recorded.moment() < *task.started - std::chrono::minutes(5))
+      continue;
     task.gpus = recorded.gpus;
     task.note = recorded.note;
   }

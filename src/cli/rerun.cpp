@@ -44,6 +44,9 @@ Result<Indices> failed_among(const NamedJob& job, const Indices& chosen) {
   if (is_array(job.tasks) && !stopped.empty())
     sys::tell({.message = fmt::format("left out, as cancelled and not failed: {}", count_of(stopped.size(), "task")),
                .help = fmt::format("to run those too: berth rerun '{}'", name_tasks(job.id.number, stopped))});
+  if (failed.empty() && known < chosen.size())
+    return fail("nothing of job {} is known to have failed, and not all of it is known to have ended",
+                to_string(job.id));
   if (failed.empty()) return fail("nothing of job {} has failed", to_string(job.id));
   if (known < chosen.size())
     sys::tell(fmt::format("left out, as not known to have ended: {}", count_of(chosen.size() - known, "task")));

@@ -59,13 +59,13 @@ void move_by(std::string_view keys, std::size_t page, std::size_t& first) {
 void refresh_under_mark(engines::Engine& engine, const std::string& user, views::Snapshot& snapshot,
                         std::size_t& marked) {
   const std::vector<QueueEntry>& entries = snapshot.entries;
-  const JobId job = marked < entries.size() ? entries[marked].id : JobId();
+  const std::string job = marked > 0 && marked < entries.size() ? to_string(entries[marked].id) : "";
   std::string told;
   const sys::ToldInto quiet(told);
   const Result<> refreshed = refresh(engine, user, snapshot);
   snapshot.trouble = refreshed ? told : refreshed.error().message;
-  if (const auto found = std::ranges::find(entries, job, &QueueEntry::id); found != entries.end() && marked > 0)
-    marked = static_cast<std::size_t>(found - entries.begin());
+  const auto found = std::ranges::find(entries, job, [](const QueueEntry& entry) { return to_string(entry.id); });
+  if (found != entries.end()) marked = static_cast<std::size_t>(found - entries.begin());
 }
 
 Result<int> watch(engines::Engine& engine, const std::string& user, Seconds interval, views::Snapshot snapshot,

@@ -22,8 +22,10 @@ const Parameter* parameter_at(std::string_view text, std::size_t at, const Param
 // Follows the quotes of shell code, a character at a time.
 class QuoteTracker {
  public:
+  [[nodiscard]] bool is_escaping() const { return previous_ == '\\'; }
+
   void pass(char c) {
-    const bool is_escaped = previous_ == '\\';
+    const bool is_escaped = is_escaping();
     const bool follows_dollar = previous_ == '$';
     previous_ = is_escaped || open_.back() == '\'' ? '\0' : c;
     if (is_escaped) return;
@@ -58,7 +60,8 @@ std::string replace_placeholders(std::string_view text, const Parameters& parame
   std::string filled;
   QuoteTracker quotes;
   for (std::size_t at = 0; at < text.size() && filled.size() <= limit; ++at) {
-    const Parameter* const parameter = parameter_at(text, at, parameters);
+    // In code, a backslash would take the quote off a reference, and so it keeps the braces instead.
+    const Parameter* const parameter = quotes.is_escaping() ? nullptr : parameter_at(text, at, parameters);
     if (is_code) quotes.pass(text[at]);
     if (parameter == nullptr) {
       filled += text[at];

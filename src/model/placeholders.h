@@ -4,6 +4,7 @@
 // Hydra. A value is never searched for placeholders itself.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 

@@ -1,6 +1,7 @@
 // A sweep is an array whose tasks differ in their parameters, or in their whole command. Its tasks count from 1.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>

@@ -2,6 +2,7 @@
 // is like "12_[4-9]".
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "model/array.h"

@@ -40,6 +40,23 @@ Result<Strings> resource_changes(const formats::sge::ListedJob& listed, Request 
   return changes;
 }
 
+Failure refused_for_verifier(Failure failure) {
+  return std::move(failure).help(
+      "the cell lets no job be changed behind its verifier's back; cancel the job, and use `berth rerun` with the "
+      "changes");
+}
+
+// berth's JSV has written down what the job is to be given, and qalter would not have it look again.
+Result<> check_cards_may_change(const std::vector<GivenOption>& options) {
+  const auto bears_on_cards = [](const GivenOption& option) {
+    return contains(option.name, "gpu") || option.name == "gres" || is_among(option.name, kSlotOptions);
+  };
+  if (std::ranges::none_of(options, bears_on_cards)) return {};
+  const std::string verifier = TRY(configuration_of("global")).get("jsv_url");
+  if (verifier.empty() || lower(verifier) == "none") return {};
+  return refused_for_verifier(fail("in this cell, a job's GPUs and CPUs cannot be changed"));
+}
+
 // The script that berth gave to qsub checks how the jobs that it first depended on have ended.
 Result<Strings> dependency_changes(const Request& request) {
   Strings jobs;
@@ -92,6 +109,7 @@ Result<> alter_job(const JobId& id, const TaskList& tasks, const Submission& ame
   if (changes_start && counts.waiting == 0)
     return fail("Grid Engine cannot change the time limit of a running job, nor anything else but its name");
 
+  TRY(check_cards_may_change(options));
   const std::vector<formats::sge::ListedJob> jobs = TRY(list_jobs(tasks.front().user));
   const auto listed = std::ranges::find_if(
       jobs, [&](const formats::sge::ListedJob& job) { return job.entry.id.number == id.number && !job.entry.started; });
@@ -101,13 +119,8 @@ Result<> alter_job(const JobId& id, const TaskList& tasks, const Submission& ame
 
   argv.push_back(std::to_string(id.number));
   Result<std::string> done = ask(argv);
-  if (!done) {
-    const bool is_for_verifier = contains(done.error().message, "jsv_allowed_mod");
-    return Failure(std::move(done.error()))
-        .help(is_for_verifier ? "the cell lets no job be changed behind its verifier's back; cancel the job, and use "
-                                "`berth rerun` with the changes"
-                              : "");
-  }
+  if (!done && contains(done.error().message, "jsv_allowed_mod")) return refused_for_verifier(Failure(done.error()));
+  TRY(std::move(done));
   if (changes_start && counts.running > 0)
     sys::tell("the tasks that are already running keep what they were started with");
   return {};

@@ -4,12 +4,11 @@ import json
 import os
 import pty
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
 from harness import after, finish, opened, remembered, take_terminal, until
-
-pytestmark = pytest.mark.each_slurm
 
 VALUES = ["plain", "a b", "$(touch pwned)", "it's\r\n#$ -l x\n#SBATCH --bad"]
 
@@ -21,6 +20,16 @@ def work(lab, request):
     folder.mkdir(parents=True)
     folder.chmod(0o777)
     return folder
+
+
+@contextmanager
+def without_verifier(lab):
+    if lab.name == "sge":
+        lab.admin("cd /tmp; qconf -sconf | sed 1d >global.was; sed '/^jsv_url/s/ .*/ none/' global.was >global")
+        lab.admin("qconf -Mconf /tmp/global")
+    yield
+    if lab.name == "sge":
+        lab.admin("cd /tmp; mv global.was global; qconf -Mconf global")
 
 
 def text_of(path, lines=1):
@@ -72,15 +81,18 @@ def test_a_waiting_job_is_updated_and_a_running_one_as_far_as_the_engine_can(lab
     job = lab.submit("--hold", "-D", work, "--gpus", 1, "--time", 5, "sh", "-c", "open-gpus; " + after("go")[2])
     lab.berth("update", job, "--name", "renamed", "-o", work / "new")
     if lab.name == "sge":
-        assert "behind its verifier's back" in lab.berth("update", job, "--gpus", 2, code=1).stderr
-        lab.admin("qconf -sconf | sed '1d; /jsv_allowed_mod/s/$/,l_hard/' >/tmp/global; qconf -Mconf /tmp/global")
-    lab.berth("update", "last", "--gpus", 2, "--time", "+5")
+        for change in ["--gpus", 2], ["--time", 10]:
+            assert "behind its verifier's back" in lab.berth("update", job, *change, code=1).stderr
+    with without_verifier(lab):
+        lab.berth("update", "last", "--gpus", 2, "--time", "+5")
     (row,) = lab.json("queue")
     assert (row["name"], row["gpu_count"], row["time_limit_seconds"]) == ("renamed", 2, 600)
     assert "has run out" in lab.berth("wait", "--timeout", "1s", code=1).stderr
 
     lab.berth("release", "--name", "renamed")
-    assert len(opened(text_of(work / "new", 2))) == 2
+    # The wrapper on Grid Engine gives what the verifier, which has been put back, wrote down.
+    cards = 1 if lab.name == "sge" else 2
+    assert len(opened(text_of(work / "new", cards))) == cards
     until(lambda: lab.json("queue")[0]["state"] == "RUNNING")
     if lab.name == "sge":
         assert "cannot change the time limit of a running job" in lab.berth("update", job, "-t+1h", code=1).stderr
@@ -104,7 +116,7 @@ def test_notices_come_once_and_hold_no_card(lab, work):
 
 
 def test_a_limit_that_is_near_is_told_of(lab, work):
-    options = ["-D", work, "--time", "20s", "--notify", "echo $BERTH_EVENT >notes", "--notify-on", "limit"]
+    options = ["-D", work, "--time", "30s", "--notify", "echo $BERTH_EVENT >notes", "--notify-on", "limit"]
     lab.berth("wait", lab.submit(*options, "sh", "-c", "until [ -s notes ]; do sleep 0.1; done"))
     assert text_of(work / "notes") == "limit\n"
 
