@@ -104,6 +104,24 @@ def arrays(queue: Queue, tasks: int) -> None:
     queue.measure("history", "prune", "--before", "0s")
 
 
+def sweeps(queue: Queue, tasks: int) -> None:
+    rows = [(f"0.{i % 1000:03}", i, f"results/run-{i}") for i in range(tasks)]
+    table, lines = queue.folder / "runs.csv", queue.folder / "runs.txt"
+    table.write_text("lr,seed,out\n" + "".join(f"{lr},{seed},{out}\n" for lr, seed, out in rows))
+    lines.write_text("".join(f"python train.py --lr {lr} --seed {seed} --out {out}\n" for lr, seed, out in rows))
+    lists = [
+        f"--param={name}={','.join(map(str, range(count)))}" for name, count in (("lr", 100), ("seed", tasks // 100))
+    ]
+    command = ["echo", "{lr}", "{seed}"]
+    queue.measure("submit", "--hold", "--array", f"1-{tasks}", "true", name="Submit a plain array")
+    queue.measure("submit", "--hold", *lists, *command, name="Submit the product of two lists")
+    queue.measure("submit", "--hold", "--param-file", table, *command, "{out}", name="Submit a table")
+    queue.measure("submit", "--hold", "--commands", lines, name="Submit a list of commands")
+    queue.measure("update", "last", "--time", 5, name="`update` it")
+    queue.measure("show", "last_1", name="`show` one of its tasks")
+    queue.measure("rerun", "last", "--hold", name="`rerun` it")
+
+
 def single_jobs(queue: Queue, jobs: int) -> None:
     with queue.measuring("Submit singletons of one name"):
         queue.send(wire.submit(token, singleton=True, hold=token == 0) for token in range(jobs))
@@ -146,6 +164,7 @@ def running(queue: Queue, tasks: int) -> None:
 # Each has what is counted, and the larger size.
 SCENARIOS: dict[str, tuple[Callable[[Queue, int], None], str, int]] = {
     "arrays": (arrays, "tasks in ten arrays", 10 * LARGEST_ARRAY),
+    "sweeps": (sweeps, "tasks in a sweep", LARGEST_ARRAY),
     "jobs": (single_jobs, "single jobs", 20_000),
     "dependencies": (dependencies, "dependent jobs", 10_000),
     "running": (running, "running tasks", 400),

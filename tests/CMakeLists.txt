@@ -6,7 +6,7 @@ add_library(test-support STATIC unit/support.cpp)
 target_include_directories(test-support PUBLIC unit)
 target_link_libraries(test-support PUBLIC berth_sys berth_model GTest::gmock GTest::gtest_main rapidcheck)
 target_compile_definitions(test-support PUBLIC BERTH_CASES="${CMAKE_CURRENT_SOURCE_DIR}/cases"
-  BERTH_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
+  BERTH_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples" BERTH_STORED="${CMAKE_CURRENT_SOURCE_DIR}/stored")
 target_precompile_headers(test-support PRIVATE <gmock/gmock.h> <fmt/core.h> <tl/expected.hpp>)
 
 # The folder unit/LAYER becomes the program unit/LAYER-tests, which links that layer and the layers below it.

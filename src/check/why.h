@@ -1,6 +1,7 @@
 // `why`, from a site's files alone.
 #pragma once
 
+#include <string>
 #include "base/result.h"
 #include "check/site.h"
 #include "formats/source.h"

@@ -1,6 +1,7 @@
 // The tables of sacct and sacctmgr: fixed columns under a rule or, with --parsable, cells between bars.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <utility>

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/options.h"
 #include "base/result.h"
 #include "base/text.h"
 #include "base/time.h"
@@ -17,6 +18,7 @@
 #include "engines/entry.h"
 #include "engines/kept_submissions.h"
 #include "engines/pause.h"
+#include "engines/vigil.h"
 #include "history/store.h"
 #include "model/explanation.h"
 #include "model/gpu.h"
@@ -24,6 +26,7 @@
 #include "model/record.h"
 #include "model/request.h"
 #include "model/status.h"
+#include "model/task_list.h"
 #include "queue/client/tail.h"
 #include "queue/home.h"
 #include "sys/waiting.h"

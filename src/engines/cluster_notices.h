@@ -12,7 +12,9 @@
 #include "base/codec.h"
 #include "base/result.h"
 #include "base/text.h"
+#include "base/time.h"
 #include "engines/engine.h"
+#include "model/job.h"
 #include "model/notices.h"
 #include "model/request.h"
 

@@ -12,6 +12,7 @@
 
 #include "base/options.h"
 #include "base/result.h"
+#include "base/size.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "engines/entry.h"

@@ -1,6 +1,7 @@
 // The lines of sh that the scripts which berth gives to sbatch and qsub have in common.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 

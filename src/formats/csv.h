@@ -1,6 +1,7 @@
 // A table as spreadsheets save it.
 #pragma once
 
+#include <cstddef>
 #include <functional>
 
 #include "base/result.h"

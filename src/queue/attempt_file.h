@@ -30,12 +30,14 @@
 // is changed very often, these lines stay under 1 KiB, within the block that the first one took, and cost no inode.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "base/result.h"
+#include "base/time.h"
 #include "lifecycle/ending.h"
 #include "model/job.h"
 #include "sys/fd.h"

@@ -11,6 +11,7 @@
 #include "base/time.h"
 #include "isolate/cgroup.h"
 #include "model/job.h"
+#include "model/notices.h"
 #include "model/request.h"
 #include "queue/allocation.h"
 #include "queue/protocol.h"

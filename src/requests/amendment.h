@@ -2,11 +2,13 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/options.h"
 #include "base/result.h"
+#include "base/text.h"
 #include "base/time.h"
 #include "model/array.h"
 #include "model/request.h"

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "base/result.h"
+#include "base/text.h"
 #include "formats/slurm/shape.h"
 #include "model/request.h"
 

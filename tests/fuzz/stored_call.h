@@ -11,7 +11,10 @@
 #include "output/report_json.h"
 #include "queue/daemon/changes.h"
 #include "queue/daemon/commands.h"
+#include "queue/daemon/recalling.h"
 #include "queue/daemon/reports.h"
+#include "queue/daemon/task_payloads.h"
+#include "queue/daemon/updating.h"
 #include "queue/daemon/validation.h"
 #include "views/tables.h"
 
@@ -72,8 +75,20 @@ inline bool FuzzedQueue::survives(const queue::Call& call) {
     restart();
     is_sound_ = is_sound_ && state_.ledger.set_aside().empty() && state_.ledger.is_waiting({.number = *number});
     show(*number);
+    const queue::Job& job = state_.ledger.job_of({.number = *number});
+    const JobId first_task = job.task_id(job.lowest_index());
+    is_sound_ = is_sound_ && queue::TaskPayloads(state_.store).of_task(job, job.lowest_index());
+    is_sound_ = is_sound_ && report(state_, sender_, queue::Recall{.job = first_task}) &&
+                !report(state_, other_, queue::Recall{.job = first_task});
     finish(begin_call(state_, sender_, queue::Change{.all_mine = true}));
     show(*number);
+  } else if (const auto* const change_of_request = std::get_if<queue::Update>(&call.body)) {
+    is_sound_ =
+        is_sound_ && queue::submit(state_, sender_, {.token = 1, .work = {.argv = {"true"}, .submit_folder = "/"}});
+    static_cast<void>(queue::update(state_, sender_, *change_of_request));
+    restart();
+    is_sound_ = is_sound_ && state_.ledger.set_aside().empty() && state_.ledger.is_waiting({.number = 1});
+    show(1);
   } else if (const auto* const change = std::get_if<queue::Change>(&call.body)) {
     finish(begin_call(state_, sender_, *change));
   } else if (const auto* const question = std::get_if<queue::Explain>(&call.body)) {

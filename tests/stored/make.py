@@ -53,6 +53,8 @@ def fill_queue(root, alice):
     held = alice.submit("--hold", "--array", "1-3", "job.sh", "task", env={"SECRET": "s3"})
     alice("cancel", f"{held}_2")
     alice.submit("--after", f"afterany:{held}", "job.sh", "after", env={"SECRET": "s4"})
+    sweep = ["--param", "v=a b,c", "--notify", "echo $BERTH_EVENT >>ran", "sh", "-c", "echo {v} >>ran"]
+    alice("update", alice.submit("--hold", *sweep), "--time", 7)
     # One job ends while the daemon is down, and one goes down with the machine.
     for name in "ends", "lost":
         alice.submit(
@@ -95,6 +97,15 @@ def fill_spool(root):
     return TOP / "node/spool"
 
 
+def keep_a_submission(root):
+    """What is kept of a cluster's job. Nothing but the job's number comes from the engine."""
+    (root.folder / "bin").mkdir()
+    root.write("bin/sbatch", "#!/bin/sh\necho 12").chmod(0o755)
+    env = {"PATH": str(root.folder / "bin"), "BERTH_ENGINE": "slurm", "SLURM_CONF": "slurm/slurm.conf"}
+    root.submit("--gpus", 2, "-p", "gpu", "--param", "v=1,2", "--", "echo", "{v}", env=env)
+    return root.folder / ".local/state/berth-submissions/slurm-elm"
+
+
 def main(out):
     for name in "root", "alice":
         (TOP / name).mkdir(parents=True)
@@ -113,6 +124,7 @@ def main(out):
     log = out / "home/queue.db-wal"
     log.write_bytes(log.read_bytes().rstrip(b"\0") + bytes(8192))
     shutil.copytree(fill_spool(root), out / "spool")
+    shutil.copytree(keep_a_submission(root), out / "submissions")
 
     fields = {"gpu_utilisation": 80, "gpu_peak_memory_mib": 900, "gpu_energy_joules": 5000, "raw_job": "9"}
     fields["partition"] = "gpu"

@@ -11,6 +11,7 @@
 #include "queue/channel.h"
 #include "queue/home.h"
 #include "queue/protocol.h"
+#include "sys/host.h"
 
 namespace berth::queue {
 

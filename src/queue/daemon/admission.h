@@ -1,11 +1,14 @@
 // Whether the queue takes a request, at its submission or as an update.
 #pragma once
 
+#include <optional>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/result.h"
+#include "base/time.h"
 #include "model/request.h"
 #include "queue/daemon/job.h"
 #include "queue/daemon/server.h"

@@ -11,6 +11,7 @@
 #include "base/size.h"
 #include "base/time.h"
 #include "config/settings.h"
+#include "model/job.h"
 #include "queue/daemon/clock.h"
 #include "queue/daemon/job.h"
 #include "queue/daemon/store.h"

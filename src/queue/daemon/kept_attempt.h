@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/result.h"
+#include "base/time.h"
 #include "lifecycle/events.h"
 #include "model/job.h"
 #include "queue/attempt_file.h"

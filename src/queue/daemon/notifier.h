@@ -9,15 +9,18 @@
 
 #include "base/result.h"
 #include "config/settings.h"
+#include "model/job.h"
 #include "model/notices.h"
 #include "queue/channel.h"
 #include "queue/daemon/cards.h"
 #include "queue/daemon/clock.h"
 #include "queue/daemon/confiner.h"
+#include "queue/daemon/job.h"
 #include "queue/daemon/ledger.h"
 #include "queue/daemon/store.h"
 #include "queue/home.h"
 #include "sys/event_loop.h"
+#include "sys/host.h"
 
 namespace berth::queue {
 

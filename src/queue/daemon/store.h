@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "base/size.h"
 #include "base/time.h"
 #include "model/job.h"
 #include "model/notices.h"

@@ -16,6 +16,7 @@
 
 #include "base/result.h"
 #include "base/text.h"
+#include "base/time.h"
 #include "isolate/cgroup.h"
 #include "lifecycle/events.h"
 #include "model/job.h"

@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "base/result.h"
+#include "model/job.h"
 #include "model/sweep.h"
 #include "queue/daemon/job.h"
 #include "queue/daemon/store.h"

@@ -2,7 +2,9 @@
 // job again when it is loaded, since an earlier release may have stored more.
 #pragma once
 
+#include <optional>
 #include "base/result.h"
+#include "base/time.h"
 #include "model/job.h"
 #include "queue/daemon/job.h"
 #include "queue/order.h"

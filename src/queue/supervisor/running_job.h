@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "base/time.h"
 #include "isolate/cgroup.h"
 #include "model/job.h"
 #include "queue/attempt_file.h"

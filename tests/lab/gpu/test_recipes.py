@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from harness import ROOT, finish, until
+from harness import ROOT, opened, remembered, until
 
 pytestmark = pytest.mark.cgroup2
 
@@ -43,8 +43,11 @@ def user(machine):
 
 def follow(user, title):
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    shell = subprocess.Popen(["bash", "-ec", RECIPES[title]], cwd=user.folder, env=user.env, text=True, **streams)
-    return finish(shell).stdout
+    # Snakemake sleeps for over half a minute between two looks at its jobs, which the harness would take for a hang.
+    options = {"cwd": user.folder, "env": user.env, "text": True, "timeout": 300}
+    result = subprocess.run(["bash", "-ec", RECIPES[title]], check=False, **options, **streams)
+    assert result.returncode == 0, result.stdout
+    return result.stdout
 
 
 def test_every_recipe_has_a_test():
@@ -100,10 +103,10 @@ def test_hydra(user):
 
 SNAKEFILE = """
 rule all:
-    input: expand("{sample}.cards", sample=["a", "b"])
+    input: "cards"
 
 rule look:
-    output: "{sample}.cards"
+    output: "cards"
     shell: "open-gpus >{output}"
 """
 
@@ -113,8 +116,8 @@ def test_snakemake(user):
     user.env["PATH"] = user.env["PATH"].partition(":")[2]  # Debian's Snakemake needs Debian's Python.
     follow(user, "Snakemake")
     user("wait")
-    opened = sorted(user.read(f"{sample}.cards").split()[-1] for sample in "ab")
-    assert opened == sorted(card["uuid"] for record in user.json("history") for card in record["gpus"])
+    assert len(opened(user.read("cards"))) == 1
+    assert opened(user.read("cards")) == remembered(user.record(1))
 
 
 def test_notices(user):

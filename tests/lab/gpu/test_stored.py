@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, program
+from harness import ROOT, program, until
 from postgres import postgres_server
 
 
@@ -56,7 +56,13 @@ def test_a_state_folder_keeps_its_queue_history_logs_and_drains(machine, stored)
         assert [(card["drain_reason"] or "")[:9] for card in alice.json("gpus")] == ["", "", "noisy fan", "fell off "]
         alice("release", "--all")
         alice("wait", code=1)
-        assert sorted((work / "ran").read_text().splitlines()) == ["after s4 ", "task s3 1", "task s3 3"]
+        expected = ["after s4 ", "task s3 1", "task s3 3"]
+        if stored.name != "1":
+            # From version 2 on, there are also a sweep with its notice, and the commands of jobs that have ended.
+            expected += ["a b", "c", "end"]
+            until(lambda: "end" in (work / "ran").read_text())
+            assert alice.json("show", 2)["command"] == ["sh", "-c", "echo kept output; exit 3"]
+        assert sorted((work / "ran").read_text().splitlines()) == sorted(expected)
         assert alice.submit("--", "true") not in jobs
     finally:
         shutil.rmtree(work.parent)

@@ -113,9 +113,16 @@ def test_an_upgrade_takes_over_the_jobs_of_the_last_release(bare):
     before = bare.json("status")
     ends, cancelled, lost = (bare.start_job(name, "open-gpus; exit 3") for name in ("ends", "cancelled", "lost"))
     waiting = bare.sh("berth submit --gpus 2 -- open-gpus", user="bob")
+    # The old daemon would pass over a sweep that it was sent, and run the placeholder.
+    subprocess.run(["dpkg-deb", "--extract", package("*.deb"), bare.top / "new"], check=True)
+    assert "restart the daemon" in bare.sh("new/usr/bin/berth submit --param a=1 echo {a} 2>&1", code=1)
 
     bare.install(package("*.deb"))
     bare.sh("systemctl daemon-reload")
+    # Nor would an old supervisor do what these ask.
+    assert "before berth was upgraded" in bare.sh(f"berth update {ends} --time 5 2>&1", code=1)
+    assert "before berth was upgraded" in bare.sh(f"berth attach {ends} -- true 2>&1", code=125)
+    bare.sh(f"berth update {waiting} --name renamed")
     now = bare.json("status")
     assert (now["version"] != before["version"], now["running"], now["free_gpus"]) == (True, 3, 1)
     bare.sh(f"berth cancel {cancelled}")

@@ -43,7 +43,7 @@ TEST(Channel, AFrameIsNothingUntilItsLastByte) {
 
 TEST(Channel, RefusesAnotherVersionAndAnOversizedFrameAtTheHeader) {
   for (const auto& [header, message] :
-       {std::pair("B\2\1\1\1\0", "wire version 2"), std::pair("B\1\1\1\1\1", "do not understand")}) {
+       {std::pair("B\2\1\1\1\0", "wire version 2"), std::pair("B\1\1\1\1\2", "do not understand")}) {
     auto [near, far] = must(sys::socket_pair());
     must(sys::send_some(near, {header, 6}, {}));
     EXPECT_THAT(complaint(Channel(std::move(far)).poll<Forward>()), HasSubstr(message));

@@ -138,8 +138,9 @@ TEST(OptionTable, SubmitTakesEveryOptionThatBerthsSbatchTakes) {
     if (!row.taken_by.has(Command::kSbatch)) continue;
     const Options sbatchs = options_of(Command::kSbatch);
     const Option& theirs = *std::ranges::find(sbatchs, row.option.name, &Option::name);
-    Strings line = {fmt::format("--{}{}", theirs.name, theirs.value.empty() ? "" : "=1")};
-    if (theirs.letter != 0) line.push_back(fmt::format("-{}{}", theirs.letter, theirs.value.empty() ? "" : "1"));
+    const bool needs_value = !theirs.value.empty() && !theirs.value.starts_with('[');
+    Strings line = {fmt::format("--{}{}", theirs.name, needs_value ? "=1" : "")};
+    if (theirs.letter != 0) line.push_back(fmt::format("-{}{}", theirs.letter, needs_value ? "1" : ""));
     EXPECT_EQ(must(parse_arguments(submits, line, Operands::kAnywhere)).options.size(), line.size()) << theirs.name;
   }
 }
