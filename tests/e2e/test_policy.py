@@ -160,4 +160,4 @@ def test_why_names_the_limit_that_a_job_waits_for(berth):
     assert "is at the max_gpus of berth.toml" in berth("why", berth.submit("--gpus", 2, "--", "true")).stdout
     berth.write("go")
     berth("wait", array, code=1)
-    assert "3 of the array's 3 tasks did not complete" in berth("why", array).stdout
+    assert "has 3 tasks: 3 failed" in berth("why", array).stdout

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import Terminal, after, finish, kill, until, uuids
+from harness import PATIENCE, Terminal, after, finish, kill, until, uuids
 
 
 def test_nextflows_lines(berth, sh):
