@@ -36,7 +36,8 @@ def train():
 
 def check(folder):
     os.chdir(folder)
-    script = f"#!/bin/sh\n#SBATCH --gres=gpu:1 -n 1 -t 10 --signal=SIGUSR1@90 -o check.out\nsrun {sys.executable} {__file__}\n"
+    options = "--gres=gpu:1 -n 1 -t 10 --signal=SIGUSR1@90 -o check.out"
+    script = f"#!/bin/sh\n#SBATCH {options}\nsrun {sys.executable} {__file__}\n"
     job = subprocess.check_output(["sbatch", "--parsable"], input=script, text=True).strip()
     while not Path("training").exists():
         assert subprocess.check_output(["squeue", "-h", "-j", job, "-t", "PD,R"]), Path("check.out").read_text()

@@ -72,7 +72,8 @@ def test_a_shell_gets_a_terminal_and_does_not_keep_the_job_from_ending(berth):
 
 def test_srun_enters_a_job_by_its_id_as_a_step(berth, sh):
     sh(f"sbatch -a 7-8 --gres=gpu:2 --wrap '{after('go')[2]}'")
-    line = "mkdir sub; cd sub; V=mine srun --jobid=3 -n2 -l --gpus-per-task=1 sh -c 'echo $BERTH_JOB_ID $V ${PWD##*/} $CUDA_VISIBLE_DEVICES'"
+    line = "mkdir sub; cd sub; V=mine srun --jobid=3 -n2 -l --gpus-per-task=1 "
+    line += "sh -c 'echo $BERTH_JOB_ID $V ${PWD##*/} $CUDA_VISIBLE_DEVICES'"
     assert sorted(sh(line).splitlines()) == ["0: 1_8 mine sub 2", "1: 1_8 mine sub 3"]
     assert sh("srun --jobid=1_7 srun --jobid=1_8 --overlap printenv SLURM_JOB_ID") == "3"
     assert "there is no job 99" in sh("srun --jobid=99 true", code=1)

@@ -85,7 +85,8 @@ def test_submit_takes_what_sbatch_takes(berth, sh):
 
 def test_an_outputs_missing_folders_are_made(berth, sh):
     sh(
-        "umask 027; sbatch -W -a 1-2 -o 'logs/%A/%a/out' -e errors/%j/err --wrap 'srun -o steps/%a/out echo step; echo job'"
+        "umask 027; sbatch -W -a 1-2 -o 'logs/%A/%a/out' -e errors/%j/err "
+        "--wrap 'srun -o steps/%a/out echo step; echo job'"
     )
     assert (berth.read("logs/1/2/out"), berth.read("steps/2/out")) == ("job", "step")
     assert (berth.folder / "errors/2").stat().st_mode & 0o777 == 0o750

@@ -1,5 +1,6 @@
 """The same steps, by a user who does not care which engine it is."""
 
+import copy
 import json
 import re
 import tempfile
