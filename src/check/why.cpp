@@ -90,11 +90,13 @@ Result<Explanation> explain_at_site(const Source& script, const Site& site) {
 
 void add_what_output_says(const OutputEnd& output, const OutputEnd& errors, Explanation& answer) {
   const std::size_t before = answer.notes.size();
+  const std::string own_help = answer.help;
   std::string last_line = add_symptoms(errors, answer);
   if (output.path != errors.path) {
     const std::string line = add_symptoms(output, answer);
     if (last_line.empty()) last_line = line;
   }
+  if (answer.is_help_final) answer.help = own_help;
   if (answer.notes.size() == before && !last_line.empty())
     answer.notes.push_back("its output has no error that berth knows, and ends: " + last_line);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+
 #include "base/result.h"
 #include "check/site.h"
 #include "formats/source.h"

@@ -28,6 +28,7 @@ constexpr std::array kVerbs = {
     Entry{"suspects", "Name the cards on which jobs fail more than elsewhere", suspects_verb},
     Entry{"drain", "Take cards out of service", drain_verb},
     Entry{"resume", "Put cards back into service", resume_verb},
+    Entry{"reserve", "Keep cards for one user, or for maintenance", reserve_verb},
     Entry{"top", "Show the cards, their load and the queue, live", top_verb},
     Entry{"report", "Write history as one HTML page", report_verb},
     Entry{"metrics", "Print this host's cards and their jobs for Prometheus", metrics_verb},

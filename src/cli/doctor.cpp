@@ -21,7 +21,7 @@ Result<doctor::Machine> look_at_machine(const queue::Home& home, const config::S
   }
   // In a confined job NVML leaves the other cards out, and the kernel alone says what can be opened.
   const gpu::NvmlReport nvml = in_job ? gpu::NvmlReport{.installed = false} : gpu::ask_nvml(settings.probe_timeout);
-  doctor::Machine machine{.nvml = nvml};
+  doctor::Machine machine{.nvml = nvml, .is_for_jobs_only = settings.cards_for_jobs_only};
   // CUDA comes first, because starting it makes the kernel learn the UUIDs of cards that have not been used yet.
   if (in_job) machine.cuda = gpu::ask_cuda(settings.cuda_timeout());
   machine.cards = gpu::combine(gpu::kernel_cards(), nvml, sys::host_name()).cards;

@@ -148,6 +148,9 @@ Verb history_verb() {
   berth history --faults --host gpu07
 )",
           .options = history_filters() +
+                     Options{{.name = "outside",
+                              .help = "use of the cards outside the queue, in place of jobs",
+                              .generation = 1}} +
                      Options{{"all", 'a', "", "every match, and not only the latest 50"},
                              {"faults", 0, "", "list the cards' faults, each with its job, instead of the jobs"},
                              {"csv", 0, "", "print every match as CSV"},

@@ -9,12 +9,13 @@ namespace berth::cli {
 namespace {
 
 Result<int> export_records(const Arguments& arguments) {
-  const HistorySearch search = TRY(prepare_search(arguments));
+  HistorySearch search = TRY(prepare_search(arguments));
   sys::BufferedOutput lines;
   if (arguments.has("faults")) {
     for (const views::HeldFault& each : TRY(find_faults(search, std::nullopt)))
       lines.write(output::fault_to_json(each.fault) + "\n");
   } else {
+    search.query.use = history::Query::Use::kAny;
     const health::FaultIndex faults = TRY(health::FaultIndex::read(*search.store));
     TRY(search.store->find(search.query, [&](Record record) {
       if (lines.has_failed() || !search.admits(record)) return;

@@ -19,6 +19,7 @@ Result<> apply_filter(const GivenOption& option, history::Query& query) {
   if (name == "since") query.since = TRY(parse_moment(option.value, sys::now()));
   if (name == "until") query.until = TRY(parse_moment(option.value, sys::now()));
   if (name == "failed") std::ranges::copy(failure_states(), std::back_inserter(query.states));
+  if (name == "outside") query.use = history::Query::Use::kOutside;
   if (name != "state") return {};
   for (const std::string_view state : split(option.value, ',')) query.states.push_back(TRY(parse_job_state(state)));
   return {};

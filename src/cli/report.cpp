@@ -22,6 +22,7 @@ Result<int> report(const Arguments& arguments) {
   const Suspects suspects =
       TRY(health::find_suspects(*search.store, {.since = query.since, .until = query.until}, faults));
   query.latest = kMostReported;
+  query.use = history::Query::Use::kAny;
   std::vector<Record> records = TRY(history::find_all(*search.store, query));
 
   Strings filters;

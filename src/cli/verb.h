@@ -49,6 +49,7 @@ Verb history_sync_verb();
 Verb suspects_verb();
 Verb drain_verb();
 Verb resume_verb();
+Verb reserve_verb();
 Verb top_verb();
 Verb report_verb();
 Verb metrics_verb();

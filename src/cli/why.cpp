@@ -73,7 +73,8 @@ Result<> add_what_cards_say(engines::Engine& engine, const std::string& id, Expl
   TRY(health::add_faults(*store, attempts));
   Strings notes;
   for (const Record& attempt : attempts) {
-    const bool is_last = &attempt == &attempts.back() && attempt.outcome.state != JobState::kRequeued;
+    const bool is_last = &attempt == &attempts.back() && attempt.outcome.state != JobState::kRequeued &&
+                         (attempt.outcome.state != JobState::kPreempted || answer.verdict == Verdict::kFailed);
     for (const std::string& fault : views::faults_in_words(attempt))
       notes.push_back(is_last ? fault : fmt::format("in attempt {} of {}, {}", attempt.attempt, attempt.job, fault));
   }

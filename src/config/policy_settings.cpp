@@ -11,6 +11,13 @@ Result<std::optional<std::uint32_t>> limit_in(const std::string& value) {
   return bad_input("{} is not a whole number, or \"unlimited\"", quote(value));
 }
 
+Result<Preemptible> preemptible_in(const std::string& value) {
+  if (value == "false") return Preemptible::kNever;
+  if (value == "true") return Preemptible::kAlways;
+  if (value == "past_max_gpus") return Preemptible::kPastGpuLimit;
+  return bad_input("{} is not true, false or \"past_max_gpus\"", quote(value));
+}
+
 }  // namespace
 
 Result<> apply_user_setting(std::string_view key, const std::string& value, UserPolicy& policy) {
@@ -25,6 +32,8 @@ Result<> apply_user_setting(std::string_view key, const std::string& value, User
     (key == "max_gpus" ? policy.max_gpus : policy.max_jobs) = TRY(limit_in(value));
   } else if (is_among(key, "max_time default_time")) {
     (key == "max_time" ? policy.max_time : policy.default_time) = TRY(parse_time_limit(value));
+  } else if (key == "preemptible") {
+    policy.preemptible = TRY(preemptible_in(value));
   } else {
     const auto guess = closest(key, words(kUserSettings));
     return bad_input("unknown setting").help(guess ? fmt::format("did you mean {}?", *guess) : "");

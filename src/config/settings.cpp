@@ -10,10 +10,14 @@
 namespace berth::config {
 namespace {
 
+constexpr std::string_view kFlags = "admin_comment hide_user_manager enforce_shares cards_for_jobs_only";
+
 Result<std::string> one_of(const std::string& value, const Strings& allowed) {
   if (std::ranges::count(allowed, value) > 0) return value;
   return bad_input("{} is not one of {}", quote(value), join(allowed, ", "));
 }
+
+Result<bool> flag_in(const std::string& value) { return TRY(one_of(value, {"true", "false"})) == "true"; }
 
 // A bare number would be minutes, as everywhere else, which nobody means for these waits.
 Result<Seconds> duration_with_unit(const std::string& value) {
@@ -33,13 +37,17 @@ Result<> apply(std::string_view key, const std::string& value, Settings& setting
   if (key == "half_life") settings.policy.half_life = TRY(duration_with_unit(value));
   if (key == "patience") settings.policy.patience = TRY(duration_with_unit(value));
   if (key == "kill_wait") settings.kill_wait = TRY(duration_with_unit(value));
+  if (key == "grace_time") settings.grace_time = TRY(duration_with_unit(value));
+  if (key == "reservation_lead") settings.policy.reservation_lead = TRY(duration_with_unit(value));
+  if (key == "enforce_shares") settings.enforce_shares = TRY(flag_in(value));
+  if (key == "cards_for_jobs_only") settings.cards_for_jobs_only = TRY(flag_in(value));
   if (key == "probe_timeout") settings.probe_timeout = std::max(Seconds(1), TRY(duration_with_unit(value)));
   if (key == "isolation") settings.isolation = TRY(one_of(value, {"auto", "cgroup2", "cgroup1", "none"}));
   if (key == "cgroup") settings.cgroup = value;
-  if (key == "hide_user_manager") settings.hide_user_manager = TRY(one_of(value, {"true", "false"})) == "true";
+  if (key == "hide_user_manager") settings.hide_user_manager = TRY(flag_in(value));
   if (key == "database") settings.database = value;
   if (key == "database_writer") settings.database_writer = value;
-  if (key == "admin_comment") settings.admin_comment = TRY(one_of(value, {"true", "false"})) == "true";
+  if (key == "admin_comment") settings.admin_comment = TRY(flag_in(value));
   if (key == "cpus") {
     settings.cpus = to_number<std::uint32_t>(value);
     if (settings.cpus.value_or(0) == 0) return bad_input("{} is not a whole number of at least 1", quote(value));
@@ -53,8 +61,9 @@ Result<> read_user_table(const toml::node& node, std::string_view file, UserPoli
     return bad_input("{}:{}: this must be a table", file, node.source().begin.line)
         .help("write [limits] or [users.NAME], with its keys below");
   for (const auto& [key, value] : *table) {
-    const std::string text =
-        value.is_integer() ? std::to_string(value.value_or(std::int64_t{0})) : value.value_or(std::string("?"));
+    std::string text = value.value_or(std::string("?"));
+    if (const auto* const number = value.as_integer()) text = std::to_string(number->get());
+    if (const auto* const flag = value.as_boolean()) text = flag->get() ? "true" : "false";
     TRY(in_context(fmt::format("{}:{}: {}", file, key.source().begin.line, key.str()),
                    apply_user_setting(key.str(), text, policy)));
   }
@@ -75,7 +84,8 @@ Result<> read_policies(const toml::table& all, std::string_view file, Policy& po
 Result<> read_setting(std::string_view key, const toml::node& node, Settings& settings) {
   const std::vector<std::string_view> keys = words(
       "engine cpus memory kill_wait probe_timeout isolation cgroup database database_writer admin_comment idle_memory "
-      "hide_user_manager idle_after kernel_log room_per_user keep_commands half_life patience limits users");
+      "hide_user_manager idle_after kernel_log room_per_user keep_commands half_life patience limits users "
+      "grace_time reservation_lead enforce_shares cards_for_jobs_only");
   if (std::ranges::count(keys, key) == 0) {
     if (is_among(key, kUserSettings))
       return bad_input("{} is a setting for each user", key).help("put it under a line that says [limits]");
@@ -84,7 +94,7 @@ Result<> read_setting(std::string_view key, const toml::node& node, Settings& se
   }
   if (const auto* const number = node.as_integer())
     return in_context(key, apply(key, std::to_string(number->get()), settings));
-  if (const auto* const flag = node.as_boolean(); flag != nullptr && is_among(key, "admin_comment hide_user_manager"))
+  if (const auto* const flag = node.as_boolean(); flag != nullptr && is_among(key, kFlags))
     return apply(key, flag->get() ? "true" : "false", settings);
   if (const auto* const text = node.as_string()) return in_context(key, apply(key, text->get(), settings));
   return bad_input("{} must be a whole number or text in quotes", key);
@@ -111,6 +121,15 @@ constexpr std::string_view kOtherSettings = R"(
 
 # How long a job has between TERM and KILL, when it is cancelled or reaches its time limit.
 #kill_wait = "10s"
+
+# How long a preempted job has to save its work. kill_wait comes after this.
+#grace_time = "30s"
+
+# Whether a job is stopped when it stays above its --gpu-share. Otherwise it is only reported.
+#enforce_shares = false
+
+# Whether programs that users start at a login are kept from opening the cards. This needs systemd and cgroup v2.
+#cards_for_jobs_only = false
 
 # How long NVML may take over one card before that card counts as unresponsive.
 #probe_timeout = "10s"
@@ -149,7 +168,11 @@ constexpr std::string_view kOtherSettings = R"(
 #half_life = "7d"
 
 # A job that has been its owner's next for this long goes ahead of everyone, whatever their use and priority.
+# A job without a time limit needs four times as long. After seven times as long, no job may pass either.
 #patience = "24h"
+
+# A job without a time limit does not start on a card that `berth reserve` has set aside from less than this far ahead.
+#reservation_lead = "24h"
 
 # For each user: the most that may run at once, the longest --time, and the --time of a job that states none.
 #[limits]
@@ -157,6 +180,8 @@ constexpr std::string_view kOtherSettings = R"(
 #max_jobs = 16
 #max_time = "3d"
 #default_time = "1d"
+# Whether jobs that do not say are preemptible: true, false, or "past_max_gpus" for those that max_gpus keeps waiting.
+#preemptible = false
 
 # One user's own limits. A higher priority always goes first, and a share of 2 gets twice the GPU time.
 #[users.alice]

@@ -18,6 +18,9 @@ struct Settings {
   std::optional<std::uint32_t> cpus;
   std::optional<Bytes> memory;
   Seconds kill_wait{10};
+  Seconds grace_time{30};
+  bool enforce_shares = false;
+  bool cards_for_jobs_only = false;
   Seconds probe_timeout{10};
   Bytes idle_memory = kGiB;
   Bytes room_per_user = 4 * kGiB;

@@ -22,7 +22,8 @@ struct Machine {
   std::string root;  // Goes before every path, so that tests can stand in a folder for the machine.
   std::vector<Gpu> cards;
   gpu::NvmlReport nvml;
-  gpu::CudaReport cuda;  // CUDA is asked only inside a job.
+  gpu::CudaReport cuda;           // CUDA is asked only inside a job.
+  bool is_for_jobs_only = false;  // berth.toml has cards_for_jobs_only.
 };
 
 void examine_driver(const Machine& machine, Findings& out);

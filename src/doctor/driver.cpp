@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "doctor/doctor.h"
+#include "isolate/device_filter.h"
 #include "sys/capture.h"
 #include "sys/files.h"
 
@@ -20,6 +21,9 @@ NVML cannot start. After an upgrade, its library is newer than the kernel module
 NVML says that the card is lost, or did not answer for it in time.
 == device-node
 A device node that CUDA needs is missing, or this user cannot open it.
+== cards-for-jobs-only
+berth.toml has `cards_for_jobs_only`, so a program that is started at a login finds no GPU. This is a note while that is
+so, and a warning if the cards can be opened all the same.
 == no-process-list
 The driver cannot list the card's processes, so a tool that looks for idle cards sees it as always free or always busy.
 == persistence-off
@@ -102,6 +106,36 @@ void examine_node(const Machine& machine, const std::string& path, std::string_v
   }
 }
 
+std::string node_of(const Machine& machine, const Gpu& card) {
+  const std::uint32_t minor = card.minor.value_or(0);
+  return machine.root +
+         (card.make == Make::kAmd ? fmt::format("/dev/dri/renderD{}", minor) : fmt::format("/dev/nvidia{}", minor));
+}
+
+bool is_kept_for_jobs(const Machine& machine, const Gpu& card) {
+  return machine.is_for_jobs_only && card.minor && ::access(node_of(machine, card).c_str(), R_OK | W_OK) != 0 &&
+         errno == EPERM;
+}
+
+void examine_login_guard(const Machine& machine, Findings& out) {
+  const auto is_open = [&](const Gpu& card) {
+    return card.minor && ::access(node_of(machine, card).c_str(), R_OK | W_OK) == 0;
+  };
+  if (std::ranges::any_of(machine.cards, [&](const Gpu& card) { return is_kept_for_jobs(machine, card); })) {
+    out.note("cards-for-jobs-only", {},
+             "on this host only berth's jobs can open the cards, so `python train.py` and `nvidia-smi` find none here")
+        .help(
+            "run it as `berth run --gpus 1 -- python train.py`, or open a shell with `berth shell --gpus 1`; "
+            "`berth gpus` and `berth top` show the cards");
+  } else if (machine.is_for_jobs_only && ::getuid() >= isolate::kFirstOrdinaryUser &&
+             std::ranges::any_of(machine.cards, is_open)) {
+    out.warn("cards-for-jobs-only", {}, "berth.toml has cards_for_jobs_only, but this process can open the cards")
+        .help(
+            "it holds only for logins under systemd, and while the daemon runs; `berth status` says if it is not in "
+            "force");
+  }
+}
+
 void examine_card(const Machine& machine, const Gpu& card, Findings& out) {
   const std::string device = "/sys/bus/pci/devices/" + card.pci;
   if (card.health == GpuHealth::kNoDriver) {
@@ -120,7 +154,7 @@ void examine_card(const Machine& machine, const Gpu& card, Findings& out) {
     out.error("card-not-answering", {}, "the card at {} is {}", card.pci, to_string(card.health))
         .file(device)
         .help("`dmesg | grep Xid` says why; reset it with `nvidia-smi -r`, or reboot");
-  } else if (card.minor && card.health != GpuHealth::kExcluded) {
+  } else if (card.minor && card.health != GpuHealth::kExcluded && !is_kept_for_jobs(machine, card)) {
     examine_node(machine, fmt::format("/dev/nvidia{}", *card.minor), "the card at " + card.pci, Severity::kError, out);
   }
 }
@@ -156,6 +190,7 @@ void examine_nvml(const Machine& machine, Findings& out) {
 }  // namespace
 
 void examine_driver(const Machine& machine, Findings& out) {
+  examine_login_guard(machine, out);
   if (machine.cards.empty() && machine.nvml.problem.empty()) return;
   examine_nouveau(machine.root, out);
   for (const Gpu& card : machine.cards) examine_card(machine, card, out);

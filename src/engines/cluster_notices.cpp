@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "base/hex.h"
 #include "engines/kept_submissions.h"
 #include "engines/pause.h"
 #include "engines/script_lines.h"
@@ -23,19 +24,9 @@ namespace {
 
 constexpr const char* kPlanVariable = "BERTH_NOTICE_PLAN";
 
-std::string plan_in_hex(const NoticePlan& plan) {
-  std::string digits;
-  for (const char byte : encode(plan)) digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-  return digits;
-}
-
 Result<NoticePlan> plan_from_hex(std::string_view digits) {
-  std::string bytes;
-  for (std::size_t at = 0; at < digits.size(); at += 2)
-    bytes += static_cast<char>(to_number<std::uint8_t>(digits.substr(at, 2), 16).value_or(0));
-  std::optional<NoticePlan> plan = decode<NoticePlan>(bytes);
-  if (!plan) return bad_input("{} is missing or damaged", kPlanVariable);
-  return *std::move(plan);
+  if (std::optional<NoticePlan> plan = decode<NoticePlan>(from_hex(digits))) return *std::move(plan);
+  return bad_input("{} is missing or damaged", kPlanVariable);
 }
 
 void deliver_here(const Notice& notice, const NoticePlan& plan) {
@@ -101,7 +92,8 @@ void tell_of_missing_events(const NoticePlan& plan, std::string_view engine_titl
 std::string in_job_notice_command(const NoticePlan& plan) {
   const NoticeEvents wanted = plan.notices.events();
   if (!wanted.has(NoticeEvent::kStart) && (!wanted.has(NoticeEvent::kLimit) || !plan.time_limit)) return "";
-  return fmt::format("{}={} {} {}", kPlanVariable, plan_in_hex(plan), in_quotes(sys::own_program_path()), kNoticeVerb);
+  return fmt::format("{}={} {} {}", kPlanVariable, to_hex(encode(plan)), in_quotes(sys::own_program_path()),
+                     kNoticeVerb);
 }
 
 std::string in_job_notice_line(const std::string& command, std::string_view number_variable) {
@@ -123,7 +115,7 @@ std::optional<Submission> follower_of(JobNumber number, const Submission& job, c
                                .environment = job.work.environment,
                                .submit_folder = job.work.submit_folder,
                                .title = name}};
-  sys::set_variable(follower.work.environment, kPlanVariable, plan_in_hex(plan));
+  sys::set_variable(follower.work.environment, kPlanVariable, to_hex(encode(plan)));
   return follower;
 }
 

@@ -4,6 +4,14 @@
 #include "sys/terminal.h"
 
 namespace berth::engines {
+namespace {
+
+Failure no_reservations(const Engine& engine) {
+  return fail("`berth reserve` is for berth's own queue, and {} has reservations of its own", engine.name())
+      .help(engine.takes_sbatch_options() ? "see `scontrol create reservation`" : "see `qrsub` and `qrstat`");
+}
+
+}  // namespace
 
 requests::Dialect Engine::dialect() const {
   if (runs_jobs_here()) return requests::Dialect::kLocal;
@@ -22,6 +30,12 @@ Result<> Engine::each_in_queue(const std::string& user, const std::function<void
   for (const QueueEntry& entry : listing.entries) each(entry);
   return {};
 }
+
+Result<AdvanceReservation> Engine::reserve(const ReservationRequest& /*request*/) { return no_reservations(*this); }
+
+Result<> Engine::cancel_reservation(std::uint32_t /*id*/) { return no_reservations(*this); }
+
+Result<std::vector<AdvanceReservation>> Engine::reservations() { return no_reservations(*this); }
 
 void tell_of_ignored(const Strings& options, requests::Dialect dialect) {
   if (!options.empty())

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -23,6 +24,7 @@
 #include "model/job.h"
 #include "model/record.h"
 #include "model/request.h"
+#include "model/reservation.h"
 #include "model/status.h"
 #include "model/task_list.h"
 #include "queue/client/tail.h"
@@ -92,6 +94,10 @@ class Engine {
   virtual Result<std::vector<GpuStatus>> drainable_gpus() { return gpus(); }
   // Takes one of those cards out of service or, with no reason, puts it back.
   virtual Result<> set_drained(const Gpu& card, const std::optional<std::string>& reason) = 0;
+  // Only the local queue has these. A cluster's engine refuses, and names its own command for them.
+  virtual Result<AdvanceReservation> reserve(const ReservationRequest& request);
+  virtual Result<> cancel_reservation(std::uint32_t id);
+  virtual Result<std::vector<AdvanceReservation>> reservations();
   virtual Result<Status> status() = 0;
   virtual Result<Explanation> explain_job(const std::string& id) = 0;
   virtual Result<Explanation> explain_request(const Request& request, const std::string& script) = 0;

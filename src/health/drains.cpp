@@ -74,6 +74,7 @@ void apply_drains(const Drains& drains, GpuStatus& status) {
   const Drain* const drain = drain_of(drains, status.gpu);
   if (drain == nullptr) return;
   apply_drains(drains, status.gpu);
+  status.is_drained_by_fault = drain->user.empty();
   status.drain_reason =
       fmt::format("{} ({}{})", drain->reason, drain->user.empty() ? "" : drain->user + ", ", format_local(drain->time));
 }

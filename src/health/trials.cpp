@@ -82,6 +82,8 @@ void TrialLog::add(const Record& record, bool had_hardware_fault) {
   const bool failed = state == JobState::kFailed || state == JobState::kNodeFail ||
                       (had_hardware_fault && (state == JobState::kRequeued || state == JobState::kLost));
   if (record.gpus.empty() || (!failed && state != JobState::kCompleted)) return;
+  // Plain programs take card 0, and the jobs that they crowd out would make that card a suspect.
+  if (!had_hardware_fault && contains(record.note, kOutsideTheQueue)) return;
   const std::uint32_t job = job_for(record, failed);
   for (const Gpu& card : record.gpus) {
     const std::string& place = card.host.empty() ? record.host : card.host;

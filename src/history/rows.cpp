@@ -23,6 +23,7 @@ constexpr bool kIsList<std::vector<T>> = true;
 SqlValue to_column(const std::string& text) { return std::string_view(text); }
 SqlValue to_column(JobState state) { return to_string(state); }
 SqlValue to_column(Time time) { return sql(time); }
+SqlValue to_column(Fraction part) { return std::int64_t{part.millionths}; }
 SqlValue to_column(std::integral auto number) { return static_cast<std::int64_t>(number); }
 template <class T>
 SqlValue to_column(const std::optional<T>& value) {
@@ -35,6 +36,9 @@ void from_column(std::string_view column, JobState& state) {
   state = parse_job_state(column).value_or(JobState::kUnknown);
 }
 void from_column(std::string_view column, std::optional<Time>& time) { time = time_in(column); }
+void from_column(std::string_view column, std::optional<Fraction>& part) {
+  if (const auto millionths = to_number<std::uint32_t>(column)) part = Fraction{*millionths};
+}
 template <std::integral T>
 void from_column(std::string_view column, std::optional<T>& number) {
   number = to_number<T>(column);

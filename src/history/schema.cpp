@@ -53,6 +53,7 @@ struct AddedColumn {
 constexpr std::array kAddedColumns = {
     AddedColumn{.name = "partition", .type = "{text} DEFAULT ''"},
     AddedColumn{.name = "account", .type = "{text} DEFAULT ''"},
+    AddedColumn{.name = "gpu_share", .type = "BIGINT"},  // In millionths.
 };
 
 std::string_view text_type(Dialect dialect) {

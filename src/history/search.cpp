@@ -49,6 +49,8 @@ Result<Conditions> conditions_of(Connection& database, const Query& query) {
                   join(ids, ",") + "))))",
               query.host);
   }
+  if (query.use != Query::Use::kAny)
+    where.add(fmt::format("r.engine {} '{}'", query.use == Query::Use::kOutside ? "=" : "!=", kOutsideEngine));
   if (query.only_incomplete) where.add(std::string(kIncomplete));
   if (query.since) where.add("(r.state = 'RUNNING' OR coalesce(r.ended, r.moment) >= {0})", sql(*query.since));
   if (query.until) where.add("r.moment <= {0}", sql(*query.until));

@@ -22,6 +22,8 @@ namespace berth::history {
 
 // What is left empty does not narrow the search.
 struct Query {
+  enum class Use : std::uint8_t { kByJobs, kOutside, kAny };
+
   std::string job;  // An array's id finds its tasks too.
   std::optional<GpuSelector> gpu;
   std::string user;
@@ -37,6 +39,7 @@ struct Query {
   std::optional<std::size_t> latest;  // Only this many, the most recent.
   // Only each record's key, user, name, state, end and cards, which is several times as fast.
   bool in_brief = false;
+  Use use = Use::kByJobs;  // See kOutsideEngine.
 };
 
 struct Changes {

@@ -10,6 +10,8 @@
 #include <cstring>
 #include <map>
 
+#include "base/text.h"
+
 namespace berth::isolate {
 namespace {
 
@@ -42,6 +44,27 @@ void give_verdict(std::vector<bpf_insn>& program, bool allow) {
   program.push_back(instruction(BPF_JMP | BPF_EXIT, 0, 0, 0));
 }
 
+bpf_insn copy_register(std::uint8_t target, std::uint8_t source) {
+  bpf_insn result = instruction(BPF_ALU64 | BPF_MOV | BPF_X, target, 0, 0);
+  result.src_reg = source & 0xfU;
+  return result;
+}
+
+// The start of a program, which allows everything to the users whose ids are below `first_user`.
+std::vector<bpf_insn> exemption_below(uid_t first_user) {
+  constexpr std::uint8_t kKeptOverCalls = BPF_REG_6;
+  std::vector<bpf_insn> program = {
+      copy_register(kKeptOverCalls, kContext),
+      instruction(BPF_JMP | BPF_CALL, 0, 0, BPF_FUNC_get_current_uid_gid),
+      copy_register(kContext, kKeptOverCalls),
+      instruction(BPF_ALU64 | BPF_LSH, kVerdict, 0, 32),  // The upper half is the group.
+      instruction(BPF_ALU64 | BPF_RSH, kVerdict, 0, 32),
+      instruction(BPF_JMP | BPF_JGE, kVerdict, 2, first_user),
+  };
+  give_verdict(program, true);
+  return program;
+}
+
 std::vector<bpf_insn> assemble(const std::vector<dev_t>& devices) {
   constexpr std::size_t kPerDevice = 4;
   std::vector<bpf_insn> program = {
@@ -67,12 +90,11 @@ bpf_attr blank_attributes() {
   return attributes;
 }
 
-int bpf(bpf_cmd command, bpf_attr& attributes) {
+int bpf(int command, bpf_attr& attributes) {
   return static_cast<int>(::syscall(SYS_bpf, command, &attributes, sizeof attributes));
 }
 
-Result<sys::Fd> load_filter(const std::vector<dev_t>& devices) {
-  const std::vector<bpf_insn> instructions = assemble(devices);
+Result<sys::Fd> load_filter(const std::vector<bpf_insn>& instructions) {
   bpf_attr load = blank_attributes();
   load.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE;
   load.insns = reinterpret_cast<std::uintptr_t>(instructions.data());
@@ -96,7 +118,7 @@ Result<int> filter_for(const std::vector<dev_t>& devices) {
   static std::map<std::vector<dev_t>, sys::Fd> loaded;
   if (const auto found = loaded.find(devices); found != loaded.end()) return found->second.get();
   if (loaded.size() == kMostKept) loaded.clear();
-  return loaded.emplace(devices, TRY(load_filter(devices))).first->second.get();
+  return loaded.emplace(devices, TRY(load_filter(assemble(devices)))).first->second.get();
 }
 
 }  // namespace
@@ -110,6 +132,30 @@ Result<> deny_devices(const sys::Fd& cgroup, const std::vector<dev_t>& devices) 
   attach.attach_flags = BPF_F_ALLOW_MULTI;
   if (bpf(BPF_PROG_ATTACH, attach) != 0) return os_error(errno, "attach", "the BPF device filter");
   return {};
+}
+
+Result<sys::Fd> deny_devices_to_users(const sys::Fd& cgroup, const std::vector<dev_t>& devices) {
+  // The headers that berth is built with may be from before Linux 5.7, which added links.
+  constexpr int kCreateLink = 28;
+  struct LinkAttributes {
+    std::uint32_t program;
+    std::uint32_t target;
+    std::uint32_t attach_type;
+    std::uint32_t flags;
+  };
+
+  std::vector<bpf_insn> instructions = exemption_below(kFirstOrdinaryUser);
+  append(instructions, assemble(devices));
+  const sys::Fd program = TRY(load_filter(instructions));
+  const LinkAttributes wanted{.program = static_cast<std::uint32_t>(program.get()),
+                              .target = static_cast<std::uint32_t>(cgroup.get()),
+                              .attach_type = BPF_CGROUP_DEVICE,
+                              .flags = 0};
+  bpf_attr create = blank_attributes();
+  std::memcpy(&create, &wanted, sizeof wanted);
+  sys::Fd link(bpf(kCreateLink, create));
+  if (!link) return os_error(errno, "attach", "the BPF device filter");
+  return link;
 }
 
 }  // namespace berth::isolate

@@ -1,5 +1,7 @@
 #include "lifecycle/ending.h"
 
+#include <utility>
+
 #include <fmt/core.h>
 
 namespace berth::lifecycle {
@@ -16,6 +18,10 @@ Outcome cancelled_by(std::string_view user) {
 Outcome requeued_by(std::string_view user) {
   return {.state = JobState::kRequeued, .reason = fmt::format("requeued by {}", user)};
 }
+
+Outcome preempted(std::string reason) { return {.state = JobState::kPreempted, .reason = std::move(reason)}; }
+
+Outcome over_share(std::string reason) { return {.state = JobState::kOutOfMemory, .reason = std::move(reason)}; }
 
 Outcome client_gone() { return {.state = JobState::kCancelled, .reason = "the command attached to it was stopped"}; }
 

@@ -17,6 +17,8 @@ struct Ending {
 
 Outcome cancelled_by(std::string_view user);
 Outcome requeued_by(std::string_view user);
+Outcome preempted(std::string reason);
+Outcome over_share(std::string reason);
 // The outcome of an attached job whose command has gone.
 Outcome client_gone();
 

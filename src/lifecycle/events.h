@@ -16,6 +16,11 @@ namespace berth::lifecycle {
 struct StopRequests {
   std::optional<std::string> cancelled_by;
   std::optional<std::string> requeued_by;
+  // The queue itself asks these, and each holds the reason that the record is to give.
+  std::optional<std::string> preempted;
+  std::optional<std::string> over_share;
+
+  [[nodiscard]] bool any() const { return cancelled_by || requeued_by || preempted || over_share; }
 };
 
 namespace event {
@@ -38,6 +43,14 @@ struct Placed {};
 struct Started {};
 struct RequeueRequested {
   std::string user;
+};
+// The task's lent cards are needed.
+struct Preempted {
+  std::string reason;
+};
+// The task has stayed above its share of a card, and shares are enforced.
+struct ShareExceeded {
+  std::string reason;
 };
 // The supervisor has seen the task's last process go. It also enforces the time limit, since that must hold while the
 // daemon is down, so a task that reaches its limit ends here with the state TIMEOUT.
@@ -68,12 +81,12 @@ struct DaemonRestarted {
 
 }  // namespace event
 
-using Event =
-    std::variant<event::Submitted, event::Held, event::Released, event::Cancelled, event::Withdrawn, event::Placed,
-                 event::Started, event::RequeueRequested, event::Ended, event::SupervisorLost, event::Vanished,
-                 event::CardFailed, event::CardsFoundSound, event::DeadlinePassed, event::DaemonRestarted>;
+using Event = std::variant<event::Submitted, event::Held, event::Released, event::Cancelled, event::Withdrawn,
+                           event::Placed, event::Started, event::RequeueRequested, event::Preempted,
+                           event::ShareExceeded, event::Ended, event::SupervisorLost, event::Vanished,
+                           event::CardFailed, event::CardsFoundSound, event::DeadlinePassed, event::DaemonRestarted>;
 
-enum class StopKind : std::uint8_t { kCancel, kRequeue };
+enum class StopKind : std::uint8_t { kCancel, kRequeue, kPreempt, kOverShare };
 
 namespace effect {
 
@@ -82,7 +95,7 @@ namespace effect {
 // Write the request in the attempt file, and wake the supervisor. If that fails, the transition does not happen.
 struct AskToStop {
   StopKind kind = StopKind::kCancel;
-  std::string user;
+  std::string words;  // Who asks or, if that is the queue, why.
 };
 // Have a new supervisor kill what the dead one left. It reports Ended when the last process has gone.
 struct Sweep {};

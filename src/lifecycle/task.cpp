@@ -66,6 +66,18 @@ class Step {
     }
   }
 
+  void on(const event::Preempted& needed) {
+    if (!is_supervised() || task_.requests.any()) return;
+    task_.requests.preempted = needed.reason;
+    ask_to_stop(StopKind::kPreempt, needed.reason);
+  }
+
+  void on(const event::ShareExceeded& exceeded) {
+    if (!is_supervised() || task_.requests.any()) return;
+    task_.requests.over_share = exceeded.reason;
+    ask_to_stop(StopKind::kOverShare, exceeded.reason);
+  }
+
   void on(const event::CardFailed& failed) {
     if (!may_run_again_after_fault() || !task_.fault.empty()) return;
     if (task_.phase == Phase::kAwaitingPoll) {
@@ -84,13 +96,19 @@ class Step {
     Ending ending = ended.ending;
     // A job may ask to be requeued as it ends, in whatever way it then ends.
     if (task_.requests.requeued_by) restate(ending, requeued_by(*task_.requests.requeued_by));
-    if (ending.outcome.state != JobState::kRequeued) return end_unless_a_card_failed(std::move(ending));
+    // A task that ended by itself before its supervisor could preempt it keeps that outcome.
+    const JobState state = ending.outcome.state;
+    const bool was_cut_off = state == JobState::kPreempted || state == JobState::kRequeued || state == JobState::kLost;
+    const bool was_preempted = state == JobState::kPreempted || (task_.requests.preempted && was_cut_off);
+    if (was_preempted) restate(ending, preempted(task_.requests.preempted.value_or(ended.ending.outcome.reason)));
+    if (!was_preempted && state != JobState::kRequeued) return end_unless_a_card_failed(std::move(ending));
     // Cancelling has the last word.
     if (task_.requests.cancelled_by) {
       restate(ending, cancelled_by(*task_.requests.cancelled_by));
       return end(std::move(ending));
     }
-    if (!task_.fault.empty()) ending.outcome.reason = task_.fault;
+    if (was_preempted && (traits_.is_attached || !traits_.may_requeue)) return end(std::move(ending));
+    if (!was_preempted && !task_.fault.empty()) ending.outcome.reason = task_.fault;
     wait_again(std::move(ending));
   }
 
@@ -146,8 +164,8 @@ class Step {
     ending.outcome.reason = std::move(as.reason);
   }
 
-  void ask_to_stop(StopKind kind, const std::string& user) {
-    effects_.emplace_back(effect::AskToStop{.kind = kind, .user = user});
+  void ask_to_stop(StopKind kind, const std::string& words) {
+    effects_.emplace_back(effect::AskToStop{.kind = kind, .words = words});
   }
 
   void ask_to_requeue(const std::string& user) {
@@ -178,7 +196,7 @@ class Step {
 
   // This is the only way from one attempt to the next.
   void wait_again(Ending ending) {
-    ending.outcome.state = JobState::kRequeued;
+    if (ending.outcome.state != JobState::kPreempted) ending.outcome.state = JobState::kRequeued;
     effects_.emplace_back(effect::RecordAttempt{.ending = std::move(ending)});
     effects_.emplace_back(effect::RemoveFiles());
     task_ = {.phase = Phase::kWaiting, .attempt = task_.attempt + 1};

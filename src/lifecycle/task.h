@@ -57,6 +57,7 @@ struct TaskTraits {
   std::string_view owner;
   bool is_attached = false;
   bool has_cards = false;
+  bool may_requeue = true;
   std::uint32_t reruns_after_faults = 0;  // A card's fault requeues only an attempt whose number is below this.
 };
 

@@ -42,7 +42,8 @@ struct Explanation {
   // own words say why. The daemon never sets this, and it is not sent on the wire.
   bool only_engine_knows_why = false;
   std::vector<Failures> failures;  // The command works these out, so they are not sent on the wire either.
-  BERTH_FIELDS(verdict, summary, rows, notes, nearest, help, failed_job)
+  bool is_help_final = false;  // The queue knows the cause, so advice from the job's output must not replace `help`.
+  BERTH_FIELDS(verdict, summary, rows, notes, nearest, help, failed_job, is_help_final)
 };
 
 // The last of what a job printed to one file.

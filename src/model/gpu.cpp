@@ -60,6 +60,11 @@ std::string short_uuid(std::string_view uuid) {
   return std::string(uuid.substr(0, std::string_view("GPU-9192cec0").size()));
 }
 
+bool overlaps(const Gpu& earlier, const Gpu& present) {
+  if (present.uuid.empty()) return false;
+  return earlier.uuid == present.uuid || earlier.uuid == present.parent || earlier.parent == present.uuid;
+}
+
 std::string name_cards(const std::vector<Gpu>& cards) {
   if (cards.empty()) return "no GPU";
   Strings names;
@@ -82,7 +87,8 @@ Occupancy GpuStatus::occupancy() const {
   if (!gpu.usable()) return Occupancy::kUnusable;
   if (!job.empty()) return share_left ? Occupancy::kShared : Occupancy::kAllocated;
   if (!user.empty()) return Occupancy::kOtherQueue;
-  return outsiders.empty() ? Occupancy::kFree : Occupancy::kInUse;
+  if (!outsiders.empty()) return Occupancy::kInUse;
+  return is_reserved_now ? Occupancy::kReserved : Occupancy::kFree;
 }
 
 std::string_view GpuStatus::state() const {
@@ -92,6 +98,7 @@ std::string_view GpuStatus::state() const {
     case Occupancy::kShared: return "shared";
     case Occupancy::kOtherQueue: return "other-queue";
     case Occupancy::kInUse: return "in-use";
+    case Occupancy::kReserved: return "reserved";
     case Occupancy::kUnusable: break;
   }
   return to_string(gpu.health);
@@ -100,19 +107,27 @@ std::string_view GpuStatus::state() const {
 std::string GpuStatus::describe_state() const {
   if (occupancy() == Occupancy::kInUse) return fmt::format("in use by {}, outside the queue", holder());
   if (!drain_reason.empty()) return fmt::format("{}: {}", state(), drain_reason);
+  if (occupancy() == Occupancy::kReserved) return reservation;
   if (!gpu.usable() || user.empty()) return std::string(state());
-  if (share_left) return fmt::format("shared by job {}, with {} left", job, format_size(*share_left));
-  return job.empty() ? fmt::format("held by {}, through another queue", user)
-                     : fmt::format("held by job {} of {}", job, user);
+  if (job.empty()) return fmt::format("held by {}, through another queue", user);
+  const std::string held = share_left ? fmt::format("shared by job {}, with {} left", job, format_size(*share_left))
+                                      : fmt::format("held by job {} of {}", job, user);
+  return outsiders.empty() ? held
+                           : fmt::format("{}, and in use by {}, outside the queue", held, name_outsiders(outsiders));
 }
 
 std::string GpuStatus::holder() const {
-  if (!job.empty()) return fmt::format("{} (job {})", user, job);
+  if (job.empty()) return user.empty() ? name_outsiders(outsiders) : user;
+  const std::string held = fmt::format("{} (job {})", user, job);
+  return outsiders.empty() ? held : fmt::format("{}; outside the queue: {}", held, name_outsiders(outsiders));
+}
+
+std::string name_outsiders(const std::vector<Outsider>& outsiders) {
   Strings names;
   for (const Outsider& each : outsiders)
     names.push_back(each.user.empty() ? fmt::format("pid {}", each.pid)
                                       : fmt::format("{} ({}, pid {})", each.user, each.name, each.pid));
-  return user.empty() ? join(names, ", ") : user;
+  return join(names, ", ");
 }
 
 bool is_of_type(std::string_view model, std::string_view type) {

@@ -35,6 +35,7 @@ enum class Occupancy : std::uint8_t {
   kShared,      // Its jobs have a part of its memory each, and some is left.
   kOtherQueue,  // Another queue on the same machine has its lock.
   kInUse,       // A process outside any queue uses it.
+  kReserved,    // It is idle, and kept for one user or for maintenance.
   kUnusable,    // Nobody can have it. Its GpuHealth says why.
 };
 
@@ -78,6 +79,9 @@ struct Gpu {
   bool operator==(const Gpu&) const = default;
 };
 
+// Whether they are the same, or one is a part of the other. A card may have been split or joined in between.
+bool overlaps(const Gpu& earlier, const Gpu& present);
+
 // "GPU 1 (GPU-9192cec0)", "simulated GPUs 0 (GPU-11d0e0b5), 1 (GPU-5c4a0f72)" or "no GPU".
 std::string name_cards(const std::vector<Gpu>& cards);
 // The start of a UUID, which is enough to tell cards apart.
@@ -91,6 +95,8 @@ struct Outsider {
   std::optional<Bytes> memory;
   BERTH_FIELDS(pid, user, name, memory)
 };
+// "bob (python, pid 4242)", with commas between several.
+std::string name_outsiders(const std::vector<Outsider>& outsiders);
 
 // Whether a job has left its card idle for long enough to be pointed out.
 inline bool is_long_idle(Seconds idle, Seconds enough) { return idle > Seconds(0) && idle >= enough; }
@@ -106,7 +112,11 @@ struct GpuStatus {
   GpuUse use;
   std::optional<Seconds> idle_for;  // Only if its job has left it idle for long.
   std::string drain_reason;
-  BERTH_FIELDS(gpu, job, user, host_cpus, host_memory, outsiders, share_left, use, idle_for, drain_reason)
+  bool is_drained_by_fault = false;
+  std::string reservation;  // In words, the one that is in force or else the next that is near.
+  bool is_reserved_now = false;
+  BERTH_FIELDS(gpu, job, user, host_cpus, host_memory, outsiders, share_left, use, idle_for, drain_reason,
+               is_drained_by_fault, reservation, is_reserved_now)
 
   void add_holder(const std::string& its_job, const std::string& its_user);
   void note_idleness(Seconds idle, Seconds enough) {

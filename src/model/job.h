@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "model/array.h"
+#include "model/fraction.h"
 #include "model/gpu.h"
 
 namespace berth {
@@ -107,8 +108,10 @@ struct QueueEntry {
   std::optional<Time> started;
   std::optional<Seconds> time_limit;
   std::optional<Time> expected_start;
+  std::optional<Fraction> gpu_share;  // Of each card, if it shares them.
+  bool is_preemptible = false;
   BERTH_FIELDS(id, tasks, user, name, state, reason, gpu_count, gpu_type, gpus, submitted, started, time_limit,
-               expected_start)
+               expected_start, gpu_share, is_preemptible)
 };
 
 }  // namespace berth

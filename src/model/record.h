@@ -10,6 +10,7 @@
 #include "base/codec.h"
 #include "base/time.h"
 #include "model/fault.h"
+#include "model/fraction.h"
 #include "model/gpu.h"
 #include "model/job.h"
 #include "model/meter.h"
@@ -42,6 +43,12 @@ struct Caveat {
   bool operator==(const Caveat&) const = default;
 };
 
+// The engine of a record that is not a job's, but tells of a user's processes on a card outside the queue. Its `job` is
+// the id of the first of those processes and the card's index, as in "4242@gpu2".
+constexpr std::string_view kOutsideEngine = "outside";
+// A job's note has these words if such processes were on its cards.
+constexpr std::string_view kOutsideTheQueue = "outside the queue";
+
 // One attempt of one job, on any engine. Empty text means "not known".
 // A member that is stored or printed has a row in model/record_fields.h.
 struct Record {
@@ -68,8 +75,9 @@ struct Record {
   bool name_predates_outcome = false;
   std::string partition;
   std::string account;
+  std::optional<Fraction> gpu_share;  // The part that it had of each card, if it shared them.
   BERTH_FIELDS(engine, cluster, job, attempt, host, user, name, outcome, submitted, started, ended, isolation, gpus,
-               raw_job, note, usage, caveats, name_predates_outcome, partition, account)
+               raw_job, note, usage, caveats, name_predates_outcome, partition, account, gpu_share)
 
   // A key points into its record.
   using Key = std::tuple<std::string_view, std::string_view, std::string_view, std::uint32_t, Time, std::string_view>;

@@ -89,6 +89,7 @@ inline constexpr std::tuple kRecordFields{
     RecordField<&Record::faults>{.key = "faults", .csv_place = 19, .group = FieldGroup::kNotMerged},
     RecordField<&Record::partition>{.key = "partition", .column = "partition", .csv_place = 21, .is_job_wide = true},
     RecordField<&Record::account>{.key = "account", .column = "account", .csv_place = 22, .is_job_wide = true},
+    RecordField<&Record::gpu_share>{.key = "gpu_share", .column = "gpu_share", .csv_place = 23},
 };
 // clang-format on
 

@@ -13,8 +13,10 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "model/array.h"
+#include "model/fraction.h"
 #include "model/job.h"
 #include "model/notices.h"
+#include "model/policy.h"
 #include "model/sweep.h"
 
 namespace berth {
@@ -27,9 +29,12 @@ struct Resources {
   std::uint32_t cpus = 0;
   Bytes memory = 0;
   Bytes gpu_share = 0;  // Of each card, which other jobs that state one may have too.
-  BERTH_FIELDS(gpus, gpu_type, gpu_memory, cpus, memory, gpu_share)
+  // A share that is stated as a part of a card. The local queue turns it into `gpu_share` when it admits the job.
+  Fraction gpu_share_part;
+  BERTH_FIELDS(gpus, gpu_type, gpu_memory, cpus, memory, gpu_share, gpu_share_part)
 
   auto operator<=>(const Resources&) const = default;
+  [[nodiscard]] bool shares_cards() const { return gpu_share > 0 || gpu_share_part != Fraction(); }
   // CPUs count only when asked for, so four GPU jobs run on two cores. A job without a GPU counts one.
   [[nodiscard]] std::uint32_t counted_cpus() const { return cpus == 0 && gpus == 0 ? 1 : cpus; }
 };
@@ -88,6 +93,7 @@ struct Request {
   std::int32_t priority = 0;  // Among its owner's jobs.
   std::string labels;  // The queue keeps these bytes with the job for whoever submitted it, and does not read them.
   Notices notices;
+  std::optional<bool> preemptible;  // If it does not say, its owner's policy decides.
   // The rest is for commands, and the local queue never gets it.
   std::uint32_t tasks = 1;
   std::string exports;
@@ -98,7 +104,7 @@ struct Request {
   bool is_shell = false;
   bool inherits_limits = true;  // The job gets the soft resource limits of the process that submits it.
   BERTH_FIELDS(resources, states_gpus, nodes, time_limit, array, after, singleton, hold, name, streams, folder,
-               cpus_per_task, begin, warning, requeue, exclusive, priority, labels, notices)
+               cpus_per_task, begin, warning, requeue, exclusive, priority, labels, notices, preemptible)
 
   [[nodiscard]] bool has_dependencies() const { return singleton || !after.empty(); }
 };

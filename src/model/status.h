@@ -30,8 +30,10 @@ struct Status {
   std::uint64_t waiting = 0;
   Strings warnings;
   bool is_systems = false;  // Commands find it without BERTH_HOME.
+  Strings reservations;
+  bool is_for_jobs_only = false;  // Programs that users start at a login cannot open the cards.
   BERTH_FIELDS(engine, pid, version, home, shared, isolation, why_unconfined, limits_memory, discovery, gpus, free_gpus,
-               cpus, memory, running, waiting, warnings, is_systems)
+               cpus, memory, running, waiting, warnings, is_systems, reservations, is_for_jobs_only)
 
   // A released daemon says so only by the name in `discovery`.
   [[nodiscard]] bool is_simulated() const { return discovery == kSimulatedDiscovery; }

@@ -13,6 +13,7 @@ std::string_view to_string(WaitReason reason) {
     case WaitReason::kReconnecting: return "Reconnecting";
     case WaitReason::kSystemFailure: return "SystemFailure";
     case WaitReason::kCardsGone: return "ReqNodeNotAvail";
+    case WaitReason::kReserved: return "Reservation";
     case WaitReason::kGpuLimit: return "AssocGrpGRES";
     case WaitReason::kJobLimit: return "AssocMaxJobsLimit";
     case WaitReason::kResources: return "Resources";
@@ -25,6 +26,7 @@ std::string_view reason_in_words(std::string_view name) {
   if (name == "JobArrayTaskLimit") return "the array runs as many tasks as it may";
   if (name == "SystemFailure") return "no job can start";
   if (name.starts_with("ReqNodeNotAvail")) return "what it needs is out of service";
+  if (name == "Reservation") return "what it needs is reserved";
   if (name == "Priority") return "other jobs go first";
   if (name == "DependencyNeverSatisfied") return "a job that it needs did not end as required";
   // Slurm has some hundred names for the limits of a user, an account or a QOS.

@@ -14,6 +14,7 @@ enum class WaitReason : std::uint8_t {
   kReconnecting,   // Its attached command has not connected again since the daemon restarted.
   kSystemFailure,  // Something, such as a full disk, keeps every job from starting.
   kCardsGone,      // The machine no longer has cards that could run it.
+  kReserved,       // It would run into a reservation of the administrator's.
   kGpuLimit,
   kJobLimit,
   kResources,

@@ -27,6 +27,7 @@ Json request_json(const Request& request) {
           {"after", after},
           {"begin", or_null(request.begin)},
           {"priority", request.priority},
+          {"preemptible", request.preemptible ? Json(*request.preemptible) : Json()},
           {"notify", or_null(notices.command)},
           {"notify_on", notices.command.empty() ? Json() : Json(to_string(notices.command_events))},
           {"other_options", request.passed_on}};

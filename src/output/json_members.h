@@ -12,6 +12,7 @@
 #include <fmt/core.h>
 
 #include "base/result.h"
+#include "model/fraction.h"
 #include "output/json_values.h"
 
 namespace berth::output {
@@ -46,6 +47,14 @@ class JsonMembers {
                        std::numeric_limits<T>::max()));
     }
     return number;
+  }
+
+  std::optional<Fraction> fraction(std::string_view key) {
+    const Json* const value = find(key);
+    if (value == nullptr) return std::nullopt;
+    if (value->is_number() && *value > 0 && *value <= 1) return Fraction::of(value->get<double>());
+    reject(bad_input("\"{}\" must be a number above 0 and up to 1", key));
+    return std::nullopt;
   }
 
   bool flag(std::string_view key) {

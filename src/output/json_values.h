@@ -10,6 +10,7 @@
 #include "base/time.h"
 #include "formats/json.h"
 #include "model/fault.h"
+#include "model/fraction.h"
 #include "model/gpu.h"
 
 namespace berth::output {
@@ -20,6 +21,7 @@ using formats::Json;
 // What is not known is null.
 inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 inline Json or_null(std::optional<Time> time) { return time ? Json(format_utc(*time)) : Json(); }
+inline Json or_null(std::optional<Fraction> part) { return part ? Json(part->value()) : Json(); }
 template <std::integral T>
 Json or_null(std::optional<T> number) {
   return number ? Json(*number) : Json();

@@ -35,6 +35,7 @@ std::string csv_cells(const std::string& text) {
 
 std::string csv_cells(JobState state) { return std::string(to_string(state)); }
 std::string csv_cells(Time time) { return format_utc(time); }
+std::string csv_cells(Fraction part) { return fmt::format("{}", part.value()); }
 std::string csv_cells(std::integral auto number) { return std::to_string(number); }
 
 template <class T>

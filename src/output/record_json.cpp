@@ -74,6 +74,8 @@ void read_field(JsonMembers& members, const Field& field, T& value) {
     value = members.parsed(field.key, parse_job_state).value_or(JobState::kUnknown);
   } else if constexpr (std::is_same_v<T, std::optional<Time>>) {
     value = members.parsed(field.key, parse_timestamp);
+  } else if constexpr (std::is_same_v<T, std::optional<Fraction>>) {
+    value = members.fraction(field.key);
   } else if constexpr (std::is_same_v<T, std::vector<Gpu>>) {
     value = members.list(field.key, gpu_from_json);
   } else if constexpr (std::is_same_v<T, std::vector<Fault>>) {
@@ -173,7 +175,7 @@ Result<std::vector<GpuStatus>> gpu_list_from_json(std::string_view text) {
     JsonMembers members(item);
     status.host_cpus = members.number<std::uint32_t>("host_cpus").value_or(0);
     status.host_memory = members.number<std::uint32_t>("host_memory_mib").value_or(0) * kMiB;
-    if (!is_among(members.text("state"), "free allocated shared other-queue in-use drained") &&
+    if (!is_among(members.text("state"), "free allocated shared other-queue in-use reserved drained") &&
         members.find("state") != nullptr)
       status.gpu.health = GpuHealth::kLost;
     TRY(members.verdict());

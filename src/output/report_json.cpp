@@ -14,6 +14,7 @@ std::string gpu_status_to_json(const GpuStatus& status) {
   json["user"] = or_null(status.user);
   json["share_left_mib"] = mebibytes(status.share_left);
   json["drain_reason"] = or_null(status.drain_reason);
+  json["reservation"] = or_null(status.reservation);
   json["utilisation"] = or_null(status.use.utilisation);
   json["memory_used_mib"] = mebibytes(status.use.memory);
   json["idle_seconds"] = status.idle_for ? Json(status.idle_for->count()) : Json();
@@ -39,6 +40,8 @@ void queue_entry_to_json(const QueueEntry& entry, const std::function<void(const
   json["gpu_count"] = entry.gpu_count;
   json["gpu_type"] = or_null(entry.gpu_type);
   json["gpus"] = gpus_json(entry.gpus);
+  json["gpu_share"] = or_null(entry.gpu_share);
+  json["preemptible"] = entry.is_preemptible;
   json["submit"] = format_utc(entry.submitted);
   json["start"] = or_null(entry.started);
   json["expected_start"] = or_null(entry.expected_start);
@@ -57,6 +60,7 @@ std::string status_to_json(const Status& status) {
   json["isolation"] = status.isolation;
   json["why_unconfined"] = or_null(status.why_unconfined);
   json["limits_memory"] = status.limits_memory;
+  json["cards_for_jobs_only"] = status.is_for_jobs_only;
   json["version"] = status.version;
   json["home"] = status.home;
   json["shared"] = status.shared;
@@ -70,6 +74,15 @@ std::string status_to_json(const Status& status) {
   json["waiting"] = status.waiting;
   json["warnings"] = status.warnings;
   return dump(json);
+}
+
+std::string reservation_to_json(const AdvanceReservation& reservation) {
+  return dump({{"id", std::to_string(reservation.id)},
+               {"start", format_utc(reservation.from)},
+               {"end", format_utc(reservation.until)},
+               {"user", or_null(reservation.user)},
+               {"reason", or_null(reservation.reason)},
+               {"gpus", gpus_json(reservation.cards)}});
 }
 
 std::string finding_to_json(const Finding& finding) {

@@ -13,6 +13,7 @@
 #include "model/finding.h"
 #include "model/gpu.h"
 #include "model/job.h"
+#include "model/reservation.h"
 #include "model/status.h"
 #include "model/suspect.h"
 
@@ -21,6 +22,7 @@ namespace berth::output {
 std::string gpu_status_to_json(const GpuStatus& status);
 // One object for each task.
 void queue_entry_to_json(const QueueEntry& entry, const std::function<void(const std::string&)>& each);
+std::string reservation_to_json(const AdvanceReservation& reservation);
 std::string status_to_json(const Status& status);
 std::string finding_to_json(const Finding& finding);
 std::string explanation_to_json(const Explanation& explanation);

@@ -40,7 +40,7 @@ struct Allocation {
   JobId job;
   Resources resources;
   std::vector<VisibleCard> grants;
-  Seconds kill_wait{};
+  Seconds kill_wait{};  // For its steps. That of a preemptible job includes the grace time.
   Company company = Company::kNoAmd;
   JobNumber own_number = 0;  // Of a task that has one.
   BERTH_FIELDS(job, resources, grants, kill_wait, company, own_number)

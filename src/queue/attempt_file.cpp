@@ -15,6 +15,16 @@ namespace {
 constexpr std::string_view kFirstLine = "berth-attempt 1";
 constexpr std::size_t kLongestLine = 600;
 
+struct StopLine {
+  std::string_view word;
+  std::optional<std::string> lifecycle::StopRequests::* request;
+};
+// In the order of lifecycle::StopKind.
+constexpr std::array kStopLines = {StopLine{.word = "cancel", .request = &lifecycle::StopRequests::cancelled_by},
+                                   StopLine{.word = "requeue", .request = &lifecycle::StopRequests::requeued_by},
+                                   StopLine{.word = "preempt", .request = &lifecycle::StopRequests::preempted},
+                                   StopLine{.word = "over-share", .request = &lifecycle::StopRequests::over_share}};
+
 std::string_view take_word(std::string_view& text) {
   const auto [word, rest] = cut(text, ' ');
   text = rest;
@@ -58,8 +68,9 @@ std::string format_attempt(const Attempt& attempt) {
   if (attempt.supervisor) text += as_line(process_line("supervisor", *attempt.supervisor));
   if (attempt.started) text += as_line("start");
   if (attempt.process) text += as_line(process_line("process", *attempt.process));
-  if (attempt.cancelled_by) text += as_line("cancel " + *attempt.cancelled_by);
-  if (attempt.requeued_by) text += as_line("requeue " + *attempt.requeued_by);
+  for (const auto& [word, request] : kStopLines) {
+    if (const auto& words = attempt.requests.*request) text += as_line(fmt::format("{} {}", word, *words));
+  }
   if (attempt.changed_limit) text += as_line(fmt::format("limit {}", attempt.changed_limit->count()));
   if (attempt.ending) text += as_line(end_line(*attempt.ending));
   return text;
@@ -76,8 +87,8 @@ Attempt parse_attempt(std::string_view text) {
     if (kind == "supervisor") attempt.supervisor = parse_process(line);
     if (kind == "start") attempt.started = true;
     if (kind == "process") attempt.process = parse_process(line);
-    if (kind == "cancel") attempt.cancelled_by = line;
-    if (kind == "requeue") attempt.requeued_by = line;
+    if (const auto* const stop = std::ranges::find(kStopLines, kind, &StopLine::word); stop != kStopLines.end())
+      attempt.requests.*(stop->request) = line;
     if (kind == "copy") attempt.is_copy = true;
     if (const auto seconds = kind == "limit" ? to_number<std::uint32_t>(line) : std::nullopt) {
       attempt.changed_limit = Seconds(*seconds);
@@ -86,6 +97,16 @@ Attempt parse_attempt(std::string_view text) {
     if (kind == "end") attempt.ending = parse_ending(line);
   }
   return attempt;
+}
+
+std::optional<std::string>& request_of_kind(lifecycle::StopRequests& requests, lifecycle::StopKind kind) {
+  return requests.*kStopLines.at(static_cast<std::size_t>(kind)).request;
+}
+
+void take_over_requests(const Attempt& copy, Attempt& attempt) {
+  for (const auto& [word, request] : kStopLines) {
+    if (copy.requests.*request) attempt.requests.*request = copy.requests.*request;
+  }
 }
 
 Result<AttemptFile> AttemptFile::create(const std::string& path, const JobId& id) {
@@ -149,9 +170,9 @@ Result<> AttemptFile::mark_process(const sys::ProcessId& process) const {
   return sys::write_all(fd(), {line.data(), end}, "the job's attempt file");
 }
 
-Result<> AttemptFile::mark_cancel(std::string_view user) const { return append(fmt::format("cancel {}", user)); }
-
-Result<> AttemptFile::mark_requeue(std::string_view user) const { return append(fmt::format("requeue {}", user)); }
+Result<> AttemptFile::mark_stop(lifecycle::StopKind kind, std::string_view words) const {
+  return append(fmt::format("{} {}", kStopLines.at(static_cast<std::size_t>(kind)).word, words));
+}
 
 Result<> AttemptFile::mark_limit(Seconds limit) const { return append(fmt::format("limit {}", limit.count())); }
 

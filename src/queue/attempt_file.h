@@ -8,6 +8,8 @@
 //   process PID TICKS                        by that process, before it runs anything of the user's
 //   cancel USER                              by the daemon
 //   requeue USER                             by the daemon
+//   preempt REASON...                        by the daemon
+//   over-share REASON...                     by the daemon
 //   limit SECONDS                            by the daemon, to change the time limit; the last counts, and 0 is none
 //   copy                                     by the daemon, in a file that stands in for one that was deleted
 //   end TIME STATE CODE SIGNAL REASON...     by the supervisor, when the job's last process is gone; "-" is unknown
@@ -39,6 +41,7 @@
 #include "base/result.h"
 #include "base/time.h"
 #include "lifecycle/ending.h"
+#include "lifecycle/events.h"
 #include "model/job.h"
 #include "sys/fd.h"
 #include "sys/process.h"
@@ -56,14 +59,16 @@ struct Attempt {
   std::optional<sys::ProcessId> supervisor;
   bool started = false;
   std::optional<sys::ProcessId> process;
-  std::optional<std::string> cancelled_by;
-  std::optional<std::string> requeued_by;
+  lifecycle::StopRequests requests;
   std::optional<Ending> ending;
   bool is_copy = false;
   std::optional<Seconds> changed_limit;  // Zero if the limit was lifted.
   std::uint32_t limit_changes = 0;
 };
 Attempt parse_attempt(std::string_view text);
+std::optional<std::string>& request_of_kind(lifecycle::StopRequests& requests, lifecycle::StopKind kind);
+// Adds to `attempt` each request to stop that `copy` has.
+void take_over_requests(const Attempt& copy, Attempt& attempt);
 
 class AttemptFile {
  public:
@@ -88,8 +93,7 @@ class AttemptFile {
   [[nodiscard]] Result<> mark_supervisor(const sys::ProcessId& supervisor) const;
   [[nodiscard]] Result<> mark_start() const;
   [[nodiscard]] Result<> mark_process(const sys::ProcessId& process) const;
-  [[nodiscard]] Result<> mark_cancel(std::string_view user) const;
-  [[nodiscard]] Result<> mark_requeue(std::string_view user) const;
+  [[nodiscard]] Result<> mark_stop(lifecycle::StopKind kind, std::string_view words) const;
   [[nodiscard]] Result<> mark_limit(Seconds limit) const;
   [[nodiscard]] Result<> mark_end(const Ending& ending) const;
 

@@ -53,7 +53,10 @@ struct Launch {
   std::uint32_t attempt = 0;
   std::string cpus;  // Those that it is kept to, or empty.
   bool hides_user_manager = false;
-  BERTH_FIELDS(payload, allocation, name, array_size, time_limit, limits, attempt, cpus, hides_user_manager)
+  Seconds kill_wait{};
+  Seconds grace_time{};
+  BERTH_FIELDS(payload, allocation, name, array_size, time_limit, limits, attempt, cpus, hides_user_manager, kill_wait,
+               grace_time)
 };
 
 // Its descriptors are the attempt file; for an attached job its connection, and the socket in which its three

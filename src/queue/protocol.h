@@ -18,6 +18,7 @@
 #include "model/job_view.h"
 #include "model/record.h"
 #include "model/request.h"
+#include "model/reservation.h"
 #include "model/status.h"
 
 namespace berth::queue {
@@ -96,7 +97,8 @@ struct Explain {
   Resources resources;
   bool exclusive = false;
   std::optional<Seconds> time_limit;
-  BERTH_FIELDS(job, resources, exclusive, time_limit)
+  std::optional<bool> preemptible;
+  BERTH_FIELDS(job, resources, exclusive, time_limit, preemptible)
 };
 
 // The tasks that are waiting or running, or else those that have ended. The reply is a ViewPage.
@@ -164,9 +166,24 @@ struct Enter {
   BERTH_FIELDS(task, ticket)
 };
 
+// The reply to each of these three is Reservations.
+struct Reserve {
+  std::uint64_t token = 0;  // Random. A repeat is known by it.
+  ReservationRequest request;
+  BERTH_FIELDS(token, request)
+};
+struct CancelReservation {
+  std::uint32_t id = 0;
+  BERTH_FIELDS(id)
+};
+struct ListReservations {
+  BERTH_FIELDS()
+};
+
 struct Call {
   std::variant<Submit, Change, Await, CheckJobs, Locate, ListQueue, ListOutstanding, ListGpus, GetStatus, Publish,
-               Forget, Explain, Describe, SetDrained, Require, FindLast, CountTasks, Recall, Update, Enter>
+               Forget, Explain, Describe, SetDrained, Require, FindLast, CountTasks, Recall, Update, Enter, Reserve,
+               CancelReservation, ListReservations>
       body;
   std::string simulate;  // The caller's BERTH_SIMULATE.
   BERTH_FIELDS(body, simulate)
@@ -249,7 +266,14 @@ struct Entering {
   BERTH_FIELDS(task, uid)
 };
 
+// Those that the call has made, cancelled or asked for.
+struct Reservations {
+  std::vector<AdvanceReservation> all;
+  Strings notices;
+  BERTH_FIELDS(all, notices)
+};
+
 using Reply = std::variant<Refusal, Done, Accepted, Started, Ended, Changed, Tally, Location, QueuePage, JobList,
-                           GpuList, Status, Explanation, ViewPage, TaskCounts, Recalled, Entering>;
+                           GpuList, Status, Explanation, ViewPage, TaskCounts, Recalled, Entering, Reservations>;
 
 }  // namespace berth::queue

@@ -14,7 +14,7 @@ Shape settled_shape(const RequestDraft& draft) {
   if (shape.tasks && shape.tasks_per_gpu && !shape.gpus_per_node && !shape.gpus_per_task)
     shape.gpus_per_node = shape.gpu_count();
   // A request that describes cards without counting them asks for one.
-  const bool describes_cards = !shape.gpu_type.empty() || stated.gpu_memory > 0 || stated.gpu_share > 0;
+  const bool describes_cards = !shape.gpu_type.empty() || stated.gpu_memory > 0 || stated.shares_cards();
   if (describes_cards && !shape.gpus_per_node && !shape.gpus_per_task) shape.gpus_per_node = 1;
   // --cpus is not multiplied by the tasks, so the node is treated as one task that keeps all their GPUs.
   if (draft.cpus_per_node > 0) {
@@ -47,6 +47,7 @@ Result<Request> settle(const RequestDraft& draft) {
   if (resources.gpus > 0) {
     resources.gpu_memory = draft.request.resources.gpu_memory;
     resources.gpu_share = draft.request.resources.gpu_share;
+    resources.gpu_share_part = draft.request.resources.gpu_share_part;
   } else {
     if (shape.cpus_per_gpu || shape.memory_per_gpu)
       return bad_input("CPUs or memory are asked for per GPU, but no GPU is").help("add --gpus N");

@@ -3,14 +3,6 @@
 #include <algorithm>
 
 namespace berth::sched {
-namespace {
-
-bool overlaps(const Gpu& granted, const Gpu& present) {
-  if (present.uuid.empty()) return false;
-  return granted.uuid == present.uuid || granted.uuid == present.parent || granted.parent == present.uuid;
-}
-
-}  // namespace
 
 Grant grant_for(const Resources& request, std::vector<Gpu> cards) {
   Grant grant{.cpus = request.counted_cpus(), .memory = request.memory};
@@ -22,16 +14,18 @@ Grant grant_for(const Resources& request, std::vector<Gpu> cards) {
 }
 
 Booking booking_for(const Resources& request, const std::vector<std::size_t>& positions, const Node& node) {
-  Booking booking{.gpus = request.gpus, .cpus = request.counted_cpus(), .memory = request.memory};
+  Booking booking{.cpus = request.counted_cpus(), .memory = request.memory};
   for (const std::size_t position : positions) {
     booking.cards.push_back({.position = position, .share = request.gpu_share});
+    booking.gpus += part_of(node.cards[position], request.gpu_share);
     if (node.cards[position].has_unified_memory) booking.memory += unified_memory_per_card(request);
   }
   return booking;
 }
 
 Booking booking_of(const Grant& grant, const Node& node) {
-  Booking booking{.gpus = static_cast<std::uint32_t>(grant.cards.size()), .cpus = grant.cpus, .memory = grant.memory};
+  Booking booking{.cpus = grant.cpus, .memory = grant.memory};
+  for (const Grant::Card& card : grant.cards) booking.gpus += card.part();
   for (std::size_t position = 0; position < node.cards.size(); ++position) {
     const Gpu& present = node.cards[position];
     const auto granted =
@@ -41,6 +35,18 @@ Booking booking_of(const Grant& grant, const Node& node) {
     if (present.has_unified_memory) booking.memory += granted->unified_memory;
   }
   return booking;
+}
+
+double least_gpus(const Resources& request, const Node& node) {
+  if (request.gpu_share == 0) return request.gpus;
+  double least = 1;
+  for (const std::size_t card : candidates_for(request, node))
+    least = std::min(least, part_of(node.cards[card], request.gpu_share));
+  return request.gpus * least;
+}
+
+double rate_of(double gpus, std::uint32_t cpus, const Node& node) {
+  return gpus > 0 ? gpus : static_cast<double>(cpus) / std::max(1U, node.cpus);
 }
 
 }  // namespace berth::sched

@@ -23,7 +23,8 @@ struct Booking {
   };
 
   std::vector<Card> cards;
-  std::uint32_t gpus = 0;  // What counts against its owner's max_gpus, which includes cards that have since gone.
+  // What counts against its owner's max_gpus. A share counts as its part, and cards that have since gone count too.
+  double gpus = 0;
   std::uint32_t cpus = 0;
   Bytes memory = 0;  // Of the host, including what cards with unified memory take of it.
 };
@@ -34,5 +35,11 @@ Grant grant_for(const Resources& request, std::vector<Gpu> cards);
 Booking booking_for(const Resources& request, const std::vector<std::size_t>& positions, const Node& node);
 // A card that has been split or joined since the grant is booked in its new form.
 Booking booking_of(const Grant& grant, const Node& node);
+
+// The least that a task with this request can count for against its owner's max_gpus.
+double least_gpus(const Resources& request, const Node& node);
+// The rate at which a task uses up its owner's fair share, in cards. For one without any, all the CPUs together are
+// one.
+double rate_of(double gpus, std::uint32_t cpus, const Node& node);
 
 }  // namespace berth::sched

@@ -25,11 +25,7 @@ std::string describe_gpus_wanted(const Resources& request) {
 
 bool lacks_only_drained_cards(const Resources& request, const Node& node) {
   if (std::ranges::count(node.cards, GpuHealth::kDrained, &Gpu::health) == 0) return false;
-  Node resumed{.cards = node.cards};
-  for (Gpu& card : resumed.cards) {
-    if (card.health == GpuHealth::kDrained) card.health = GpuHealth::kOk;
-  }
-  return request.gpus <= candidates_for(request, resumed).size();
+  return request.gpus <= candidates_for(request, without_drains(node)).size();
 }
 
 std::string advice_on_gpus(const Resources& request, const Node& node, std::size_t suitable) {
@@ -49,6 +45,13 @@ std::string advice_on_gpus(const Resources& request, const Node& node, std::size
 }
 
 }  // namespace
+
+Node without_drains(Node node) {
+  for (Gpu& card : node.cards) {
+    if (card.health == GpuHealth::kDrained) card.health = GpuHealth::kOk;
+  }
+  return node;
+}
 
 bool suits(const Gpu& card, const Resources& request) {
   const Bytes size = std::max(request.gpu_memory, request.gpu_share);

@@ -22,6 +22,9 @@ struct Node {
   Closeness closeness;
 };
 
+// The node as it will be once its drained cards are back in service.
+Node without_drains(Node node);
+
 // Usable, of the right type, and known to be large enough. A MIG instance or a card of another make than the rest is
 // given only to a request that names it, or for an instance to one that asks for one card by its size. An APU
 // beside a discrete AMD card is given only to a request that names its model.

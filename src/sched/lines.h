@@ -10,6 +10,7 @@
 
 #include "base/time.h"
 #include "model/job.h"
+#include "model/policy.h"
 #include "model/request.h"
 #include "sched/usage.h"
 
@@ -25,6 +26,8 @@ struct Waiting {
   std::optional<Seconds> span;     // The longest that it can hold them.
   std::int32_t priority = 0;       // Among its owner's jobs.
   bool is_past_gpu_limit = false;  // Root has let it run whatever its owner's max_gpus is.
+  Preemptible preemptible = Preemptible::kNever;
+  std::uint8_t round = 0;  // Of its next task, if that starts on lent cards. See round_after().
 };
 
 struct Line {
@@ -33,15 +36,13 @@ struct Line {
     std::uint32_t span = 0;  // In seconds, or 0 for no limit.
   };
 
-  UserId user = 0;
-  std::int32_t priority = 0;
-  Resources resources;
-  bool is_past_gpu_limit = false;
+  Waiting kind;  // What its jobs have in common, which is all but their numbers and the lengths of their limits.
   std::map<JobNumber, Entry> jobs;
   std::set<std::pair<std::uint32_t, JobNumber>> by_span;  // Those that have a limit.
   Time moved;                                             // When its head last started or changed.
 
   [[nodiscard]] Waiting waiting(JobNumber job) const;
+  [[nodiscard]] Waiting head() const { return waiting(jobs.begin()->first); }
 };
 
 class Lines {
@@ -61,6 +62,7 @@ class Lines {
   // 0 takes the job out.
   void set(const Waiting& job, std::uint32_t tasks, Time now);
 
+  [[nodiscard]] std::uint32_t tasks_of(const Waiting& job) const;
   // Null if the job is not waiting.
   [[nodiscard]] const Line* line_of(const Waiting& job) const;
   [[nodiscard]] const std::map<UserId, Heads>& heads() const { return heads_; }
@@ -69,8 +71,9 @@ class Lines {
   [[nodiscard]] std::size_t job_count() const { return job_count_; }
 
  private:
-  using Key = std::tuple<UserId, std::int32_t, Resources, bool>;
+  using Key = std::tuple<UserId, std::int32_t, Resources, bool, bool, Preemptible, std::uint8_t>;
 
+  static Key key_of(const Waiting& job);
   void unlist(const Line& line);
   void list(const Line& line);
 

@@ -2,16 +2,11 @@
 
 #include <cmath>
 #include <numbers>
+#include <vector>
+
+#include "base/text.h"
 
 namespace berth::sched {
-
-double rate_of(const Resources& request, const Node& node) {
-  if (request.gpus == 0) return static_cast<double>(request.counted_cpus()) / std::max(1U, node.cpus);
-  Bytes largest = request.gpu_share;
-  for (const Gpu& card : node.cards) largest = std::max(largest, card.memory.value_or(0));
-  return request.gpus *
-         (request.gpu_share == 0 ? 1 : static_cast<double>(request.gpu_share) / static_cast<double>(largest));
-}
 
 // The clock can be set back.
 double Usage::decay(Seconds span) const {

@@ -7,18 +7,12 @@
 #include <string_view>
 
 #include "base/time.h"
-#include "model/request.h"
-#include "sched/fit.h"
 
 namespace berth::sched {
 
 // The GPU time that each user has had, with the past counting less and less.
 
 using UserId = std::uint32_t;
-
-// The rate at which a task with this request uses up its owner's fair share, in cards. A share of a card is a fraction
-// of one, and for a job without any, all of the CPUs together are one.
-double rate_of(const Resources& request, const Node& node);
 
 class Usage {
  public:

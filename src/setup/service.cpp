@@ -23,6 +23,9 @@ Description=berth GPU queue
 Requires=berth.socket
 # Jobs that waited over a reboot need their owners' names and folders.
 After=berth.socket nss-user-lookup.target remote-fs.target nvidia-persistenced.service
+# With cards_for_jobs_only, the daemon puts a filter on this slice.
+Wants=user.slice
+After=user.slice
 StartLimitIntervalSec=0
 
 [Service]

@@ -34,6 +34,7 @@ std::string request_text(const Request& request) {
     add(true, "signal", fmt::format("{}@{}", signal_abbreviation(warning->signal), warning->before.count()));
   if (request.requeue != Requeue::kOnRequest)
     options.emplace_back(request.requeue == Requeue::kNever ? "--no-requeue" : "--requeue");
+  if (request.preemptible) options.emplace_back(*request.preemptible ? "--preemptible" : "--no-preemptible");
   append(options, request.passed_on);
   return options.empty() ? "no GPU, and no limits" : as_typed(options);
 }

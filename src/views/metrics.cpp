@@ -1,6 +1,7 @@
 #include "views/metrics.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.h"
 
@@ -74,15 +75,29 @@ void add_gauges(const std::vector<GpuStatus>& cards, Exposition& out) {
 }
 
 void add_holders(const Measures& measures, Exposition& out) {
-  // Prometheus keeps the label "job" for itself.
-  out.family("gpu_job", "1 for each job that holds the card.");
-  for (const GpuStatus& status : measures.cards) {
-    for (const QueueEntry& entry : measures.running) {
-      if (!status.gpu.uuid.empty() && std::ranges::count(entry.gpus, status.gpu.uuid, &Gpu::uuid) > 0)
+  const auto for_each_holder = [&](double (*value)(const QueueEntry&)) {
+    for (const GpuStatus& status : measures.cards) {
+      for (const QueueEntry& entry : measures.running) {
+        if (status.gpu.uuid.empty() || std::ranges::count(entry.gpus, status.gpu.uuid, &Gpu::uuid) == 0) continue;
+        // Prometheus keeps the label "job" for itself.
         out.sample(
             labels_of(status.gpu, {{"job_id", to_string(entry.id)}, {"user", entry.user}, {"job_name", entry.name}}),
-            1);
+            value(entry));
+      }
     }
+  };
+  out.family("gpu_job", "1 for each job that holds the card.");
+  for_each_holder([](const QueueEntry&) { return 1.0; });
+  out.family("gpu_job_share_ratio", "The part of the card that the job has.");
+  for_each_holder([](const QueueEntry& entry) { return entry.gpu_share ? entry.gpu_share->value() : 1; });
+}
+
+void add_outsiders(const std::vector<GpuStatus>& cards, Exposition& out) {
+  out.family("gpu_outside_processes", "The user's processes that are on the card outside any job.");
+  for (const GpuStatus& status : cards) {
+    std::map<std::string, double> counts;
+    for (const Outsider& each : status.outsiders) ++counts[each.user];
+    for (const auto& [user, count] : counts) out.sample(labels_of(status.gpu, {{"user", user}}), count);
   }
 }
 
@@ -116,6 +131,7 @@ std::string metrics_text(const Measures& measures) {
   for (const GpuStatus& status : measures.cards)
     out.sample(labels_of(status.gpu, {{"state", std::string(status.state())}}), 1);
   add_holders(measures, out);
+  add_outsiders(measures.cards, out);
   add_gauges(measures.cards, out);
   if (measures.faults) add_fault_counts(measures.cards, *measures.faults, out);
   if (measures.queue) {

@@ -80,6 +80,11 @@ std::string reason_cell(const QueueEntry& entry, Time now, Times times) {
   return text;
 }
 
+std::string gpu_count_of(const QueueEntry& entry) {
+  return entry.gpu_share ? fmt::format("{:.2g}", entry.gpu_count * entry.gpu_share->value())
+                         : std::to_string(entry.gpu_count);
+}
+
 std::string describe_isolation(const Status& status) {
   if (status.isolation == "none") return fmt::format("none: nothing is enforced, because {}", status.why_unconfined);
   return fmt::format("{}: a job can open only its own cards; --mem is {}", status.isolation,
@@ -100,7 +105,7 @@ Table::Field card_state_cell(const GpuStatus& status) {
 
 std::string holder_cell(const GpuStatus& status) {
   Strings parts = {status.holder(), status.idle_for ? "idle for " + format_duration(*status.idle_for) : "",
-                   status.drain_reason};
+                   status.drain_reason, status.reservation};
   std::erase(parts, "");
   return join(parts, ", ");
 }
@@ -138,8 +143,9 @@ void add_row(Table& table, const QueueEntry& entry, Time now, Times times) {
              state_cell(entry.state),
              {time},
              {limit},
-             {fmt::format("{}{}{}", entry.gpu_type, entry.gpu_type.empty() ? "" : ":", entry.gpu_count)},
-             {entry.reason.empty() ? cards_cell(entry.gpus, "") : reason_cell(entry, now, times)}});
+             {fmt::format("{}{}{}", entry.gpu_type, entry.gpu_type.empty() ? "" : ":", gpu_count_of(entry))},
+             {(entry.reason.empty() ? cards_cell(entry.gpus, "") : reason_cell(entry, now, times)) +
+              (entry.is_preemptible ? " (preemptible)" : "")}});
 }
 
 Table queue_table(const std::vector<QueueEntry>& entries, Time now, Times times) {
@@ -170,6 +176,18 @@ Table history_table(const std::vector<Record>& records, Time now) {
   return table;
 }
 
+Table reservation_table(const std::vector<AdvanceReservation>& reservations) {
+  Table table({"ID", "FROM", "UNTIL", "FOR", "CARDS", "REASON"});
+  for (const AdvanceReservation& each : reservations)
+    table.add({{std::to_string(each.id)},
+               {format_local(each.from)},
+               {format_local(each.until)},
+               {each.user.empty() ? "maintenance" : each.user},
+               {cards_cell(each.cards, "")},
+               {each.reason}});
+  return table;
+}
+
 Strings faults_in_words(const Record& record) {
   constexpr std::size_t kMostLines = 8;
   std::vector<Fault> faults = record.faults;
@@ -196,6 +214,7 @@ std::string record_details(const Record& record, bool coloured) {
            record.cluster.empty() ? record.engine : fmt::format("{} ({})", record.engine, record.cluster));
   add_line(text, "host", host_of(record));
   add_line(text, "GPU use", usage_text(record.usage));
+  if (record.gpu_share) add_line(text, "share", fmt::format("{:.3g}% of each card", 100 * record.gpu_share->value()));
   add_line(text, "note", record.note);
   add_line(text, "isolation", record.isolation);
   for (const Gpu& card : record.gpus) add_line(text, "parent", card.parent);
@@ -236,7 +255,9 @@ std::string status_text(const Status& status, bool is_cluster) {
                        status.is_simulated() ? "simulated" : "found through " + status.discovery));
   add_line(text, "machine", fmt::format("{}, {} of memory", count_of(status.cpus, "CPU"), format_size(status.memory)));
   add_line(text, "isolation", describe_isolation(status));
+  if (status.is_for_jobs_only) add_line(text, "logins", "cannot open the cards, which are for jobs only");
   add_line(text, "jobs", fmt::format("{} running, {} waiting", status.running, status.waiting));
+  for (const std::string& each : status.reservations) add_line(text, "reserved", each);
   for (const std::string& warning : status.warnings) add_line(text, "warning", warning);
   return text;
 }

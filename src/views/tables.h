@@ -11,6 +11,7 @@
 #include "model/gpu.h"
 #include "model/job.h"
 #include "model/record.h"
+#include "model/reservation.h"
 #include "model/status.h"
 
 namespace berth::views {
@@ -24,6 +25,7 @@ Table gpu_table(const std::vector<GpuStatus>& cards);
 enum class Times : std::uint8_t { kExact, kRelative };
 Table queue_table(const std::vector<QueueEntry>& entries, Time now, Times times = Times::kExact);
 // A row for each attempt.
+Table reservation_table(const std::vector<AdvanceReservation>& reservations);
 Table history_table(const std::vector<Record>& records, Time now);
 // These add to one of those two tables.
 void add_row(Table& table, const QueueEntry& entry, Time now, Times times = Times::kExact);

@@ -1,4 +1,7 @@
-"""Lightning saves a checkpoint on its signal, requeues its job, and resumes. This file is also the job's program."""
+"""Lightning saves a checkpoint on its signal, requeues its job, and resumes. This file is also the job's program.
+
+With HOW=preempted the signal comes because an ordinary job needs the cards.
+"""
 
 import os
 import subprocess
@@ -36,17 +39,21 @@ def train():
 
 def check(folder):
     os.chdir(folder)
-    options = "--gres=gpu:1 -n 1 -t 10 --signal=SIGUSR1@90 -o check.out"
+    options = "--gres=gpu:4 -n 1 -t 10 --signal=SIGUSR1@90 -o check.out"
     script = f"#!/bin/sh\n#SBATCH {options}\nsrun {sys.executable} {__file__}\n"
     job = subprocess.check_output(["sbatch", "--parsable"], input=script, text=True).strip()
     while not Path("training").exists():
         assert subprocess.check_output(["squeue", "-h", "-j", job, "-t", "PD,R"]), Path("check.out").read_text()
         time.sleep(0.5)
-    # The same signal that --signal sends, without the wait.
-    subprocess.run(["scancel", "--signal=USR1", job], check=True)
+    is_preempted = os.environ.get("HOW") == "preempted"
+    # scancel sends the same signal as --signal, without the wait.
+    stop = ["berth", "run", "--gpus", "1", "--", "true"] if is_preempted else ["scancel", "--signal=USR1", job]
+    subprocess.run(stop, check=True)
     assert subprocess.run(["berth", "wait", job], check=False).returncode == 0, Path("check.out").read_text()
     assert int(Path("resumed").read_text()) >= 3
     assert "Restarts=1" in subprocess.check_output(["scontrol", "show", "job", job], text=True)
+    first = subprocess.check_output(["sacct", "-DXnP", "-o", "state", "-j", job], text=True).split()[0]
+    assert first == ("PREEMPTED" if is_preempted else "REQUEUED")
     print("PASS")
 
 

@@ -42,10 +42,10 @@ def test_a_drained_card_gets_no_job_until_it_is_resumed_even_after_a_crash(berth
     berth.write("go")
     berth("wait", running)
     assert berth.queue() == {waiting: "ReqNodeNotAvail"}
-    assert "drained: noisy fan\\x1b[2J" in berth("why", waiting, code=1).stdout
+    assert "drained: noisy fan\\x1b[2J" in berth("why", waiting).stdout
     drained = berth.json("gpus")[2]
     assert drained["uuid"] not in berth.sh("echo $BERTH_GPU_UUIDS", "--gpus", 3)
-    assert re.search("(?s)cannot run now.*berth resume", berth("submit", "--gpus", 4, "--", "true", code=1).stderr)
+    assert "drained" in berth("submit", "--gpus", 4, "--", "true").stderr
     assert "can never run" in berth("submit", "--gpus", 5, "--", "true", code=1).stderr
     berth("resume", drained["uuid"][:10])
     berth("wait", waiting)

@@ -12,7 +12,7 @@ from harness import Terminal, after, alive, finish, until
 
 
 def test_jobs_start_in_order_and_say_why_they_wait(berth):
-    first = berth.submit("--gpus", 3, "--name", "first", "--", *after("go"))
+    first = berth.submit("--gpus", 3, "--name", "first", "--time", "1h", "--", *after("go"))
     wide = [berth.submit("--gpus", 4, "--", "sh", "-c", "echo $BERTH_JOB_ID >>order") for _ in range(2)]
     narrow = berth.submit("--gpus", 1, "--", "sh", "-c", "echo $BERTH_JOB_ID >>order")
     assert berth.queue() == {first: "RUNNING", wide[0]: "Resources", wide[1]: "Priority", narrow: "Priority"}

@@ -115,6 +115,9 @@ def test_the_local_queue_says_what_a_job_waits_for(berth):
     answer = why(berth, wide)
     assert (answer["verdict"], answer["nearest"]) == ("waits", "--gpus 1")
     assert sum(f"held by job {running}" in (row["obstacle"] or "") for row in answer["rows"]) == 3
+    assert "nothing is kept idle for it yet, and jobs that fit may start first" in " ".join(answer["notes"])
+    berth("wait", berth.submit("--gpus", 1, "--", "true"))
+    berth("update", running, "--time", "1h")
     assert f"job {wide} goes first" in why(berth, berth.submit("--gpus", 1, "--", "true"))["summary"]
     assert "berth release" in why(berth, berth.submit("--hold", "--", "true"))["help"]
     assert f"waits for job {wide}" in why(berth, berth.submit("--after", wide, "--", "true"))["summary"]

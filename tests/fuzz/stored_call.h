@@ -1,6 +1,8 @@
 // Takes a decoded call the rest of its way: it is checked, stored, loaded again, and shown to another user.
 #pragma once
 
+#include <unistd.h>
+
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +15,7 @@
 #include "queue/daemon/commands.h"
 #include "queue/daemon/recalling.h"
 #include "queue/daemon/reports.h"
+#include "queue/daemon/reserving.h"
 #include "queue/daemon/task_payloads.h"
 #include "queue/daemon/updating.h"
 #include "queue/daemon/validation.h"
@@ -88,6 +91,15 @@ inline bool FuzzedQueue::survives(const queue::Call& call) {
     static_cast<void>(queue::update(state_, sender_, *change_of_request));
     restart();
     is_sound_ = is_sound_ && state_.ledger.set_aside().empty() && state_.ledger.is_waiting({.number = 1});
+    show(1);
+  } else if (const auto* const wanted = std::get_if<queue::Reserve>(&call.body)) {
+    if (!queue::reserve(state_, {.peer = {.credentials = {.uid = ::geteuid()}}}, *wanted)) return is_sound_;
+    const queue::Submit job{
+        .token = 1, .request = {.resources = {.gpus = 4}}, .work = {.argv = {"true"}, .submit_folder = "/"}};
+    is_sound_ = is_sound_ && queue::submit(state_, sender_, job);
+    restart();
+    is_sound_ =
+        is_sound_ && !contains(views::reservation_table(ask(queue::ListReservations()).all).render(false), "\x1b");
     show(1);
   } else if (const auto* const change = std::get_if<queue::Change>(&call.body)) {
     finish(begin_call(state_, sender_, *change));

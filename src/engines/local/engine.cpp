@@ -128,6 +128,23 @@ class LocalEngine final : public Engine {
     return {};
   }
 
+  Result<AdvanceReservation> reserve(const ReservationRequest& request) override {
+    const auto made =
+        TRY(client_.call<queue::Reservations>(queue::Reserve{.token = sys::random_number(), .request = request}));
+    tell_all(made.notices);
+    if (made.all.empty()) return fail("the queue made no reservation");
+    return made.all.front();
+  }
+
+  Result<> cancel_reservation(std::uint32_t id) override {
+    tell_all(TRY(client_.call<queue::Reservations>(queue::CancelReservation{.id = id})).notices);
+    return {};
+  }
+
+  Result<std::vector<AdvanceReservation>> reservations() override {
+    return TRY(client_.call<queue::Reservations>(queue::ListReservations())).all;
+  }
+
   Result<Status> status() override { return client_.call<Status>(queue::GetStatus()); }
 
   Result<Explanation> explain_job(const std::string& id) override {
@@ -147,8 +164,10 @@ class LocalEngine final : public Engine {
           .summary = fmt::format("the request for {} nodes can never run: this queue has one machine", request.nodes),
           .help = "to ask about a cluster, give --site its configuration"};
     }
-    return client_.call<Explanation>(queue::Explain{
-        .resources = request.resources, .exclusive = request.exclusive, .time_limit = request.time_limit});
+    return client_.call<Explanation>(queue::Explain{.resources = request.resources,
+                                                    .exclusive = request.exclusive,
+                                                    .time_limit = request.time_limit,
+                                                    .preemptible = request.preemptible});
   }
 
   Result<> flush_history() override {

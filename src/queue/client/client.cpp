@@ -42,7 +42,8 @@ Result<> check_daemon(const sys::Fd& socket, const Home& home) {
 bool needs_this_generation(const Submit& call) {
   const Work& work = call.work;
   return !work.sweep.empty() || work.whole_array_size > 0 || !work.tmux_folder.empty() ||
-         !call.request.notices.command.empty();
+         !call.request.notices.command.empty() || call.request.preemptible.value_or(false) ||
+         call.request.resources.gpu_share_part != Fraction();
 }
 
 Failure not_running(const Home& home) {

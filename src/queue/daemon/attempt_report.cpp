@@ -23,7 +23,7 @@ std::optional<lifecycle::Event> report_from(const JobId& id, const AttemptEviden
 
 lifecycle::StopRequests stop_requests_in(const JobId& id, const Attempt& attempt) {
   if (!belongs_to(attempt, id)) return {};
-  return {.cancelled_by = attempt.cancelled_by, .requeued_by = attempt.requeued_by};
+  return attempt.requests;
 }
 
 }  // namespace berth::queue

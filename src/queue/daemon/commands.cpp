@@ -34,7 +34,7 @@ Result<JobNumber> submit(State& state, const Caller& caller, Submit call) {
   if (attached && request.array) return bad_input("an array cannot run attached").help("use `berth submit --array`");
   if (attached && request.begin)
     return bad_input("a job that runs attached cannot wait for a time").help("use `berth submit --begin`");
-  JobRequest admitted = TRY(admit(state, caller, request));
+  JobRequest admitted = TRY(admit(state, caller, request, attached));
   const auto waiting = state.ledger.waiting_by_user().find(caller.uid());
   const std::uint64_t tasks = request.array ? count_indices(request.array->ranges) : 1;
   if (waiting != state.ledger.waiting_by_user().end() && waiting->second + tasks > kMostWaitingPerUser) {

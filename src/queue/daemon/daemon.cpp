@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <variant>
 
+#include "queue/daemon/admission.h"
 #include "queue/daemon/changes.h"
 #include "queue/daemon/commands.h"
 #include "queue/daemon/recalling.h"
 #include "queue/daemon/reports.h"
+#include "queue/daemon/reserving.h"
 #include "queue/daemon/updating.h"
 #include "queue/daemon/validation.h"
 #include "sys/terminal.h"
@@ -31,7 +33,11 @@ bool needs_poll(const Call& call) {
 }
 
 bool changes_queue(const Call& call) {
-  return std::visit([]<class Body>(const Body&) { return kIsOneOf<Body, Submit, Change, Forget, Update>; }, call.body);
+  return std::visit(
+      []<class Body>(const Body&) {
+        return kIsOneOf<Body, Submit, Change, Forget, Update, Reserve, CancelReservation>;
+      },
+      call.body);
 }
 
 Result<> check_simulation(const State& state, const Call& call) {
@@ -80,6 +86,10 @@ void Daemon::handle_call(const Caller& caller, Call call, sys::ForeignSocket par
     handle_sliced(caller, begin_call(state_, caller, std::move(*checking)));
   } else if (const auto* const updating = std::get_if<Update>(&call.body)) {
     pending_.push_back({.session = caller.session, .reply = as_reply(update(state_, caller, *updating))});
+  } else if (const auto* const reserving = std::get_if<Reserve>(&call.body)) {
+    pending_.push_back({.session = caller.session, .reply = as_reply(reserve(state_, caller, *reserving))});
+  } else if (const auto* const lifting = std::get_if<CancelReservation>(&call.body)) {
+    pending_.push_back({.session = caller.session, .reply = as_reply(cancel_reservation(state_, caller, *lifting))});
   } else if (const auto* const entering = std::get_if<Enter>(&call.body)) {
     server_.reply(caller.session, as_reply(enter(state_, caller, *entering)));
   } else if (const auto* const draining = std::get_if<SetDrained>(&call.body)) {
@@ -142,7 +152,9 @@ void Daemon::decide() {
   for (SlicedCalls::Finished& call : sliced_calls_.go_on())
     pending_.push_back({.session = call.session, .reply = std::move(call.reply)});
   state_.health.poll(state_.ledger.gpu_jobs() > 0);
-  state_.use.take_in_poll();
+  if (std::exchange(polls_guarded_, state_.cards.poll_count()) != state_.cards.poll_count())
+    state_.login_guard.follow(state_.cards.node().cards, state_.confiner.confinement());
+  for (auto& [id, reason] : state_.use.take_in_poll()) state_.dispatcher.stop_for_share(id, std::move(reason));
   state_.dispatcher.collect();
   attachments_.cancel_abandoned();
   state_.ledger.settle();
@@ -172,6 +184,7 @@ Result<> Daemon::finish_turn(bool is_last) {
   if (!questions_.empty()) state_.supervisors.check_adopted();
   if (!has_lost_home() && guard_.store_is_safe() && should_decide(is_last)) {
     decide();
+    if (is_last) state_.outside.end_all();
     TRY(commit());
   }
   if (has_lost_home()) return {};
@@ -228,6 +241,7 @@ void Daemon::add_reason_and_notices(Accepted& accepted, const Caller& caller, co
     // A job that waits only for a poll of the cards is not worth a word.
     const bool waits_its_turn = reason == WaitReason::kResources || reason == WaitReason::kPriority;
     if (reason && !(waits_its_turn && state_.use.delays_starts())) accepted.reason = to_string(*reason);
+    append(accepted.notices, remarks_on_admission(state_, live->job.request, asked));
   }
   const isolate::Confinement& confinement = state_.confiner.confinement();
   // Each notice is given once to each user whom it affects. `berth status` always says it.
@@ -237,7 +251,7 @@ void Daemon::add_reason_and_notices(Accepted& accepted, const Caller& caller, co
   if (const std::string inherited = inherited_constraints(caller);
       !inherited.empty() && notices_given_.emplace(user, inherited).second)
     accepted.notices.push_back(inherited);
-  if (asked.gpu_share > 0 && notices_given_.emplace(user, "gpu-share").second)
+  if (asked.shares_cards() && !state_.settings.enforce_shares && notices_given_.emplace(user, "gpu-share").second)
     accepted.notices.emplace_back(
         "--gpu-share is not enforced: a job that takes more is reported, and can make the others run out");
   if (!confinement.top.confines() && (asked.gpus > 0 || asked.memory > 0)) {
@@ -249,6 +263,7 @@ void Daemon::add_reason_and_notices(Accepted& accepted, const Caller& caller, co
 }
 
 void Daemon::answer_questions() {
+  if (state_.outside.take_change()) state_.publisher.note_change();
   for (const JobNumber job : state_.ledger.take_changed()) {
     state_.publisher.note_change();
     attachments_.review(job);
@@ -291,7 +306,8 @@ std::optional<Reply> Daemon::answer(const Question& question) {
     }
     if constexpr (std::is_same_v<Body, Publish>) {
       return answer_publish(question);
-    } else if constexpr (kIsOneOf<Body, Submit, Change, Forget, CheckJobs, SetDrained, Update, Enter>) {
+    } else if constexpr (kIsOneOf<Body, Submit, Change, Forget, CheckJobs, SetDrained, Update, Enter, Reserve,
+                                  CancelReservation>) {
       return Refusal{fail("that call is not a question").error()};
     } else {
       return as_reply(report(state_, question.caller, body));

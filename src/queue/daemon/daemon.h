@@ -91,6 +91,7 @@ class Daemon {
   std::map<std::pair<JobNumber, SessionId>, Question> awaiting_;  // These are asked again when their job changes.
   std::set<std::pair<uid_t, std::string>> notices_given_;
   std::string logged_obstacle_;
+  std::uint64_t polls_guarded_ = 0;
   bool store_is_failing_ = false;
   std::optional<Result<>> published_this_turn_;
   sys::Instant turn_began_;

@@ -30,6 +30,12 @@ Result<> as_result(lifecycle::Refusal refusal, const JobId& id) {
   return {};
 }
 
+std::string reason_to_give(const sched::Stop& stop) {
+  if (stop.for_job == 0)
+    return fmt::format("its cards were needed for the maintenance of reservation {}", stop.for_window);
+  return fmt::format("job {} needed what it had", stop.for_job);
+}
+
 }  // namespace
 
 Result<> Dispatcher::feed(const JobId& id, const lifecycle::Event& event) {
@@ -38,7 +44,7 @@ Result<> Dispatcher::feed(const JobId& id, const lifecycle::Event& event) {
   TRY(as_result(transition.refusal, id));
   for (const lifecycle::Effect& each : transition.effects) {
     if (const auto* const stop = std::get_if<effect::AskToStop>(&each)) {
-      TRY(runner_.ask_to_stop(id, stop->kind, stop->user));
+      TRY(runner_.ask_to_stop(id, stop->kind, stop->words));
     } else if (std::holds_alternative<effect::Sweep>(each)) {
       runner_.sweep(task);
     } else if (std::holds_alternative<effect::PollCards>(each)) {
@@ -77,6 +83,10 @@ Result<std::uint64_t> Dispatcher::requeue(const JobId& id, const std::string& us
   return feed_each_running(id, event::RequeueRequested{user});
 }
 
+void Dispatcher::stop_for_share(const JobId& id, std::string reason) {
+  feed_or_retry(id, event::ShareExceeded{std::move(reason)});
+}
+
 void Dispatcher::take_reports() {
   for (const auto& [id, report] : runner_.take_reports()) feed_or_retry(id, report);
 }
@@ -107,20 +117,13 @@ void Dispatcher::check_cards_of(const RunningTask& task) {
 
 sched::Situation Dispatcher::situation() const {
   const sched::Node& node = machine_.node();
-  sched::Situation situation{.node = node, .now = clock_.now()};
+  const config::Settings& settings = ledger_.settings();
+  sched::Situation situation{.node = node, .notice = settings.grace_time + settings.kill_wait, .now = clock_.now()};
+  situation.windows = ledger_.calendar().windows(node, situation.now);
   for (std::size_t position = 0; position < node.cards.size(); ++position) {
     if (machine_.is_taken_by_others(node.cards[position])) situation.away.push_back(position);
   }
-  for (const auto& [id, task] : ledger_.running()) {
-    const Job& job = ledger_.job_of(id);
-    sched::Running running{.id = id,
-                           .user = job.uid,
-                           .booking = sched::booking_of(task.grant, node),
-                           .rate = sched::rate_of(task.resources, node),
-                           .started = task.started};
-    if (task.time_limit) running.ends_by = task.started + *task.time_limit;
-    situation.running.push_back(std::move(running));
-  }
+  for (const auto& [id, task] : ledger_.running()) situation.running.push_back(ledger_.as_running(task, node));
   return situation;
 }
 
@@ -137,7 +140,8 @@ void Dispatcher::place() {
     Result<bool> plan_holds = true;
     for (const sched::Action& action : ledger_.plan(situation())) {
       if (const auto* const stop = std::get_if<sched::Stop>(&action)) {
-        feed_or_retry(stop->task, event::RequeueRequested{lifecycle::kQueueItself});
+        if (!feed(stop->task, event::Preempted{reason_to_give(*stop)}))
+          place_again_at_ = clock_.instant() + kBackOffAfterShortage;
         continue;
       }
       const auto& start = std::get<sched::Start>(action);
@@ -167,6 +171,7 @@ Result<bool> Dispatcher::place_one(const sched::Start& start) {
   }
   const JobId id = live.job.task_id(*live.waiting.begin());
   Grant grant = sched::grant_for(resources, std::move(cards));
+  grant.is_lent = start.is_preemptible;
   std::string own_name = payload->task_name;
   Placement placement = TRY(runner_.prepare(live.job, id, std::move(*payload), grant));
   ledger_.grant(id, std::move(grant), std::move(placement), std::move(own_name));
@@ -214,8 +219,9 @@ Deadlines Dispatcher::deadlines() const {
   const sys::Instant now = clock_.instant();
   Deadlines deadlines = {back_off_until_, place_again_at_};
   if (!ledger_.is_settled()) deadlines.push_back(now);
-  if (const std::optional<Time> begin = ledger_.next_begin())
-    deadlines.push_back(now + std::clamp<Seconds>(*begin - clock_.now(), Seconds(0), kLongestSleep));
+  for (const std::optional<Time>& time : {ledger_.next_begin(), ledger_.scheduler().next_review()}) {
+    if (time) deadlines.push_back(now + std::clamp<Seconds>(*time - clock_.now(), Seconds(0), kLongestSleep));
+  }
   if (const std::optional<Time> trim = ledger_.archive().next_trim())
     deadlines.push_back(now + std::clamp<Seconds>(*trim - clock_.now(), Seconds(0), std::chrono::hours(1)));
   for (const auto& [id, task] : ledger_.running()) {

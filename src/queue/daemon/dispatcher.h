@@ -21,6 +21,7 @@
 #include "queue/daemon/store.h"
 #include "queue/daemon/task_payloads.h"
 #include "sched/scheduler.h"
+#include "sched/situation.h"
 #include "sys/host.h"
 
 namespace berth::queue {
@@ -36,6 +37,7 @@ class Dispatcher {
   // These act on the tasks that the id covers, and return how many there were. A commit must follow.
   Result<std::uint64_t> cancel(const JobId& id, const std::string& user);
   Result<std::uint64_t> requeue(const JobId& id, const std::string& user);
+  void stop_for_share(const JobId& id, std::string reason);
   // Feeds in what the runner has reported. collect() does so too, but a command should act on tasks as they are now.
   void take_reports();
 

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "queue/daemon/admission.h"
+#include "queue/daemon/explaining_ended.h"
+#include "queue/daemon/explaining_order.h"
 #include "queue/daemon/explaining_running.h"
 #include "queue/daemon/reports.h"
 
@@ -9,24 +11,14 @@ namespace {
 
 using Verdict = Explanation::Verdict;
 
-std::string describe_resources(const Resources& resources) {
-  Strings parts;
-  if (resources.gpus > 0)
-    parts.push_back(count_of(resources.gpus, "GPU") +
-                    (resources.gpu_type.empty() ? "" : " of type " + resources.gpu_type));
-  if (resources.counted_cpus() > 0) parts.push_back(count_of(resources.counted_cpus(), "CPU"));
-  if (resources.memory > 0) parts.push_back(format_size(resources.memory));
-  return join(parts, ", ");
-}
-
-std::string obstacle_of_card(const GpuStatus& status, const Resources& wanted) {
+std::string obstacle_of_card(const GpuStatus& status, const Resources& wanted, bool has_room, bool is_barred) {
   if (!status.gpu.usable()) return "is " + status.describe_state();
   if (!is_of_type(status.gpu.model, wanted.gpu_type)) return "is not of type " + wanted.gpu_type;
   const Bytes size = std::max(wanted.gpu_memory, wanted.gpu_share);
   if (nominal_memory(status.gpu).value_or(0) < size) return "is not known to have " + format_size(size);
   if (!sched::suits(status.gpu, wanted)) return "is given only to a request for its type";
-  const bool has_room = wanted.gpu_share > 0 && status.share_left >= wanted.gpu_share && status.outsiders.empty();
-  return status.is_free() || has_room ? "" : "is " + status.describe_state();
+  if (!has_room || status.occupancy() == Occupancy::kOtherQueue) return "is " + status.describe_state();
+  return is_barred ? "is reserved" : "";
 }
 
 // What the request could have of what is there, as options. Empty if it wants GPUs and could have none.
@@ -58,35 +50,6 @@ Explanation refusal_of(Resources wanted, const sched::Node& node, const Error& e
           .nearest = cut_down(wanted, suitable(), node.cpus, node.memory)};
 }
 
-// The job that has the reservation, if that is another that wants the same kind of thing, and this one would delay it.
-std::string job_ahead(const State& state, const sched::Waiting& own) {
-  const std::optional<sched::Reservation>& reservation = state.ledger.scheduler().reservation();
-  if (!reservation || reservation->job.job == own.job) return "";
-  const Resources& theirs = reservation->job.resources;
-  const Resources& wanted = own.resources;
-  const bool competes = (theirs.gpus > 0 && wanted.gpus > 0) ||
-                        (theirs.counted_cpus() > 0 && wanted.counted_cpus() > 0) ||
-                        (theirs.memory > 0 && wanted.memory > 0);
-  const Seconds window = reservation->start.value_or(sys::now()) - sys::now();
-  if (!competes || (own.span && own.span <= window)) return "";
-  return fmt::format(
-      "job {} goes first, and waits for {}{}", reservation->job.job, describe_resources(theirs),
-      window > Seconds(0) ? "; until then there is time for a --time of " + format_duration(window) : "");
-}
-
-void add_standing(State& state, const sched::Waiting& own, Explanation& answer) {
-  const sched::Scheduler& scheduler = state.ledger.scheduler();
-  if (scheduler.lines().heads().size() < 2) return;
-  Strings users;
-  for (const auto& [user, heads] : scheduler.lines().heads()) {
-    if (users.size() < 10 || user == own.user)
-      users.push_back(fmt::format("{} {:.1f}", state.name_of(user), scheduler.usage().of(user, sys::now()) / 3600));
-  }
-  answer.notes.push_back(
-      "users go by priority, and then by recent GPU hours and the cards that they hold; hours of ended jobs: " +
-      join(users, ", "));
-}
-
 // `ready` is how many of the cards that suit the request are free.
 Strings shortages(const Resources& wanted, std::size_t ready, const sched::Room& free, const sched::Node& node) {
   Strings lacks;
@@ -101,36 +64,51 @@ Explanation explain_resources(State& state, const sched::Waiting& own, const std
                               const Forecast& forecast) {
   const Resources& wanted = own.resources;
   const sched::Node& node = state.cards.node();
-  const sched::Room free = forecast.situation().room();
+  const sched::Scheduler& scheduler = state.ledger.scheduler();
+  const sched::Situation& situation = forecast.situation();
+  const bool is_preemptible = own.preemptible == Preemptible::kAlways;
+  const sched::Room free = is_preemptible ? situation.room() : situation.for_ordinary_jobs().room();
   const Result<> fit = sched::fits(wanted, node, "this machine");
   Explanation answer = fit ? Explanation{.verdict = Verdict::kWaits} : refusal_of(wanted, node, fit.error());
   std::size_t ready = 0;
   std::size_t ready_and_discrete = 0;
   for (const GpuStatus& card : wanted.gpus > 0 ? card_states(state) : std::vector<GpuStatus>()) {
-    answer.rows.push_back(
-        {.subject = name_cards({card.gpu}), .has = card.gpu.model, .lacks = obstacle_of_card(card, wanted)});
+    const std::size_t position = answer.rows.size();
+    const bool is_barred = std::ranges::any_of(situation.windows, [&](const sched::Window& window) {
+      return window.has(position) && scheduler.is_barred(window, own, is_preemptible, situation.now, situation.notice);
+    });
+    answer.rows.push_back({.subject = name_cards({card.gpu}),
+                           .has = card.gpu.model,
+                           .lacks = obstacle_of_card(card, wanted, free.has_card_for(position, wanted), is_barred)});
     if (!answer.rows.back().lacks.empty()) continue;
     ++ready;
     if (!card.gpu.has_unified_memory) ++ready_and_discrete;
   }
   if (!fit) return answer;
   Strings lacks = shortages(wanted, ready, free, node);
+  append(lacks, reservations_in_the_way(state, own, situation));
   const bool lacks_unified_memory = ready >= wanted.gpus && free.memory >= wanted.memory &&
                                     !sched::is_enough_memory(free.memory, wanted, ready_and_discrete);
   if (lacks_unified_memory)
     lacks.push_back(fmt::format("the GPU's memory is the host's, of which {} is free", format_size(free.memory)));
   const std::string ahead = job_ahead(state, own);
   if (!ahead.empty()) lacks.push_back(ahead);
-  const sched::Limit limit = state.ledger.scheduler().limit_on(own, forecast.situation().running);
-  if (limit != sched::Limit::kNone)
+  const sched::Limit limit = scheduler.limit_on(own, situation);
+  const bool borrows = own.preemptible == Preemptible::kPastGpuLimit && limit == sched::Limit::kGpus && own.job == 0;
+  if (limit != sched::Limit::kNone && !borrows)
     lacks.push_back(fmt::format("{} is at the {} of berth.toml", state.name_of(own.user),
                                 limit == sched::Limit::kGpus ? "max_gpus" : "max_jobs"));
   if (lacks.empty() && state.ledger.find(own.job) != nullptr && state.dispatcher.obstacle().empty())
     lacks.emplace_back("what is free is set aside for jobs that go first");
   if (!state.dispatcher.obstacle().empty()) lacks.push_back("no job can start: " + state.dispatcher.obstacle());
-  if (lacks.empty()) return {.verdict = Verdict::kCanRun, .summary = subject + " can start now", .rows = answer.rows};
+  if (lacks.empty()) {
+    const bool preempts = !sched::has_room(wanted, sched::candidates_for(wanted, node), situation.room(), node);
+    return {.verdict = Verdict::kCanRun,
+            .summary = subject + (preempts ? " can start once preemptible jobs have given way" : " can start now"),
+            .rows = answer.rows};
+  }
   answer.summary = fmt::format("{} waits for {}: {}", subject, describe_resources(wanted), join(lacks, "; "));
-  add_standing(state, own, answer);
+  answer.notes = notes_on_order(state, own, situation);
   if (ahead.empty() && limit == sched::Limit::kNone && state.dispatcher.obstacle().empty() && !lacks_unified_memory)
     answer.nearest = cut_down(wanted, ready, free.cpus, free.memory);
   return answer;
@@ -158,7 +136,19 @@ Explanation explain_waiting(State& state, const LiveJob& live, const JobId& id) 
     return waits("waits for its `berth run` to connect again, after a restart of the daemon", "");
   const std::optional<Time> start = forecast.start_of(live.job);
   if (reason == WaitReason::kBeginTime) return waits("waits until " + format_local(start.value_or(Time())), "");
-  Explanation answer = explain_resources(state, as_waiting(live.job), name, forecast);
+  const sched::Waiting own = state.ledger.as_waiting(live);
+  if (const std::string tasks = tasks_giving_way(state, own, forecast.situation()); !tasks.empty())
+    return waits("waits for " + tasks, "");
+  Explanation answer = explain_resources(state, own, name, forecast);
+  if (answer.verdict == Verdict::kCannotRun &&
+      sched::fits(own.resources, sched::without_drains(state.cards.node()), "")) {
+    answer.verdict = Verdict::kWaits;
+    answer.summary = name + " waits for drained cards to be put back into service";
+    answer.help = "`berth resume` puts a card back";
+  }
+  if (const std::uint32_t times = live.job.past_of(id.task.value_or(*live.waiting.begin())).preemptions; times > 0)
+    answer.notes.push_back(fmt::format("it has been preempted {}, and `berth history {}` says for what",
+                                       times == 1 ? "once" : count_of(times, "time"), id.number));
   if (start)
     answer.notes.push_back("if every job runs to its time limit and no more come, it starts at " +
                            format_local(*start));
@@ -169,14 +159,17 @@ Explanation explain_waiting(State& state, const LiveJob& live, const JobId& id) 
 
 Result<Explanation> report(State& state, const Caller& caller, const Explain& call) {
   if (!call.job) {
-    const Request request{.resources = call.resources, .time_limit = call.time_limit, .exclusive = call.exclusive};
-    const Result<JobRequest> admitted = admit(state, caller, request);
-    if (!admitted && sched::fits(call.resources, state.cards.node(), ""))
+    const Request request{.resources = with_share_as_size(call.resources, state.cards.node()),
+                          .time_limit = call.time_limit,
+                          .exclusive = call.exclusive,
+                          .preemptible = call.preemptible};
+    const Result<JobRequest> admitted = admit(state, caller, request, false);
+    if (!admitted && sched::fits(request.resources, state.cards.node(), ""))
       return Explanation{
           .verdict = Verdict::kCannotRun, .summary = admitted.error().message, .help = admitted.error().help};
-    sched::Waiting own{.user = caller.uid(), .resources = call.resources, .span = call.time_limit};
-    if (admitted) std::tie(own.resources, own.span) = std::tie(admitted->resources, admitted->time_limit);
-    return explain_resources(state, own, "the request", Forecast(state));
+    LiveJob as_job{.job = {.uid = caller.uid(), .user = state.name_of(caller.uid())}};
+    as_job.job.request = admitted.value_or(JobRequest{.resources = request.resources});
+    return explain_resources(state, state.ledger.as_waiting(as_job), "the request", Forecast(state));
   }
   const JobId id = TRY(resolve(state, *call.job));
   TRY(owner_of(state, id));
@@ -186,20 +179,7 @@ Result<Explanation> report(State& state, const Caller& caller, const Explain& ca
   const Tally tally = TRY(state.store.tally(id));
   if (tally.examples.empty())
     return Explanation{.verdict = Verdict::kCompleted, .summary = fmt::format("job {} completed", to_string(id))};
-  const Record& record = tally.examples.front();
-  Explanation answer{.verdict = Verdict::kFailed,
-                     .summary = fmt::format("job {} is {}", record.job, describe(record.outcome)),
-                     .failed_job = record.job};
-  if (!record.note.empty()) answer.notes.push_back(record.note);
-  if (!record.gpus.empty()) answer.notes.push_back("it had " + name_cards(record.gpus));
-  for (const Gpu& card : state.cards.node().cards) {
-    if (!card.usable() && std::ranges::count(record.gpus, card.uuid, &Gpu::uuid) > 0)
-      answer.notes.push_back(fmt::format("{} is now {}", name_cards({card}), to_string(card.health)));
-  }
-  if (record.outcome.state == JobState::kTimeout) answer.help = "raise --time";
-  if (record.outcome.state == JobState::kOutOfMemory)
-    answer.help = "raise --mem; this is the host's memory, not the card's";
-  return answer;
+  return explain_failure(state, tally.examples.front());
 }
 
 }  // namespace berth::queue

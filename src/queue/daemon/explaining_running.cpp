@@ -10,8 +10,11 @@ namespace {
 
 // Returns an empty text if the task has every right to be running.
 std::string why_it_should_be_over(const RunningTask& task, const Attempt& attempt) {
-  if (attempt.cancelled_by) return "it was " + lifecycle::cancelled_by(*attempt.cancelled_by).reason;
-  if (attempt.requeued_by) return "it was " + lifecycle::requeued_by(*attempt.requeued_by).reason;
+  const lifecycle::StopRequests& requests = attempt.requests;
+  if (requests.cancelled_by) return "it was " + lifecycle::cancelled_by(*requests.cancelled_by).reason;
+  if (requests.preempted) return "it was preempted, since " + *requests.preempted;
+  if (requests.requeued_by) return "it was " + lifecycle::requeued_by(*requests.requeued_by).reason;
+  if (requests.over_share) return *requests.over_share;
   if (task.time_limit && sys::now() > task.started + *task.time_limit)
     return "it has passed its time limit of " + format_duration(*task.time_limit);
   return attempt.process && !sys::is_running(*attempt.process) ? "its command has ended" : "";
@@ -39,6 +42,8 @@ Explanation explain_running(const RunningTask& task, const Attempt& attempt) {
   Explanation answer{
       .verdict = Explanation::Verdict::kRunning,
       .summary = fmt::format("job {} is running on {}", to_string(task.id), name_cards(task.grant.gpus()))};
+  if (task.grant.is_lent) answer.notes.emplace_back("it is preemptible, and stops when another job needs what it has");
+  if (!task.observed.note.empty()) answer.notes.push_back(task.observed.note);
   const std::string reason = why_it_should_be_over(task, attempt);
   if (reason.empty()) return answer;
   answer.notes.push_back(reason + ", and keeps what it was given until its last process has gone");

@@ -6,6 +6,11 @@
 
 namespace berth::queue {
 
+Preemptible preemptible_of(const JobRequest& request, bool is_attached, const UserPolicy& policy) {
+  if (request.preemptible) return *request.preemptible ? Preemptible::kAlways : Preemptible::kNever;
+  return is_attached || request.requeue == Requeue::kNever ? Preemptible::kNever : policy.preemptible;
+}
+
 JobId Job::task_id(std::uint32_t index) const {
   if (!request.array) return {.number = number};
   return {.number = number, .task = index};
@@ -26,16 +31,18 @@ JobNumber Job::last_number() const {
   return number_of(std::ranges::max(request.array->ranges, {}, &IndexRange::last).last);
 }
 
-std::uint32_t Job::restarts_of(std::uint32_t index) const {
+Restart Job::past_of(std::uint32_t index) const {
   const auto found = std::ranges::find(restarts, index, &Restart::task);
-  if (found == restarts.end()) return 0;
-  return found->count;
+  return found == restarts.end() ? Restart{.task = index} : *found;
 }
 
-lifecycle::TaskTraits Job::traits() const {
-  lifecycle::TaskTraits traits{
-      .owner = user, .is_attached = client.has_value(), .has_cards = request.resources.gpus > 0};
-  if (request.requeue == Requeue::kAlsoAfterFaults) traits.reruns_after_faults = health::kMostReruns;
+lifecycle::TaskTraits Job::traits(std::uint32_t index) const {
+  lifecycle::TaskTraits traits{.owner = user,
+                               .is_attached = client.has_value(),
+                               .has_cards = request.resources.gpus > 0,
+                               .may_requeue = request.requeue != Requeue::kNever};
+  if (request.requeue == Requeue::kAlsoAfterFaults)
+    traits.reruns_after_faults = health::kMostReruns + past_of(index).preemptions;
   return traits;
 }
 

@@ -19,6 +19,7 @@
 #include "model/meter.h"
 #include "model/notices.h"
 #include "model/observed_use.h"
+#include "model/policy.h"
 #include "model/record.h"
 #include "model/request.h"
 #include "sys/process.h"
@@ -39,13 +40,19 @@ struct JobRequest {
   bool singleton = false;          // It waits for its owner's earlier jobs of the same name.
   NoticeEvents notice_events;      // Those that anybody is to be told of. The payload says how.
   bool is_past_gpu_limit = false;  // Root has given it more cards than its owner's max_gpus.
+  std::optional<bool> preemptible;
 };
+
+// Whether the job's tasks run on lent cards. The owner's default is only for jobs that can run again.
+Preemptible preemptible_of(const JobRequest& request, bool is_attached, const UserPolicy& policy);
 
 // How many times one task of a job has been requeued.
 struct Restart {
   std::uint32_t task = 0;
   std::uint32_t count = 0;
-  BERTH_FIELDS(task, count)
+  std::uint32_t preemptions = 0;  // These are among `count`.
+  Seconds has_run{};              // In those attempts together.
+  BERTH_FIELDS(task, count, preemptions, has_run)
 };
 
 // A job with tasks still to run. An array is one of these however long it is; its waiting tasks are those that have
@@ -81,7 +88,7 @@ struct Job {
   BERTH_FIELDS(number, token, uid, gid, user, request.name, request.resources, request.time_limit, request.array, after,
                held, submitted, client, client_boot, request.begin, request.priority, request.requeue, numbers_tasks,
                restarts, request.labels, footprint, request.singleton, payload_hash, ending, request.notice_events,
-               request.is_past_gpu_limit, notices_given, revision)
+               request.is_past_gpu_limit, notices_given, revision, request.preemptible)
 
   // A plain job has the one index 0.
   [[nodiscard]] JobId task_id(std::uint32_t index) const;
@@ -91,9 +98,10 @@ struct Job {
   [[nodiscard]] JobNumber number_of(std::uint32_t index) const;
   // The highest number that the job or one of its tasks has.
   [[nodiscard]] JobNumber last_number() const;
-  [[nodiscard]] std::uint32_t restarts_of(std::uint32_t index) const;
+  [[nodiscard]] Restart past_of(std::uint32_t index) const;
+  [[nodiscard]] std::uint32_t restarts_of(std::uint32_t index) const { return past_of(index).count; }
   // The result points into the job.
-  [[nodiscard]] lifecycle::TaskTraits traits() const;
+  [[nodiscard]] lifecycle::TaskTraits traits(std::uint32_t index = 0) const;
 };
 
 // Where on the machine a task runs and writes.
@@ -119,6 +127,7 @@ struct RunningTask {
   std::string name;
   Resources resources;
   std::optional<Seconds> time_limit;
+  std::optional<Time> stopping_since;  // When this daemon first knew that it is on its way out.
 };
 
 // A row of queue.db, for a task that is running or over. It outlasts its job, so it repeats part of the request.
@@ -134,8 +143,9 @@ struct StoredTask {
   std::string labels;
   Placement placement;  // Its host is stored in the record.
   Meter meter;
+  bool is_lent = false;
   BERTH_FIELDS(id, token, uid, gid, record, placement.output, placement.boot, placement.cgroup, own_number, resources,
-               time_limit, labels, placement.cpu_list, meter, placement.errors, placement.generation)
+               time_limit, labels, placement.cpu_list, meter, placement.errors, placement.generation, is_lent)
 };
 
 }  // namespace berth::queue

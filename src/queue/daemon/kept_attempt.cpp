@@ -30,12 +30,13 @@ AttemptEvidence KeptAttempt::examine() {
   return {.attempt = read(), .is_locked = is_locked};
 }
 
-Result<> KeptAttempt::request_stop(lifecycle::StopKind kind, const std::string& user) {
-  const bool is_cancel = kind == lifecycle::StopKind::kCancel;
-  if (is_cancel ? read().cancelled_by : read().requeued_by) return {};
-  TRY(is_cancel ? file_.mark_cancel(user) : file_.mark_requeue(user));
-  (is_cancel ? known_.cancelled_by : known_.requeued_by) = user;
-  if (copy_) TRY(is_cancel ? copy_->mark_cancel(user) : copy_->mark_requeue(user));
+Result<> KeptAttempt::request_stop(lifecycle::StopKind kind, const std::string& words) {
+  read();
+  std::optional<std::string>& request = request_of_kind(known_.requests, kind);
+  if (request) return {};
+  TRY(file_.mark_stop(kind, words));
+  request = words;
+  if (copy_) TRY(copy_->mark_stop(kind, words));
   return {};
 }
 

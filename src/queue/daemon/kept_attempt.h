@@ -24,7 +24,7 @@ class KeptAttempt {
   const Attempt& read();
   // If the lock is free, this takes it, and the file cannot change until this object has gone.
   AttemptEvidence examine();
-  Result<> request_stop(lifecycle::StopKind kind, const std::string& user);
+  Result<> request_stop(lifecycle::StopKind kind, const std::string& words);
   // Zero lifts the limit.
   Result<> change_limit(Seconds limit);
   // Makes sure that the next daemon finds the same at the path. Returns whether anything had to be put right.

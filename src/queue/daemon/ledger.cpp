@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sched/booking.h"
+#include "sched/preemption.h"
 
 namespace berth::queue {
 namespace {
@@ -22,10 +23,12 @@ bool is_sound(const Job& job) {
 RunningTask running_task_in(StoredTask row) {
   Record& record = row.record;
   row.placement.host = record.host;
+  Grant grant = sched::grant_for(row.resources, std::move(record.gpus));
+  grant.is_lent = row.is_lent;
   return {.id = row.id,
           .state = {.phase = Phase::kRunning, .attempt = record.attempt},
           .started = record.moment(),
-          .grant = sched::grant_for(row.resources, std::move(record.gpus)),
+          .grant = std::move(grant),
           .placement = std::move(row.placement),
           .observed = {.meter = std::move(row.meter), .usage = record.usage, .note = std::move(record.note)},
           .name = std::move(record.name),
@@ -48,8 +51,10 @@ Result<> Ledger::load() {
   }
   jobs_.clear();
   running_.clear();
-  scheduler_ = {settings_.policy.half_life, settings_.policy.patience};
+  scheduler_ = sched::Scheduler(settings_.policy);
   scheduler_.usage().read(TRY(store_.setting("usage")));
+  scheduler_.lengths().read(TRY(store_.setting("lengths")));
+  TRY(calendar_.load(store_));
   deferred_.clear();
   gpu_jobs_ = 0;
   waiting_by_user_.clear();
@@ -83,9 +88,18 @@ Result<> Ledger::load() {
     running_[id] = running_task_in(std::move(task));
   };
   last_number_ = std::max(last_number_, TRY(store_.load(loader)));
+  // A restart must not make a job's wait begin again. Its line last moved when a job like it started.
+  std::map<sched::Lengths::Kind, Time> last_starts;
+  for (const auto& [id, task] : running_) {
+    Time& last = last_starts[{job_of(id).uid, task.resources.gpus}];
+    last = std::max(last, task.started);
+  }
   for (auto& [number, live] : jobs_) {
     take_up_ending(live);
-    recount(live);
+    const sched::Lengths::Kind kind(live.job.uid, live.job.request.resources.gpus);
+    const Time since = std::max({live.job.submitted, live.job.request.begin.value_or(Time()), last_starts[kind],
+                                 scheduler_.lengths().last_start(kind)});
+    recount(live, std::min(since, clock_.now()));
     if (live.job.client) changed_.insert(number);
   }
   return {};
@@ -157,6 +171,7 @@ StoredTask Ledger::row_for(const RunningTask& task) const {
   row.meter = task.observed.meter;
   row.resources = task.resources;
   row.time_limit = task.time_limit;
+  row.is_lent = task.grant.is_lent;
   Record& record = row.record;
   record.attempt = task.state.attempt;
   record.name = task.name;
@@ -165,6 +180,7 @@ StoredTask Ledger::row_for(const RunningTask& task) const {
   record.started = task.started;
   record.isolation = isolate::to_string(task.placement.cgroup.mechanism);
   record.gpus = task.grant.gpus();
+  record.gpu_share = task.grant.share();
   record.note = task.observed.note;
   record.usage = task.observed.usage;
   return row;
@@ -191,13 +207,17 @@ void Ledger::grant(const JobId& id, Grant grant, Placement placement, std::strin
 }
 
 lifecycle::Transition Ledger::step(const RunningTask& task, const lifecycle::Event& event) const {
-  return lifecycle::step(task.state, event, job_of(task.id).traits(), now());
+  return lifecycle::step(task.state, event, job_of(task.id).traits(task.id.task.value_or(0)), now());
 }
 
 void Ledger::apply(const JobId& id, const lifecycle::Transition& transition, const sched::Node& node) {
   const lifecycle::TaskState& next = transition.state;
   if (lifecycle::holds_grant(next.phase)) {
-    running_.at(id).state = next;
+    RunningTask& task = running_.at(id);
+    task.state = next;
+    const bool is_stopping =
+        next.requests.any() || next.phase == Phase::kSweeping || next.phase == Phase::kAwaitingPoll;
+    if (is_stopping && !task.stopping_since) task.stopping_since = clock_.now();
     return;
   }
   RunningTask task = std::move(running_.extract(id).mapped());
@@ -206,7 +226,11 @@ void Ledger::apply(const JobId& id, const lifecycle::Transition& transition, con
   const bool runs_again = next.phase == Phase::kWaiting;
   LiveJob& live = jobs_.at(ended.number);
   --live.running;
+  Restart past = live.job.past_of(index);
   if (const RecordAttempt* const record = transition.record()) {
+    past.has_run += std::max(record->ending.time - task.started, Seconds(0));
+    if (record->ending.outcome.state == JobState::kPreempted) ++past.preemptions;
+    if (!runs_again) scheduler_.lengths().add({live.job.uid, task.resources.gpus}, task.started, past.has_run);
     if (runs_again) note_requeue(live, task, record->ending.outcome);
     record_attempt(std::move(task), *record, runs_again, node);
   }
@@ -218,7 +242,8 @@ void Ledger::apply(const JobId& id, const lifecycle::Transition& transition, con
   if (is_new_attempt || !runs_again)
     std::erase_if(live.job.restarts, [&](const Restart& each) { return each.task == index; });
   if (is_new_attempt) {
-    live.job.restarts.push_back({.task = index, .count = next.attempt});
+    past.count = next.attempt;
+    live.job.restarts.push_back(past);
     to_store_.insert(ended.number);
   }
   if (ended.task) notify_dependents(ended);
@@ -226,16 +251,13 @@ void Ledger::apply(const JobId& id, const lifecycle::Transition& transition, con
 }
 
 void Ledger::record_attempt(RunningTask task, const RecordAttempt& record, bool runs_again, const sched::Node& node) {
-  const Job& job = job_of(task.id);
   const Time end = record.ending.time;
   task.observed.usage = std::exchange(task.observed.meter, {}).total(task.grant.cards.size(), end - task.started);
   StoredTask row = row_for(task);
   row.record.outcome = record.ending.outcome;
   row.record.ended = std::max(end, task.started);  // The clock can be set back.
-  if (end > task.started) {
-    scheduler_.usage().charge(job.uid, sched::rate_of(task.resources, node), task.started, end);
-    store_.set("usage", scheduler_.usage().to_text());
-  }
+  if (end > task.started) scheduler_.charge(as_running(task, node), end, node);
+  save_past_use(store_);
   if (runs_again) {
     store_.put_earlier_attempt(row);
   } else {
@@ -243,12 +265,25 @@ void Ledger::record_attempt(RunningTask task, const RecordAttempt& record, bool 
   }
 }
 
-bool Ledger::add_note(const JobId& id, const std::string& note) {
+void Ledger::charge(uid_t user, Time from, Time to) {
+  scheduler_.usage().charge(user, 1, from, to);
+  save_past_use(store_);
+}
+
+void Ledger::save_past_use(Store& store) const {
+  store.set("usage", scheduler_.usage().to_text());
+  store.set("lengths", scheduler_.lengths().to_text());
+}
+
+bool Ledger::add_note(const JobId& id, const std::string& note, const std::string& outdated) {
   RunningTask& task = running_.at(id);
   std::string& notes = task.observed.note;
   if (contains(notes, note)) return false;
-  if (!notes.empty()) notes += "; ";
-  notes += note;
+  if (const std::size_t at = outdated.empty() ? std::string::npos : notes.find(outdated); at != std::string::npos) {
+    notes.replace(at, outdated.size(), note);
+  } else {
+    notes += notes.empty() ? note : "; " + note;
+  }
   store_.put_task(row_for(task), false);
   changed_.insert(id.number);
   return true;
@@ -268,7 +303,7 @@ void Ledger::store_meters() {
   }
 }
 
-void Ledger::recount(LiveJob& live) {
+void Ledger::recount(LiveJob& live, std::optional<Time> ready_since) {
   const Job& job = live.job;
   const auto count = static_cast<std::uint32_t>(live.waiting.size() + live.held.size());
   std::uint64_t& total = waiting_by_user_[job.uid];
@@ -284,7 +319,7 @@ void Ledger::recount(LiveJob& live) {
   } else if (array && array->throttle > 0) {
     ready = std::min(ready, array->throttle - live.running);
   }
-  scheduler_.set_ready(as_waiting(job), ready, clock_.now());
+  scheduler_.set_ready(as_waiting(live), ready, ready_since.value_or(clock_.now()));
 }
 
 void Ledger::reconsider(JobNumber number) {
@@ -292,13 +327,30 @@ void Ledger::reconsider(JobNumber number) {
 }
 
 // Every limit is followed by the same wait between TERM and KILL, so that makes no job late for another.
-sched::Waiting as_waiting(const Job& job) {
+sched::Waiting Ledger::as_waiting(const LiveJob& live) const {
+  const Job& job = live.job;
+  const Seconds has_run = live.waiting.empty() ? Seconds(0) : job.past_of(*live.waiting.begin()).has_run;
   return {.job = job.number,
           .user = job.uid,
           .resources = job.request.resources,
           .span = job.request.time_limit,
           .priority = job.request.priority,
-          .is_past_gpu_limit = job.request.is_past_gpu_limit};
+          .is_past_gpu_limit = job.request.is_past_gpu_limit,
+          .preemptible = preemptible_of(job.request, job.client.has_value(), settings_.policy.of(job.user)),
+          .round = sched::round_after(has_run)};
+}
+
+sched::Running Ledger::as_running(const RunningTask& task, const sched::Node& node) const {
+  const Job& job = job_of(task.id);
+  sched::Running running{.id = task.id,
+                         .user = job.uid,
+                         .booking = sched::booking_of(task.grant, node),
+                         .started = task.started,
+                         .is_preemptible = task.grant.is_lent,
+                         .ran_before = job.past_of(task.id.task.value_or(0)).has_run,
+                         .stopping_since = task.stopping_since};
+  if (task.time_limit) running.ends_by = task.started + *task.time_limit;
+  return running;
 }
 
 std::optional<Time> Ledger::next_begin() const {

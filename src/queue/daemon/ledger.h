@@ -37,12 +37,14 @@
 #include "model/record.h"
 #include "model/request.h"
 #include "queue/daemon/archive.h"
+#include "queue/daemon/calendar.h"
 #include "queue/daemon/clock.h"
 #include "queue/daemon/job.h"
 #include "queue/daemon/store.h"
 #include "sched/fit.h"
 #include "sched/lines.h"
 #include "sched/scheduler.h"
+#include "sched/situation.h"
 
 namespace berth::queue {
 
@@ -65,8 +67,6 @@ struct LiveJob {
     return array && array->throttle > 0 && running >= array->throttle;
   }
 };
-
-sched::Waiting as_waiting(const Job& job);
 
 class Ledger {
  public:
@@ -108,12 +108,20 @@ class Ledger {
   // Records a transition of a task in running(). An attempt that ends is charged to its owner's share of `node`.
   void apply(const JobId& id, const lifecycle::Transition& transition, const sched::Node& node);
 
-  // Adds a sentence to a running task's record. Returns false if the record has it already.
-  bool add_note(const JobId& id, const std::string& note);
+  // Adds a sentence to a running task's record, in place of `outdated` if that is there. Returns false if the record
+  // has it already.
+  bool add_note(const JobId& id, const std::string& note, const std::string& outdated = "");
+  // Counts use of a card outside the queue towards the user's fair share.
+  void charge(uid_t user, Time from, Time to);
+  // Writes what the scheduler has learnt of each user to that store.
+  void save_past_use(Store& store) const;
   // Takes in one poll of one of a running task's cards. Only store_meters() and the task's end write it to the store.
   void meter(const JobId& id, const std::string& uuid, const GpuUse& use, Millis polled_at);
   void store_meters();
 
+  // These give a job's next task, and a running one, as the scheduler sees them.
+  [[nodiscard]] sched::Waiting as_waiting(const LiveJob& live) const;
+  [[nodiscard]] sched::Running as_running(const RunningTask& task, const sched::Node& node) const;
   // Runs a pass of the scheduler. Each job that it starts must then be given to grant() or to reconsider().
   std::vector<sched::Action> plan(const sched::Situation& situation) { return scheduler_.pass(situation); }
   void reconsider(JobNumber number);
@@ -154,6 +162,9 @@ class Ledger {
   [[nodiscard]] Bytes footprint_of(uid_t user) const;
   [[nodiscard]] const sched::Scheduler& scheduler() const { return scheduler_; }
   Archive& archive() { return archive_; }
+  Calendar& calendar() { return calendar_; }
+  [[nodiscard]] const Calendar& calendar() const { return calendar_; }
+  [[nodiscard]] const config::Settings& settings() const { return settings_; }
   // The jobs that queue.db has, but that could not be read.
   [[nodiscard]] const std::set<JobNumber>& set_aside() const { return set_aside_; }
   [[nodiscard]] JobNumber last_number() const { return last_number_; }
@@ -187,7 +198,7 @@ class Ledger {
   // Must be called after every change to a job. It removes the job if no task is left.
   void note_change(LiveJob& live);
   // Tells the scheduler how many of the job's tasks may start.
-  void recount(LiveJob& live);
+  void recount(LiveJob& live, std::optional<Time> ready_since = std::nullopt);
   void record_attempt(RunningTask task, const lifecycle::effect::RecordAttempt& record, bool runs_again,
                       const sched::Node& node);
 
@@ -221,9 +232,10 @@ class Ledger {
   const config::Settings& settings_;
   const Clock& clock_;
   Archive archive_{store_, settings_, clock_};
+  Calendar calendar_;
   std::map<JobNumber, LiveJob> jobs_;
   std::map<JobId, RunningTask> running_;
-  sched::Scheduler scheduler_{settings_.policy.half_life, settings_.policy.patience};
+  sched::Scheduler scheduler_{settings_.policy};
   std::set<std::pair<Time, JobNumber>> deferred_;  // The jobs whose --begin has not come.
   std::size_t gpu_jobs_ = 0;
   std::map<uid_t, std::uint64_t> waiting_by_user_;

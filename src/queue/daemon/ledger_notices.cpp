@@ -15,7 +15,7 @@ void Ledger::give_notice(const Notice& notice) {
 }
 
 void Ledger::note_requeue(LiveJob& live, const RunningTask& task, const Outcome& outcome) {
-  if (task.state.requests.requeued_by != live.job.user)
+  if (outcome.state == JobState::kPreempted || task.state.requests.requeued_by != live.job.user)
     give_notice({.job = task.id,
                  .event = NoticeEvent::kPreempt,
                  .name = task.name,

@@ -9,7 +9,7 @@ namespace berth::queue {
 void Ledger::update(Job job, std::string_view payload) {
   LiveJob& live = jobs_.at(job.number);
   // All that was worked out from the request is taken back, and worked out again.
-  scheduler_.set_ready(as_waiting(live.job), 0, clock_.now());
+  scheduler_.set_ready(as_waiting(live), 0, clock_.now());
   if (live.job.request.begin) deferred_.erase({*live.job.request.begin, job.number});
   if (live.job.request.resources.gpus > 0) --gpu_jobs_;
   change_footprint(job.uid, live.job.footprint, 0);

@@ -82,7 +82,9 @@ Launch ProcessRunner::describe_launch(const Job& job, const JobId& id, Payload p
                 .limits = limits_for(request.resources, cards, all, confinement),
                 .attempt = job.restarts_of(index),
                 .cpus = cpus_near(cards, request.resources.cpus),
-                .hides_user_manager = confinement.user_manager == isolate::UserManager::kHidden};
+                .hides_user_manager = confinement.user_manager == isolate::UserManager::kHidden,
+                .kill_wait = settings_.kill_wait,
+                .grace_time = settings_.grace_time};
   const Strings names = visible_names(cards, all, confinement);
   for (std::size_t i = 0; i < cards.size(); ++i)
     launch.allocation.grants.push_back({.gpu = cards[i], .cuda_name = names[i]});
@@ -93,6 +95,7 @@ Result<Placement> ProcessRunner::prepare(const Job& job, const JobId& id, Payloa
   TRY(confiner_.renew());
   Supervisors::Slot slot = TRY(supervisors_.prepare(id));
   Launch launch = describe_launch(job, id, std::move(payload), grant.gpus());
+  if (grant.is_lent) launch.allocation.kill_wait += settings_.grace_time;
   Placement placement{.host = host_,
                       .boot = boot_,
                       .cgroup = confiner_.confinement().top.child("job-" + to_string(id)),

@@ -49,8 +49,8 @@ class ProcessRunner final : public Runner {
   void abandon(const JobId& id) override;
 
   lifecycle::StopRequests adopt(const RunningTask& task) override { return supervisors_.adopt(task); }
-  Result<> ask_to_stop(const JobId& id, lifecycle::StopKind kind, const std::string& user) override {
-    return supervisors_.ask_to_stop(id, kind, user);
+  Result<> ask_to_stop(const JobId& id, lifecycle::StopKind kind, const std::string& words) override {
+    return supervisors_.ask_to_stop(id, kind, words);
   }
   void sweep(const RunningTask& task) override { supervisors_.sweep(task); }
   [[nodiscard]] bool has_reports() const override { return supervisors_.has_reports(); }

@@ -71,6 +71,7 @@ Result<bool> Publisher::copy_batch() {
   std::vector<StoredTask> requeued = TRY(store_.earlier_attempts());
   for (StoredTask& task : requeued) records.push_back(std::move(task.record));
   for (const auto& [id, task] : ledger_.running()) records.push_back(ledger_.row_for(task).record);
+  append(records, outside_.open_records());
   TRY(history_->publish(ledger_.cluster(), records));
   // With a server, `sync` takes them there.
   if (settings_.database.empty()) TRY(history::Spool(home_.spool_folder()).forward_faults(*history_, true));

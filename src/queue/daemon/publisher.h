@@ -11,6 +11,7 @@
 #include "history/store.h"
 #include "queue/daemon/clock.h"
 #include "queue/daemon/ledger.h"
+#include "queue/daemon/outside_use.h"
 #include "queue/daemon/store.h"
 #include "queue/home.h"
 #include "sys/file_identity.h"
@@ -20,8 +21,9 @@ namespace berth::queue {
 
 class Publisher {
  public:
-  Publisher(const Home& home, const config::Settings& settings, Store& store, const Ledger& ledger)
-      : home_(home), settings_(settings), store_(store), ledger_(ledger) {}
+  Publisher(const Home& home, const config::Settings& settings, Store& store, const Ledger& ledger,
+            const OutsideUse& outside)
+      : home_(home), settings_(settings), store_(store), ledger_(ledger), outside_(outside) {}
 
   // Says that a record has changed. It is published a second later, together with what else has changed by then.
   void note_change();
@@ -54,6 +56,7 @@ class Publisher {
   const config::Settings& settings_;
   Store& store_;
   const Ledger& ledger_;
+  const OutsideUse& outside_;
   std::unique_ptr<history::Store> history_;
   Stamps stamps_;
   bool was_swapped_ = false;

@@ -42,7 +42,8 @@ Request request_of(const KnownJob& known) {
           .requeue = asked.requeue,
           .priority = asked.priority,
           .labels = asked.labels,
-          .notices = payload.notices};
+          .notices = payload.notices,
+          .preemptible = asked.preemptible};
 }
 
 Result<Recalled> report(State& state, const Caller& caller, const Recall& call) {

@@ -20,8 +20,13 @@ QueueEntry entry_for(const Job& job) {
           .time_limit = job.request.time_limit};
 }
 
-void add_waiting(const Job& job, const Indices& indices, WaitReason reason, std::vector<QueueEntry>& entries) {
+void add_waiting(const State& state, const LiveJob& live, const Indices& indices, WaitReason reason,
+                 std::vector<QueueEntry>& entries) {
+  const Job& job = live.job;
   QueueEntry& entry = entries.emplace_back(entry_for(job));
+  if (const Resources& wanted = job.request.resources; wanted.gpu_share > 0 && wanted.gpus > 0)
+    entry.gpu_share = Fraction::of(sched::least_gpus(wanted, state.cards.node()) / wanted.gpus);
+  entry.is_preemptible = state.ledger.as_waiting(live).preemptible == Preemptible::kAlways;
   entry.reason = to_string(reason);
   if (job.request.array) entry.tasks = compress(indices);
 }
@@ -43,6 +48,8 @@ bool anyone_can_reach(std::string folder) {
 }  // namespace
 
 std::vector<GpuStatus> card_states(State& state) {
+  const Time now = state.clock.now();
+  const std::vector<AdvanceReservation> reservations = state.ledger.calendar().current(now);
   std::vector<GpuStatus> cards;
   for (const Gpu& card : state.cards.node().cards) {
     GpuStatus& status = cards.emplace_back(GpuStatus{.gpu = card, .outsiders = state.use.outsiders_on(card)});
@@ -54,6 +61,12 @@ std::vector<GpuStatus> card_states(State& state) {
     }
     if (const auto use = state.cards.use().find(card.uuid); use != state.cards.use().end()) status.use = use->second;
     health::apply_drains(state.health.drains(), status);
+    const auto next =
+        std::ranges::find_if(reservations, [&](const AdvanceReservation& each) { return each.has(card); });
+    if (next != reservations.end() && next->from <= now + state.settings.policy.reservation_lead) {
+      status.reservation = describe(*next, now);
+      status.is_reserved_now = next->from <= now;
+    }
     if (!status.job.empty() || !card.usable()) continue;
     if (const std::optional<uid_t> holder = state.cards.other_holder(card)) status.user = state.name_of(*holder);
   }
@@ -99,12 +112,17 @@ std::optional<WaitReason> reason_for(const State& state, const LiveJob& live, co
   if (!state.dispatcher.obstacle().empty()) return WaitReason::kSystemFailure;
   if (!sched::fits(job.request.resources, state.cards.node(), "")) return WaitReason::kCardsGone;
   const sched::Scheduler& scheduler = state.ledger.scheduler();
-  const sched::Limit limit = scheduler.limit_on(as_waiting(job), forecast.situation().running);
+  const sched::Waiting own = state.ledger.as_waiting(live);
+  const sched::Limit limit = scheduler.limit_on(own, forecast.situation());
   if (limit == sched::Limit::kGpus) return WaitReason::kGpuLimit;
   if (limit == sched::Limit::kJobs) return WaitReason::kJobLimit;
+  if (!scheduler.windows_in_the_way(own, forecast.situation()).empty()) return WaitReason::kReserved;
   const std::optional<sched::Reservation>& reservation = scheduler.reservation();
-  if (reservation && reservation->job.job != job.number) return WaitReason::kPriority;
-  return WaitReason::kResources;
+  const bool is_first = reservation ? reservation->job.job == job.number
+                                    : scheduler.first_blocked() == 0 || scheduler.first_blocked() == job.number;
+  if (is_first || own.preemptible == Preemptible::kAlways || scheduler.claim_of(job.number) != nullptr)
+    return WaitReason::kResources;
+  return WaitReason::kPriority;
 }
 
 bool has_happened(const State& state, const Await& call) {
@@ -174,6 +192,8 @@ Result<QueuePage> report(State& state, const Caller& /*caller*/, const ListQueue
     entry.gpu_count = task.resources.gpus;
     entry.gpu_type = task.resources.gpu_type;
     entry.time_limit = task.time_limit;
+    entry.gpu_share = task.grant.share();
+    entry.is_preemptible = task.grant.is_lent;
   }
   const std::size_t most = page.entries.size() + std::clamp<std::size_t>(call.most, 1, kMostEntries);
   const Forecast forecast(state);
@@ -187,10 +207,10 @@ Result<QueuePage> report(State& state, const Caller& /*caller*/, const ListQueue
     }
     const std::size_t before = page.entries.size();
     if (const std::optional<WaitReason> reason = reason_for(state, live, forecast)) {
-      add_waiting(live.job, live.waiting, *reason, page.entries);
+      add_waiting(state, live, live.waiting, *reason, page.entries);
       page.entries.back().expected_start = forecast.start_of(live.job);
     }
-    if (!live.held.empty()) add_waiting(live.job, live.held, WaitReason::kHeld, page.entries);
+    if (!live.held.empty()) add_waiting(state, live, live.held, WaitReason::kHeld, page.entries);
     for (std::size_t i = before; i < page.entries.size(); ++i) ranges += page.entries[i].tasks.size();
   }
   return page;
@@ -234,7 +254,12 @@ Result<Status> report(State& state, const Caller& caller, const GetStatus& /*cal
                 .memory = node.memory,
                 .running = state.ledger.running().size(),
                 .warnings = state.warnings(),
-                .is_systems = state.home.is_system()};
+                .is_systems = state.home.is_system(),
+                .is_for_jobs_only = state.login_guard.is_in_force()};
+  for (const AdvanceReservation& each : state.ledger.calendar().current(state.clock.now()))
+    status.reservations.push_back(
+        fmt::format("{} {}", count_of(each.cards.size(), "card"), describe(each, state.clock.now())));
+  if (!state.login_guard.trouble().empty()) status.warnings.push_back(state.login_guard.trouble());
   for (const auto& [uid, count] : state.ledger.waiting_by_user()) status.waiting += count;
   if (!state.cards.warning().empty()) status.warnings.push_back(state.cards.warning());
   append(status.warnings, state.settings_review.remarks());

@@ -24,6 +24,7 @@
 #include "queue/daemon/state.h"
 #include "queue/protocol.h"
 #include "sched/scheduler.h"
+#include "sched/situation.h"
 
 namespace berth::queue {
 

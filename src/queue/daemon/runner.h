@@ -28,7 +28,7 @@ class Runner : public Interface {
   // Takes up a task that queue.db says is running, and returns what its attempt file says was asked of it. If the task
   // has ended meanwhile, that is reported again, even if it was reported before.
   virtual lifecycle::StopRequests adopt(const RunningTask& task) = 0;
-  virtual Result<> ask_to_stop(const JobId& id, lifecycle::StopKind kind, const std::string& user) = 0;
+  virtual Result<> ask_to_stop(const JobId& id, lifecycle::StopKind kind, const std::string& words) = 0;
   // Kills what a dead supervisor left of the task.
   virtual void sweep(const RunningTask& task) = 0;
 

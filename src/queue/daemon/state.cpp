@@ -45,6 +45,7 @@ Result<> State::recover() {
   TRY(confiner.choose(!simulate.empty()));
   TRY(cards.discover(simulate));
   TRY(confiner.check_deniable(cards.node().cards));
+  login_guard.follow(cards.node().cards, confiner.confinement());
   TRY(store.commit());
   remove_stale_attempts(home, ledger);
   health.start(home.monitor(settings, !simulate.empty()), home.health_folder(),

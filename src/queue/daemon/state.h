@@ -18,7 +18,9 @@
 #include "queue/daemon/health_monitor.h"
 #include "queue/daemon/ledger.h"
 #include "queue/daemon/local_machine.h"
+#include "queue/daemon/login_guard.h"
 #include "queue/daemon/notifier.h"
+#include "queue/daemon/outside_use.h"
 #include "queue/daemon/process_runner.h"
 #include "queue/daemon/publisher.h"
 #include "queue/daemon/settings_review.h"
@@ -66,12 +68,14 @@ struct State {
   std::string store_trouble;  // Why the queue takes no changes, while that is so.
 
   Ledger ledger{store, sys::host_name(), settings, clock};
-  Publisher publisher{home, settings, store, ledger};
+  OutsideUse outside{store, ledger, clock};
+  Publisher publisher{home, settings, store, ledger, outside};
   Cards cards{loop, home, settings};
   Confiner confiner{settings, store.queue_id()};
+  LoginGuard login_guard{settings};
   Supervisors supervisors{loop, home};
   HealthMonitor health{loop, cards, publisher};
-  UseMonitor use{loop, settings, cards, ledger, supervisors};
+  UseMonitor use{loop, settings, cards, ledger, supervisors, outside};
   LocalMachine machine{cards, health, use};
   ProcessRunner runner{home, settings, ledger, cards, confiner, supervisors};
   Dispatcher dispatcher{store, ledger, runner, machine, clock};

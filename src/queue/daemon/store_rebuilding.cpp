@@ -74,7 +74,8 @@ Losses copy_queue(Store& old, const Ledger& ledger, Store& fresh) {
   }
   for (const auto& [id, task] : ledger.running()) fresh.put_task(ledger.row_for(task), false);
   copy_ended_jobs_and_notices(old, ledger, fresh);
-  fresh.set("usage", ledger.scheduler().usage().to_text());
+  ledger.save_past_use(fresh);
+  ledger.calendar().save(fresh);
   fresh.set("last_number", std::to_string(ledger.last_number()));
   return losses;
 }

@@ -117,6 +117,8 @@ lifecycle::StopRequests Supervisors::adopt(const RunningTask& task) {
   // That limit was written for an update that was never committed.
   if (attempt.changed_limit && attempt.changed_limit != task.time_limit.value_or(Seconds(0)) && !attempt.ending)
     static_cast<void>(change_limit(task.id, task.time_limit));
+  // The last daemon may have died between writing a request and waking the supervisor.
+  if (attempt.requests.any() && !attempt.ending && task.placement.boot == sys::boot_id()) wake_supervisor(attempt);
   return stop_requests_in(task.id, attempt);
 }
 
@@ -182,8 +184,8 @@ void Supervisors::sweep(const RunningTask& task) {
   launch({.attempt = *std::move(file), .supervisor = *sweeper}, {.job = task.id, .cgroup = task.placement.cgroup}, {});
 }
 
-Result<> Supervisors::ask_to_stop(const JobId& id, lifecycle::StopKind kind, const std::string& user) {
-  return tell_supervisor(id, [&](KeptAttempt& attempt) { return attempt.request_stop(kind, user); });
+Result<> Supervisors::ask_to_stop(const JobId& id, lifecycle::StopKind kind, const std::string& words) {
+  return tell_supervisor(id, [&](KeptAttempt& attempt) { return attempt.request_stop(kind, words); });
 }
 
 Result<> Supervisors::change_limit(const JobId& id, std::optional<Seconds> limit) {

@@ -49,7 +49,7 @@ class Supervisors {
   void launch(Slot slot, const Order& order, const std::vector<int>& descriptors);
   void abandon(Slot slot, const JobId& id);
   lifecycle::StopRequests adopt(const RunningTask& task);
-  Result<> ask_to_stop(const JobId& id, lifecycle::StopKind kind, const std::string& user);
+  Result<> ask_to_stop(const JobId& id, lifecycle::StopKind kind, const std::string& words);
   void sweep(const RunningTask& task);
   [[nodiscard]] bool has_reports() const { return !reports_.empty(); }
   std::map<JobId, lifecycle::Event> take_reports() { return std::exchange(reports_, {}); }

@@ -72,11 +72,14 @@ Result<JobRequest> admit_update(State& state, const Caller& caller, const LiveJo
   TRY(check_array(live, wanted));
   if (wanted.resources != had.resources || asked.nodes > 1) TRY(check_fit(state, asked));
   if (job.client && wanted.begin) return bad_input("a job that runs attached cannot wait for a time");
-  if (asked.warning && !wanted.time_limit && wanted.labels.empty())
-    return bad_input("--signal needs a time limit").help("add --time");
+  const bool is_attached = job.client.has_value();
+  const UserPolicy& policy = state.settings.policy.of(job.user);
+  TRY(check_warning(asked, wanted, preemptible_of(wanted, is_attached, policy)));
 
-  const Result<> gpus_allowed = check_gpu_limit(state, job.user, wanted.resources.gpus);
-  const bool has_more_gpus = wanted.resources.gpus > had.resources.gpus;
+  const Result<> gpus_allowed = check_gpu_limit(state, job.uid, wanted, is_attached);
+  const sched::Node& node = state.cards.node();
+  const bool has_more_gpus = sched::least_gpus(wanted.resources, node) > sched::least_gpus(had.resources, node) ||
+                             preemptible_of(had, is_attached, policy) != Preemptible::kNever;
   if (has_more_gpus && caller.uid() != 0) TRY(gpus_allowed);
   wanted.is_past_gpu_limit = !gpus_allowed && (has_more_gpus || had.is_past_gpu_limit);
   return wanted;

@@ -47,6 +47,7 @@ Result<> check_no_null(std::string_view text, std::string_view what) {
 Result<> check_resources(const Resources& resources) {
   if (std::max({resources.gpu_memory, resources.memory, resources.gpu_share}) > kLargestSize)
     return bad_input("a size in the request is out of range");
+  if (resources.gpu_share_part.millionths > Fraction::kWhole) return bad_input("the share is more than a whole card");
   return check_text(resources.gpu_type, kLongestName, "the GPU type");
 }
 
@@ -100,6 +101,20 @@ Result<> check_body(const Explain& call) {
   return check_resources(call.resources);
 }
 
+Result<> check_body(const Reserve& call) {
+  constexpr std::size_t kMostCards = 1000;
+  const ReservationRequest& request = call.request;
+  TRY(check_span(request.length, "a reservation"));
+  if (request.length == Seconds(0) || request.gpus == 0U) return bad_input("the reservation would keep nothing");
+  if (request.from < Time() || request.from > kEndOfYear9999)
+    return bad_input("the reservation's start is out of range");
+  if (request.uuids.size() > kMostCards) return fail("one reservation may name up to {} cards", kMostCards);
+  for (const std::string& uuid : request.uuids) TRY(check_text(uuid, kLongestName, "the card's UUID"));
+  TRY(check_text(request.gpu_type, kLongestName, "the GPU type"));
+  TRY(check_text(request.user, kLongestName, "the user's name"));
+  return check_text(request.reason, kLongestName, "the reason");
+}
+
 Result<> check_body(const CheckJobs& call) { return check_ids(call.jobs); }
 Result<> check_body(const ListQueue& call) { return check_text(call.user, kLongestName, "the user's name"); }
 Result<> check_body(const SetDrained& call) { return check_text(call.uuid, kLongestName, "the card's UUID"); }
@@ -122,6 +137,8 @@ Result<> check_body(const FindLast& /*call*/) { return {}; }
 Result<> check_body(const CountTasks& /*call*/) { return {}; }
 Result<> check_body(const Recall& /*call*/) { return {}; }
 Result<> check_body(const Enter& /*call*/) { return {}; }
+Result<> check_body(const CancelReservation& /*call*/) { return {}; }
+Result<> check_body(const ListReservations& /*call*/) { return {}; }
 
 Result<> check_sweep(const Job& job, const Sweep& sweep) {
   if (sweep.empty()) return {};

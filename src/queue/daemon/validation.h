@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+
 #include "base/result.h"
 #include "base/time.h"
 #include "model/job.h"

@@ -19,8 +19,7 @@ Attempt OwnAttempt::read() const {
   Attempt attempt = file_.read();
   if (const std::optional<AttemptFile> copy = open_copy()) {
     Attempt copied = copy->read();
-    if (copied.cancelled_by) attempt.cancelled_by = std::move(copied.cancelled_by);
-    if (copied.requeued_by) attempt.requeued_by = std::move(copied.requeued_by);
+    take_over_requests(copied, attempt);
     if (copied.changed_limit) attempt.changed_limit = copied.changed_limit;
   }
   return attempt;

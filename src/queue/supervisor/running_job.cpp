@@ -71,7 +71,7 @@ Outcome RunningJob::run_to_end() {
   for (bool woken = false;;) {
     const bool has_children = reap();
     if (status_ && ((!has_children && !cgroup_.confines()) || members().empty())) break;
-    if (status_ && phase_ == Phase::kRunning) {
+    if (status_ && (phase_ == Phase::kRunning || phase_ == Phase::kWarned)) {
       phase_ = Phase::kSettling;
       deadline_ = sys::deadline_in(kSettlingTime);
     }
@@ -130,10 +130,13 @@ void RunningJob::follow_limit(const Attempt& attempt) {
 }
 
 void RunningJob::handle_requests() {
-  const Attempt requests = attempt_.read();
-  if (phase_ == Phase::kRunning) follow_limit(requests);
+  const Attempt attempt = attempt_.read();
+  if (phase_ == Phase::kRunning) follow_limit(attempt);
+  const lifecycle::StopRequests& requests = attempt.requests;
   if (requests.cancelled_by) stop(lifecycle::cancelled_by(*requests.cancelled_by));
   if (requests.requeued_by) stop(lifecycle::requeued_by(*requests.requeued_by));
+  if (requests.over_share) stop(lifecycle::over_share(*requests.over_share));
+  if (requests.preempted) preempt(lifecycle::preempted(*requests.preempted));
 }
 
 void RunningJob::warn_if_due() {
@@ -141,9 +144,13 @@ void RunningJob::warn_if_due() {
   if (!warning || !warning_at_ || sys::steady_now() < *warning_at_ || phase_ != Phase::kRunning) return;
   warning_at_.reset();
   has_warned_ = true;
+  send_warning(*warning);
+}
+
+void RunningJob::send_warning(const Warning& warning) {
   // A job that was not written for Slurm has no steps to warn.
-  signal_job(home_.allocation_file(launch_.allocation.job), ::getpid(), leader_, warning->signal,
-             launch_.payload.work.slurm_variables ? warning->scope : SignalScope::kBoth);
+  signal_job(home_.allocation_file(launch_.allocation.job), ::getpid(), leader_, warning.signal,
+             launch_.payload.work.slurm_variables ? warning.scope : SignalScope::kBoth);
 }
 
 void RunningJob::handle_client() {
@@ -164,10 +171,24 @@ void RunningJob::handle_client() {
 }
 
 void RunningJob::stop(Outcome why) {
-  if (phase_ != Phase::kRunning) return;
-  stopped_ = std::move(why);
+  // This cuts short what is left of a preempted job's grace time.
+  if (grace_ends_) grace_ends_ = std::min(*grace_ends_, sys::deadline_in(launch_.kill_wait));
+  if (grace_ends_ && phase_ == Phase::kTerminating) deadline_ = grace_ends_;
+  if (phase_ != Phase::kRunning && phase_ != Phase::kWarned) return;
+  if (!stopped_) stopped_ = std::move(why);
   phase_ = Phase::kSettling;
   advance();
+}
+
+// A job that is saving its work on a signal could be killed by TERM, so that waits for as long as --signal asks.
+void RunningJob::preempt(Outcome why) {
+  if (phase_ != Phase::kRunning) return;
+  stopped_ = std::move(why);
+  grace_ends_ = sys::deadline_in(launch_.grace_time + launch_.kill_wait);
+  const std::optional<Warning>& warning = launch_.payload.warning;
+  if (warning) send_warning(*warning);
+  phase_ = Phase::kWarned;
+  deadline_ = sys::deadline_in(warning ? std::min(warning->before, launch_.grace_time) : Seconds(0));
 }
 
 void RunningJob::advance() {
@@ -176,7 +197,7 @@ void RunningJob::advance() {
     stopped_ = {.state = JobState::kTimeout, .reason = fmt::format("it reached its time limit of {}", limit)};
     phase_ = Phase::kSettling;
   }
-  if (phase_ == Phase::kSettling) {
+  if (phase_ == Phase::kSettling || phase_ == Phase::kWarned) {
     for (const pid_t pid : members()) {
       ::kill(pid, SIGTERM);
       if (launch_.payload.attachment == Attachment::kTerminal)
@@ -184,7 +205,7 @@ void RunningJob::advance() {
       ::kill(pid, SIGCONT);
     }
     phase_ = Phase::kTerminating;
-    deadline_ = sys::deadline_in(launch_.allocation.kill_wait);
+    deadline_ = grace_ends_.value_or(sys::deadline_in(launch_.kill_wait));
     return;
   }
   cgroup_.kill();

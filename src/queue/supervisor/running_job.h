@@ -10,6 +10,7 @@
 #include "base/time.h"
 #include "isolate/cgroup.h"
 #include "model/job.h"
+#include "model/request.h"
 #include "queue/attempt_file.h"
 #include "queue/channel.h"
 #include "queue/home.h"
@@ -39,6 +40,7 @@ class RunningJob {
  private:
   enum class Phase : std::uint8_t {
     kRunning,
+    kWarned,    // It is being preempted and has had its --signal, and TERM is yet to come.
     kSettling,  // The command has ended. What it left behind, such as a `tee`, has a moment to finish.
     kTerminating,
     kKilling,
@@ -56,6 +58,8 @@ class RunningJob {
   void handle_client();
   void warn_if_due();
   void stop(Outcome why);
+  void preempt(Outcome why);
+  void send_warning(const Warning& warning);
   // Moves to the next phase, since the deadline of this one has come.
   void advance();
   [[nodiscard]] Outcome outcome() const;
@@ -79,6 +83,7 @@ class RunningJob {
   std::optional<sys::Instant> deadline_;
   std::optional<sys::Instant> warning_at_;
   bool has_warned_ = false;
+  std::optional<sys::Instant> grace_ends_;  // When a job that is being preempted is killed.
 };
 
 }  // namespace berth::queue

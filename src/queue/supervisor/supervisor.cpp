@@ -77,7 +77,9 @@ Result<Outcome> carry_out(const Home& home, const Order& order, const OwnAttempt
   sys::drain(signals);  // Those were about an earlier job, or about what the file says now.
   if (!order.launch) return sweep(home, order, attempt);
   const Attempt asked = attempt.file().read();
-  if (asked.cancelled_by) return lifecycle::cancelled_by(*asked.cancelled_by);
+  if (asked.requests.cancelled_by) return lifecycle::cancelled_by(*asked.requests.cancelled_by);
+  if (asked.requests.requeued_by) return lifecycle::requeued_by(*asked.requests.requeued_by);
+  if (asked.requests.preempted) return lifecycle::preempted(*asked.requests.preempted);
   RunningJob job(home, order.cgroup, *order.launch, attempt, client.connection, signals);
   Result<> started = job.start(client.parked_streams, allocation, asked);
   if (started) return job.run_to_end();

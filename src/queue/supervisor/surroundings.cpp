@@ -11,6 +11,7 @@
 #include "isolate/user_manager.h"
 #include "model/wiring.h"
 #include "queue/allocation.h"
+#include "queue/supervisor/share_variables.h"
 #include "sys/environment.h"
 #include "sys/signals.h"
 #include "sys/users.h"
@@ -79,6 +80,7 @@ Strings job_environment(const Home& home, const Launch& launch) {
   if (payload.folder != payload.work.submit_folder) set("PWD", payload.folder);
   if (launch.hides_user_manager) set(isolate::kSessionBusVariable, isolate::kNoSessionBus);
   show_cards(launch.allocation.grants, environment, launch.allocation.company);
+  tell_frameworks_of_share(launch.allocation, environment);
   return environment;
 }
 

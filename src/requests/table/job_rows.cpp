@@ -105,6 +105,12 @@ Result<Strings> begin_for_qsub(const Request& request) {
   return Strings{"-a", qsub_time(*request.begin)};
 }
 
+template <bool IsPreemptible>
+Result<> parse_preemptible(const GivenOption& /*option*/, RequestDraft& draft) {
+  draft.request.preemptible = IsPreemptible;
+  return {};
+}
+
 Result<> parse_priority(const GivenOption& option, RequestDraft& draft) {
   const auto number = to_number<std::int32_t>(option.value);
   // The lowest number is left out, since --nice could not negate it.
@@ -342,6 +348,21 @@ std::span<const OptionRow> job_rows() {
                 .local = done_by_berth(),
                 .sbatch = passed_on(),
                 .qsub = translated_with("requeue")},
+      OptionRow{
+          .option = {.name = "preemptible",
+                     .help = "run on any idle card, past max_gpus too, and give it back when it is needed",
+                     .generation = 1},
+          .taken_by = kEveryCommand,
+          .parse = parse_preemptible<true>,
+          .local = done_by_berth(),
+          .sbatch = refused("there a job is made preemptible by its --qos or --partition; ask which the site has"),
+          .qsub = refused("there a job is made preemptible by its queue; name a subordinate one in --partition")},
+      OptionRow{.option = {.name = "no-preemptible", .generation = 1},
+                .taken_by = kEveryCommand,
+                .parse = parse_preemptible<false>,
+                .local = done_by_berth(),
+                .sbatch = ignored_with_notice(),
+                .qsub = ignored_with_notice()},
       OptionRow{.option = {"exclusive", 0, "[KIND]"},
                 .taken_by = kEveryCommand,
                 .parse = parse_exclusive,

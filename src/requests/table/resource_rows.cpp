@@ -51,8 +51,19 @@ Result<> parse_gpu_memory(const GivenOption& option, RequestDraft& draft) {
 }
 
 Result<> parse_gpu_share(const GivenOption& option, RequestDraft& draft) {
-  draft.request.resources.gpu_share = TRY(parse_size(option.value));
-  if (draft.request.resources.gpu_share == 0) return bad_input("the share is nothing");
+  Resources& resources = draft.request.resources;
+  resources.gpu_share = 0;
+  resources.gpu_share_part = {};
+  if (option.value.ends_with('%')) {
+    std::string_view rest = option.value;
+    const double percent = take_decimal(rest).value_or(0);
+    if (rest != "%" || percent <= 0 || percent > 100)
+      return bad_input("{} is not a percentage above 0 and up to 100", quote(option.value));
+    resources.gpu_share_part = Fraction::of(percent / 100);
+    return {};
+  }
+  resources.gpu_share = TRY(parse_size(option.value));
+  if (resources.gpu_share == 0) return bad_input("the share is nothing");
   return {};
 }
 
@@ -77,7 +88,7 @@ Result<Strings> memory_for_sbatch(const Request& request) {
   return Strings{fmt::format("--mem={}M", (request.resources.memory + kMiB - 1) / kMiB)};
 }
 
-bool shares_a_gpu(const Request& request) { return request.resources.gpu_share > 0; }
+bool shares_a_gpu(const Request& request) { return request.resources.shares_cards(); }
 
 // These three become --gres, and Slurm takes only one of --gres and --gpus-per-node. So beside one of them, berth
 // folds --gpus-per-node into its --gres.
@@ -123,13 +134,13 @@ constexpr std::array kResourceRows = {
               .local = done_by_berth(),
               .sbatch = kSbatchGpus,
               .qsub = kQsubGpus},
-    OptionRow{
-        .option = {"gpu-share", 0, "SIZE", "take only this much of a card, and share it with jobs that do likewise"},
-        .taken_by = kEveryCommand,
-        .parse = parse_gpu_share,
-        .local = done_by_berth(),
-        .sbatch = refused("where the site has shards, ask for --gres=shard:N"),
-        .qsub = refused_if(shares_a_gpu, kNotOnGridEngine)},
+    OptionRow{.option = {"gpu-share", 0, "SIZE",
+                         "take only this much of a card, such as 10G or 25%, and share it with other jobs"},
+              .taken_by = kEveryCommand,
+              .parse = parse_gpu_share,
+              .local = done_by_berth(),
+              .sbatch = refused("where the site has shards, ask for --gres=shard:N"),
+              .qsub = refused_if(shares_a_gpu, kNotOnGridEngine)},
     OptionRow{.option = {"cpus", 0, "N", "CPUs to set aside"},
               .taken_by = kBerthCommands,
               .subject = Subject::kCpus,

@@ -34,20 +34,24 @@ function duration(seconds) {
   return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${number(seconds / 3600)} h`;
 }
 
-const jobs = data.jobs.map(([id, attempt, user, name, state, ending, start, length, cards, load, memory, joules]) => ({
-  id,
-  attempt,
-  user: data.texts[user] || "unknown",
-  name: data.texts[name],
-  outcome: OUTCOME_OF[data.texts[state]] ?? "stopped",
-  ending: data.texts[ending],
-  start,
-  end: start + length,
-  cards,
-  load,
-  memory,
-  joules,
-}));
+const jobs = data.jobs.map(
+  ([id, attempt, user, name, state, ending, start, length, cards, load, memory, joules, share, outside]) => ({
+    id,
+    attempt,
+    user: data.texts[user] || "unknown",
+    name: data.texts[name],
+    outcome: OUTCOME_OF[data.texts[state]] ?? "stopped",
+    ending: data.texts[ending],
+    start,
+    end: start + length,
+    cards,
+    load,
+    memory,
+    joules,
+    share,
+    outside,
+  }),
+);
 
 const lanes = data.cards.map((card, lane) => ({
   ...card,
@@ -98,12 +102,16 @@ const timeline = new Timeline($("lanes"), {
   },
 });
 
-const noUse = () => ({ jobs: 0, failed: 0, hours: 0, metered: 0, loaded: 0, idle: 0, joules: null });
+const noUse = () => ({ jobs: 0, failed: 0, hours: 0, metered: 0, loaded: 0, idle: 0, joules: null, outside: 0 });
 
 // Only the part of the job that is in view counts.
 function count(use, job, cards) {
   const seconds = Math.min(job.end, to) - Math.max(job.start, from);
-  const hours = (cards * seconds) / 3600;
+  const hours = (cards * job.share * seconds) / 3600;
+  if (job.outside) {
+    use.outside += hours;
+    return;
+  }
   use.jobs += 1;
   use.failed += job.outcome === "failed";
   use.hours += hours;
@@ -123,6 +131,7 @@ const COLUMNS = {
   "Idle GPU hours": (use) => (use.metered ? number(use.idle) : "unknown"),
   kWh: (use) => (use.joules === null ? "unknown" : number(use.joules / 3.6e6)),
 };
+if (jobs.some((job) => job.outside)) COLUMNS["GPU hours outside the queue"] = (use) => number(use.outside);
 
 function showUse(total, users, cards) {
   $("totals").replaceChildren();
@@ -155,7 +164,7 @@ function update() {
     if (text && job.id !== text && !job.id.startsWith(`${text}_`) && !job.name.toLowerCase().includes(text)) continue;
     const cards = job.cards.filter((lane) => lanes[lane].wanted);
     if (cards.length === 0) continue;
-    for (const lane of cards) lanes[lane].jobs.push(job);
+    if (!job.outside) for (const lane of cards) lanes[lane].jobs.push(job);
     if (!users.has(job.user)) users.set(job.user, noUse());
     for (const use of [total, users.get(job.user)]) count(use, job, cards.length);
   }

@@ -75,11 +75,12 @@ void Report::add(const Record& record, Time now) {
   const GpuUsage& usage = record.usage;
   // page.js reads these by position.
   jobs_.push_back(fmt::format(
-      "[{},{},{},{},{},{},{},{},{},{},{},{}]", script_text(record.job), record.attempt, text_number(record.user),
+      "[{},{},{},{},{},{},{},{},{},{},{},{},{},{}]", script_text(record.job), record.attempt, text_number(record.user),
       text_number(record.name), text_number(std::string(to_string(record.outcome.state))),
       text_number(describe(record.outcome)), record.started->time_since_epoch().count(),
       std::max(end - *record.started, Seconds(0)).count(), list_of(lanes), number_or_null(usage.utilisation),
-      number_or_null(usage.peak_memory, kMiB), number_or_null(usage.joules)));
+      number_or_null(usage.peak_memory, kMiB), number_or_null(usage.joules),
+      record.gpu_share ? record.gpu_share->value() : 1, record.engine == kOutsideEngine ? 1 : 0));
 }
 
 std::string Report::render(const std::vector<Fault>& faults, const Suspects& suspects, const std::string& scope,

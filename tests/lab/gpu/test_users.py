@@ -2,7 +2,7 @@
 
 import subprocess
 
-from harness import after, finish, process_ids, uuids
+from harness import after, finish, opened, process_ids, uuids
 
 
 def test_a_job_runs_as_its_owner_with_no_more(service):
@@ -105,3 +105,22 @@ def test_a_busy_queue_lets_another_have_a_turn(machine):
     machine.alice.submit("--gpus", 1, "--array", "0-9999", "--", "sleep", 0.2)
     machine.bob("run", "--gpus", 1, "--", "true")
     assert len(machine.alice.queue()) > 9000
+
+
+def test_reserved_cards_are_their_users_past_the_limit_and_are_lent_meanwhile(machine):
+    root, alice, bob = machine.root, machine.alice, machine.bob
+    root.configure("[limits]\nmax_gpus = 2")
+    root("reserve", "--from", "now", "--for", "1h", "--gpus", 3, "--user", "alice", "--reason", "a deadline")
+    for command in (
+        ["reserve", "--from", "+2h", "--for", "1h"],
+        ["reserve", "--cancel", 1],
+        ["drain", "--all", "-r", "x"],
+    ):
+        assert "only " in bob(*command, code=1).stderr
+    waiting = bob.submit("--gpus", 2, "--", "true")
+    assert "reserved for alice" in bob("why", waiting).stdout
+    lent = bob.submit("--gpus", 4, "--preemptible", "--", "sh", "-c", "echo >up; sleep 600")
+    bob.read("up")
+    assert len(opened(alice.sh("open-gpus", "--gpus", 3))) == 3
+    assert bob.json("history", lent)[0]["state"] == "PREEMPTED"
+    assert bob.queue()[waiting] == "Reservation"

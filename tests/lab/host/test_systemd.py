@@ -105,6 +105,33 @@ def test_without_a_scope_the_daemon_does_not_start_unconfined(host):
     assert "systemd gave berth no cgroup for its jobs: Access denied" in host.sh("berth serve 2>&1", code=1)
 
 
+@only_v2
+def test_a_setting_keeps_the_cards_from_logins_until_it_is_undone(host):
+    def at_login(user="alice"):
+        return len(opened(host.sh("open-gpus", user=user, login=True)))
+
+    assert at_login() == 4
+    host.sh(f"echo 'cards_for_jobs_only = true' >>/etc/berth/berth.toml; {START}; berth gpus")
+    assert (at_login(), at_login("root")) == (0, 4)
+    assert len(opened(host.sh("berth run --gpus 2 -- open-gpus", user="alice", login=True))) == 2
+    assert host.sh("berth gpus | grep -c free", user="alice", login=True) == "4"
+    assert "only berth's jobs can open the cards" in host.sh("berth doctor || true", user="alice", login=True)
+
+    log_in(host, "bob")
+    host.sh("systemctl daemon-reload; systemctl daemon-reexec; systemctl restart berth; berth gpus")
+    assert (at_login(), host.sh("systemd-run --quiet --user --scope open-gpus", user="bob", login=True)) == (0, "")
+
+    host.sh("sed -i /cards_for_jobs_only/d /etc/berth/berth.toml; systemctl restart berth; berth gpus")
+    assert at_login() == 4
+
+
+@pytest.mark.parametrize("bare", ["1"], indirect=True)
+def test_that_setting_says_when_it_cannot_be_in_force(host):
+    host.sh(f"echo 'cards_for_jobs_only = true' >>/etc/berth/berth.toml; {START}")
+    assert "cards_for_jobs_only is not in force: it needs cgroup v2" in host.sh("berth status 2>&1")
+    assert "but this process can open the cards" in host.sh("berth doctor || true", user="alice", login=True)
+
+
 def test_an_upgrade_takes_over_the_jobs_of_the_last_release(bare):
     if not list((ROOT / "build/last-release").glob("*.deb")):
         pytest.xfail("this checkout lacks the last release's commit")

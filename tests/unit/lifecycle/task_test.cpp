@@ -34,6 +34,7 @@ TEST(Task, EndsOrWaitsAgain) {
   const event::Cancelled cancel{"bob"};
   const event::RequeueRequested requeue{"bob"};
   const event::CardFailed fault{"Xid 79"};
+  const event::Preempted needed{"job 9 needs its cards"};
   const event::Ended failure = ended(JobState::kFailed);
   struct Row {
     const char* when;
@@ -54,6 +55,23 @@ TEST(Task, EndsOrWaitsAgain) {
        {requeue, cancel, ended(JobState::kRequeued)},
        "CANCELLED: cancelled by bob / attempt 0 over"},
       {"it is requeued after being cancelled", kPlain, {cancel, requeue}, "refused / attempt 0 runs"},
+      {"it is preempted",
+       kPlain,
+       {needed, ended(JobState::kPreempted)},
+       "PREEMPTED: job 9 needs its cards / attempt 1 waits"},
+      {"it requeues itself on being warned",
+       kPlain,
+       {needed, requeue, ended(JobState::kCompleted)},
+       "PREEMPTED: job 9 needs its cards / attempt 1 waits"},
+      {"it completes before it is warned", kPlain, {needed, ended(JobState::kCompleted)}, "COMPLETED / attempt 0 over"},
+      {"it is cancelled while being preempted",
+       kPlain,
+       {needed, cancel, ended(JobState::kPreempted)},
+       "CANCELLED: cancelled by bob / attempt 0 over"},
+      {"it is preempted, and is attached",
+       {.owner = "alice", .is_attached = true},
+       {needed, ended(JobState::kPreempted)},
+       "PREEMPTED: job 9 needs its cards / attempt 0 over"},
       {"its supervisor dies before the start", kPlain, {event::SupervisorLost()}, "attempt 0 waits"},
       {"that happens after it was cancelled",
        kPlain,

@@ -24,6 +24,7 @@ Record record_with_every_field() {
   record.add_caveat(Caveat::Kind::kMayLackCards, "");
   record.partition = "gpu";
   record.account = "physics";
+  record.gpu_share = Fraction{250'000};
   return record;
 }
 
@@ -38,6 +39,7 @@ TEST(RecordFields, KeepTheirKeysAndTheirOrderInJson) {
                   R"("gpu_utilisation":80,"gpu_peak_memory_mib":900,"gpu_energy_joules":5000,"faults":[])"
                   R"(,"partition":"gpu")"
                   R"(,"account":"physics")"
+                  R"(,"gpu_share":0.25)"
                   "}");
   EXPECT_EQ(must(record_from_json(json)), record_with_every_field());
 }
@@ -48,12 +50,14 @@ TEST(RecordFields, KeepTheirHeadingsAndTheirOrderInCsv) {
             "gpu_uuids,gpu_hosts,gpu_pcis,gpu_utilisation,gpu_peak_memory_mib,gpu_energy_joules,faults,note"
             ",partition"
             ",account"
+            ",gpu_share"
             "\r\n");
   EXPECT_EQ(record_to_csv(record_with_every_field()),
             R"(slurm,elm,5_2,1,alice,"'=a ""b""",TIMEOUT,143,15,why,1970-01-01T00:00:01Z,1970-01-01T00:00:02Z,)"
             R"(1970-01-01T00:00:03Z,box,1,GPU-1,box,unknown,80,900,5000,,"it may have more cards")"
             ",gpu"      // The partition.
             ",physics"  // The account.
+            ",0.25"     // The share.
             "\r\n");
 }
 

@@ -145,7 +145,7 @@ class Mayhem {
     std::size_t attempts = 0;
     for (const JobId& id : acknowledged_) {
       std::uint32_t number = 0;
-      while (records.contains({id, number}) && records.at({id, number}).outcome.state == JobState::kRequeued) ++number;
+      while (records.contains({id, number}) && runs_again(records.at({id, number}).outcome.state)) ++number;
       EXPECT_TRUE(records.contains({id, number})) << to_string(id) << " is lost at attempt " << number;
       attempts += number + 1;
       if (cancelled_at_.contains(id)) {
@@ -174,6 +174,7 @@ class Mayhem {
   }
 
  private:
+  static bool runs_again(JobState state) { return state == JobState::kRequeued || state == JobState::kPreempted; }
   std::uint32_t below(std::size_t limit) { return static_cast<std::uint32_t>(random_() % limit); }
   bool one_in(std::uint32_t count) { return below(count) == 0; }
 
@@ -182,6 +183,7 @@ class Mayhem {
     if (one_in(4) && job.request.resources.gpus > 0) job.request.resources.gpu_share = 15 * kGiB;
     if (one_in(2)) job.request.requeue = Requeue::kAlsoAfterFaults;
     if (one_in(3)) job.request.array = must(parse_array(one_in(2) ? "0-2" : "0-2%1"));
+    job.request.preemptible = one_in(2);
     job.request.singleton = one_in(10);
     if (one_in(8)) job.request.begin = host_.clock.now() + Seconds(below(20));
     if (one_in(4) && !acknowledged_.empty())
@@ -246,11 +248,8 @@ class Mayhem {
     if (file.locker == Locker::kSweeper) return host_.end(id, {.state = JobState::kLost});
     if (!file.attempt.started) return host_.start(id);
     // The task may end by itself before its supervisor has heard of a request to stop.
-    const bool has_heard = !one_in(3);
-    if (has_heard && file.attempt.cancelled_by)
-      return host_.end(id, lifecycle::cancelled_by(*file.attempt.cancelled_by));
-    if (has_heard && file.attempt.requeued_by) return host_.end(id, lifecycle::requeued_by(*file.attempt.requeued_by));
-    host_.end(id, {.state = state});
+    const std::optional<Outcome> stopped = one_in(3) ? std::nullopt : FakeHost::outcome_asked_for(file);
+    host_.end(id, stopped.value_or(Outcome{.state = state}));
   }
 
   void let_a_supervisor_act() {
@@ -297,8 +296,8 @@ TEST(DispatcherProperty, NoOrderOfEventsAndRestartsLosesATaskRunsOneTwiceOrBooks
     mayhem.count_outcomes(outcomes);
   }
   using enum JobState;
-  for (const JobState state : {kCompleted, kFailed, kTimeout, kCancelled, kRequeued, kLost})
-    EXPECT_GT(outcomes[state], 100) << "the histories hardly reach " << to_string(state);
+  for (const JobState state : {kCompleted, kFailed, kTimeout, kCancelled, kRequeued, kPreempted, kLost})
+    EXPECT_GT(outcomes[state], 50) << "the histories hardly reach " << to_string(state);
 }
 
 TEST(Dispatcher, AFailedTaskKeepsItsCardUntilAPollOrItsDeadline) {
@@ -320,6 +319,29 @@ TEST(Dispatcher, AFailedTaskKeepsItsCardUntilAPollOrItsDeadline) {
   queue.turn();
   EXPECT_EQ(queue.records().at({id, 0}).outcome.state, JobState::kFailed);
   EXPECT_TRUE(queue.ledger().running().contains(next));
+}
+
+TEST(Dispatcher, APreemptionGoesOnThroughARestartAndStopsNoSecondTask) {
+  FakeQueue queue;
+  FakeHost& host = queue.host();
+  std::vector<JobId> lent;
+  while (lent.size() < 3) {
+    lent.push_back({queue.submit({.request = {.resources = {.gpus = 1}, .preemptible = true}})});
+    host.start(lent.back());
+    host.clock.passed += Seconds(5);
+  }
+  const JobId ordinary{queue.submit({.request = {.resources = {.gpus = 1}}})};
+  queue.restart();
+  queue.turn();
+  for (const JobId& id : lent) EXPECT_EQ(host.files.at(id).attempt.requests.any(), id == lent.back());
+
+  host.end(lent.back(), FakeHost::outcome_asked_for(host.files.at(lent.back())).value_or(Outcome()));
+  queue.restart();
+  queue.turn();
+  EXPECT_EQ(queue.records().at({lent.back(), 0}).outcome.state, JobState::kPreempted);
+  queue.turn();
+  EXPECT_TRUE(queue.ledger().running().contains(ordinary));
+  EXPECT_TRUE(queue.ledger().is_waiting(lent.back()));
 }
 
 TEST(Dispatcher, BacksOffWhileTheDiskIsFullAndSaysWhy) {

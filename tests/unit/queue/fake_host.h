@@ -72,9 +72,16 @@ class FakeHost final : public Machine {
 
   // What a supervisor does next with the task in that file.
 
+  static std::optional<Outcome> outcome_asked_for(const File& file) {
+    const lifecycle::StopRequests& requests = file.attempt.requests;
+    if (requests.cancelled_by) return lifecycle::cancelled_by(*requests.cancelled_by);
+    if (requests.requeued_by) return lifecycle::requeued_by(*requests.requeued_by);
+    if (requests.preempted) return lifecycle::preempted(*requests.preempted);
+    return std::nullopt;
+  }
   void start(const JobId& id) {
     File& file = files.at(id);
-    if (file.attempt.cancelled_by) return mark_end(file, lifecycle::cancelled_by(*file.attempt.cancelled_by));
+    if (std::optional<Outcome> stopped = outcome_asked_for(file)) return mark_end(file, *std::move(stopped));
     file.attempt.started = true;
     const bool is_new = runs.emplace(AttemptId(id, file.number), Run{.grant = file.grant}).second;
     EXPECT_TRUE(is_new) << "attempt " << file.number << " of " << to_string(id) << " has run twice";
@@ -152,11 +159,10 @@ class FakeRunner final : public Runner {
     if (!host_.files.contains(task.id)) return {};
     return stop_requests_in(task.id, host_.files.at(task.id).attempt);
   }
-  Result<> ask_to_stop(const JobId& id, lifecycle::StopKind kind, const std::string& user) override {
+  Result<> ask_to_stop(const JobId& id, lifecycle::StopKind kind, const std::string& words) override {
     host_.may_kill_daemon();
     if (!host_.files.contains(id)) return fail("the attempt file is missing");
-    Attempt& attempt = host_.files.at(id).attempt;
-    (kind == lifecycle::StopKind::kCancel ? attempt.cancelled_by : attempt.requeued_by) = user;
+    request_of_kind(host_.files.at(id).attempt.requests, kind) = words;
     return {};
   }
   void sweep(const RunningTask& task) override {

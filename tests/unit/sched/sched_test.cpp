@@ -12,11 +12,11 @@ Node mixed_node() {
 
 // "1:0,1 2:" for job 1 on cards 0 and 1, and job 2 on none. Jobs are numbered from 1.
 std::string plan(const std::vector<Resources>& jobs, const std::vector<bool>& free_cards,
-                 const Node& node = mixed_node()) {
-  Scheduler scheduler(Policy().half_life, Policy().patience);
+                 const Node& node = mixed_node(), Seconds waited = Seconds(0)) {
+  Scheduler scheduler({});
   JobNumber number = 0;
   for (const Resources& job : jobs) scheduler.set_ready({.job = ++number, .resources = job}, 1, Time());
-  Situation situation{.node = node};
+  Situation situation{.node = node, .now = Time(waited)};
   for (std::size_t i = 0; i < free_cards.size(); ++i) {
     if (!free_cards[i]) situation.away.push_back(i);
   }
@@ -38,29 +38,7 @@ TEST(Booking, FollowsACardByItsUuidAndIntoItsInstances) {
   EXPECT_EQ(booking.cards[0].position, 1);
   EXPECT_EQ(booking.cards[1].position, 2);
   EXPECT_EQ(booking.cards[1].share, kGiB);
-  EXPECT_EQ(booking.gpus, 2) << "the card that has gone still counts for its owner's limit";
-}
-
-TEST(Scheduler, StopsOnlyThePreemptibleTasksThatTheReservedJobNeeds) {
-  const Node node{.cards = {card(0), card(1), card(2), card(3)}, .cpus = 2};
-  // Task 7_N holds card N, and started at second N. All but 7_0 are preemptible.
-  Situation situation{.node = node, .now = Time(Seconds(10))};
-  for (std::uint32_t i = 0; i < 4; ++i) {
-    situation.running.push_back({.id = {.number = 7, .task = i},
-                                 .booking = booking_for({.gpus = 1}, {i}, node),
-                                 .started = Time(Seconds(i)),
-                                 .is_preemptible = i > 0});
-  }
-  const auto stopped_for = [&](std::uint32_t gpus) {
-    Scheduler scheduler(Policy().half_life, Policy().patience);
-    scheduler.set_ready({.job = 8, .resources = {.gpus = gpus}}, 1, situation.now);
-    Strings tasks;
-    for (const Action& action : scheduler.pass(situation)) tasks.push_back(to_string(std::get<Stop>(action).task));
-    return tasks;
-  };
-  EXPECT_THAT(stopped_for(1), ElementsAre("7_3"));
-  EXPECT_THAT(stopped_for(2), ElementsAre("7_2", "7_3"));
-  EXPECT_THAT(stopped_for(4), IsEmpty()) << "stopping three would not be enough";
+  EXPECT_DOUBLE_EQ(booking.gpus, 2.0 / 40) << "the card that has gone still counts for its owner's limit";
 }
 
 TEST(Fit, ARefusalSaysWhatThereIs) {
@@ -80,25 +58,94 @@ TEST(Fit, ACardIsAsLargeAsItIsSoldAndAnUnknownSizeIsNotEnough) {
   EXPECT_THAT(complaint(fits({.gpus = 1, .gpu_memory = 41 * kGiB}, node, "")), HasSubstr("unknown"));
 }
 
-TEST(Scheduler, OneUsersJobsWithoutLimitsGoInOrderWhereTheyCompete) {
+TEST(Scheduler, JobsThatFitPassOneWhoseStartIsUnknown) {
   const std::vector<bool> all(4, true);
-  const std::vector<bool> first_busy = {false, true, true, true};
   const Resources one{.gpus = 1};
   EXPECT_EQ(plan({one, one, one, one, one}, all), "1:2 2:0 3:1 4:3")
       << "GPU jobs count no CPU, and take the smallest card";
   EXPECT_EQ(plan({{}, {}, {}}, all), "1: 2:") << "other jobs count one";
-  EXPECT_EQ(plan({{.gpus = 4}, one}, first_busy), "") << "a wide job is not overtaken";
-  EXPECT_EQ(plan({{.gpus = 4}, {}}, first_busy), "2:") << "except by one that needs no GPU";
-  EXPECT_EQ(plan({{.gpus = 4, .cpus = 2}, {}}, first_busy), "") << "unless it needs the CPUs";
-  EXPECT_EQ(plan({{.gpus = 2, .gpu_type = "a100"}, one}, first_busy), "2:2") << "other types are free to use";
+  EXPECT_EQ(plan({{.gpus = 4}, one}, {false, true, true, true}), "2:2");
   EXPECT_EQ(plan({{.memory = 40 * kGiB}, {.gpus = 1, .memory = 40 * kGiB}}, all), "1:") << "memory counts";
+}
+
+TEST(Scheduler, AfterTheLastPatienceNothingPassesAJobWhereItCompetes) {
+  const auto at_last = [](const std::vector<Resources>& jobs) {
+    return plan(jobs, {false, true, true, true}, mixed_node(), Scheduler({}).last_patience());
+  };
+  EXPECT_EQ(at_last({{.gpus = 4}, {.gpus = 1}}), "");
+  EXPECT_EQ(at_last({{.gpus = 4}, {}}), "2:") << "it needs no GPU";
+  EXPECT_EQ(at_last({{.gpus = 4, .cpus = 2}, {}}), "") << "it needs the CPUs";
+  EXPECT_EQ(at_last({{.gpus = 2, .gpu_type = "a100"}, {.gpus = 1}}), "2:2") << "other types are free to use";
+}
+
+TEST(Scheduler, CardsAreKeptIdleOnceTheJobInTheWayIsLikelyToEndSoon) {
+  const Node node = mixed_node();
+  const auto is_passed_after = [&](Seconds waited) {
+    Scheduler scheduler({});
+    scheduler.lengths().add({7, 1}, Time(), std::chrono::minutes(10));
+    const Time now(waited);
+    scheduler.set_ready({.job = 1, .resources = {.gpus = 4}}, 1, Time());
+    scheduler.set_ready({.job = 2, .resources = {.gpus = 1}}, 1, now);
+    const Running in_the_way{.user = 7, .booking = booking_for({.gpus = 1}, {0}, node), .started = now};
+    return !scheduler.pass({.node = node, .running = {in_the_way}, .now = now}).empty();
+  };
+  EXPECT_TRUE(is_passed_after(std::chrono::minutes(479)));
+  EXPECT_FALSE(is_passed_after(std::chrono::minutes(480)));
+}
+
+TEST(Scheduler, OfUsersWhoAreLevelTheOneWhoseJobsAreShortGoesFirst) {
+  const Node node{.cards = {card(0)}, .cpus = 2};
+  Scheduler scheduler({});
+  scheduler.lengths().add({1, 1}, Time(), std::chrono::hours(30));
+  scheduler.lengths().add({2, 1}, Time(), std::chrono::minutes(5));
+  for (const UserId user : {1U, 2U}) scheduler.set_ready({.job = user, .user = user, .resources = {.gpus = 1}}, 1, {});
+  EXPECT_EQ(starts_among(scheduler.pass({.node = node})).at(0).job.user, 2);
+}
+
+TEST(Scheduler, AShareCountsAsItsPartOfItsOwnersLimit) {
+  const Node node{.cards = {card(0), card(1)}, .cpus = 2};
+  Scheduler scheduler({});
+  scheduler.set_policy(0, {.max_gpus = 1});
+  scheduler.set_ready({.job = 1, .resources = {.gpus = 1, .gpu_share = 4 * kGiB}}, 30, Time());
+  EXPECT_EQ(scheduler.pass({.node = node}).size(), 10);
+}
+
+TEST(Scheduler, NoJobStartsWhoseLimitRunsIntoAReservationOfOthers) {
+  using std::chrono::hours;
+  const Node node{.cards = {card(0)}, .cpus = 2};
+  const auto starts = [&](Waiting job, hours ahead, std::optional<UserId> owner = std::nullopt) {
+    job.resources.gpus = 1;
+    Scheduler scheduler({});
+    scheduler.set_ready(job, 1, Time());
+    const Window window{.id = 1, .from = Time(ahead), .until = Time(ahead + hours(2)), .user = owner, .cards = {0}};
+    return !scheduler.pass({.node = node, .windows = {window}, .notice = Seconds(60)}).empty();
+  };
+  EXPECT_TRUE(starts({.span = hours(3)}, hours(3)));
+  EXPECT_FALSE(starts({.span = hours(3) + Seconds(1)}, hours(3)));
+  EXPECT_TRUE(starts({}, hours(24))) << "a job without a limit is held back only for the last day";
+  EXPECT_FALSE(starts({}, hours(23)));
+  EXPECT_TRUE(starts({}, hours(-2))) << "it is over";
+  EXPECT_TRUE(starts({.user = 5}, hours(0), 5)) << "it is the job's owner's";
+  EXPECT_FALSE(starts({.user = 6}, hours(0), 5));
+  EXPECT_TRUE(starts({.preemptible = Preemptible::kAlways}, hours(1)));
+  EXPECT_TRUE(starts({.preemptible = Preemptible::kAlways}, hours(0), 5));
+  EXPECT_FALSE(starts({.preemptible = Preemptible::kAlways}, hours(0))) << "nothing runs during maintenance";
+}
+
+TEST(Lengths, GuessesFromTheLastFiveAndSurvivesAsText) {
+  Lengths lengths;
+  for (const int seconds : {9000, 10, 20, 30, 40, 50}) lengths.add({7, 2}, Time(), Seconds(seconds));
+  Lengths copy;
+  copy.read(lengths.to_text());
+  EXPECT_EQ(copy.guess({7, 2}), Seconds(30));
+  EXPECT_EQ(copy.guess({7, 1}), std::chrono::hours(2));
 }
 
 TEST(Scheduler, UsersTakeTurnsByPriorityAndThenByUseForTheirShare) {
   const auto users_served = [](const UserPolicy& second, double hours_used_by_first) {
     const Node node = mixed_node();
     const Time now(std::chrono::days(1));
-    Scheduler scheduler(Policy().half_life, Policy().patience);
+    Scheduler scheduler({});
     scheduler.set_policy(2, second);
     scheduler.usage().charge(1, hours_used_by_first, now - std::chrono::hours(1), now);
     for (const UserId user : {1U, 2U})
@@ -110,7 +157,7 @@ TEST(Scheduler, UsersTakeTurnsByPriorityAndThenByUseForTheirShare) {
   };
   EXPECT_EQ(users_served({}, 0), "1212");
   EXPECT_EQ(users_served({}, 1.5), "2212");
-  EXPECT_EQ(users_served({.share = 3}, 0), "1222");
+  EXPECT_EQ(users_served({.share = 2}, 0), "2212");
   EXPECT_EQ(users_served({.priority = -1}, 100), "1111");
   EXPECT_EQ(users_served({.priority = 1, .max_gpus = 3}, 0), "2221");
 }

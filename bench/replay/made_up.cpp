@@ -1,17 +1,15 @@
-// Replays workloads through the real scheduler in simulated time, beside first come, first served, and times a pass.
-// docs/performance.md describes the workloads.
-
-#include "../tests/replay.h"
+// Compares the scheduler with first come, first served on made-up workloads, and times a pass. docs/performance.md
+// describes the workloads.
 
 #include <cmath>
-#include <deque>
 #include <numeric>
 #include <random>
+
+#include "workloads.h"
 
 namespace berth::replay {
 namespace {
 
-constexpr std::uint32_t kCards = 8;
 constexpr double kDays = 120;
 
 struct Workload {
@@ -22,17 +20,6 @@ struct Workload {
   bool is_mixed = true;
   bool has_heavy_user = false;
 };
-
-sched::Node server() {
-  sched::Node node{.cpus = 128, .memory = 1024 * kGiB};
-  Wirings wirings;
-  for (std::uint32_t i = 0; i < kCards; ++i) {
-    node.cards.push_back({.uuid = std::to_string(i), .pci = std::to_string(i), .model = "A100", .memory = 40 * kGiB});
-    wirings[node.cards[i].pci] = {.numa_node = i / 4, .links = {std::to_string(i ^ 1U)}};
-  }
-  node.closeness = closeness_of(node.cards, wirings);
-  return node;
-}
 
 // One submission: a short trial, a training run, or a sweep of like jobs.
 std::vector<Job> submission(const Workload& workload, std::mt19937& dice) {
@@ -71,23 +58,6 @@ std::vector<Job> generate(const Workload& workload, unsigned seed) {
   return jobs;
 }
 
-Planner first_come_first_served(std::deque<sched::Waiting>& line) {
-  return {.add = [&](const sched::Waiting& job, Time /*now*/) { line.push_back(job); },
-          .pass =
-              [&](const sched::Situation& situation) {
-                std::vector<sched::Start> starts;
-                for (sched::Room room = situation.room(); !line.empty(); line.pop_front()) {
-                  const Resources& wanted = line.front().resources;
-                  const auto cards =
-                      sched::place(wanted, sched::candidates_for(wanted, situation.node), room, situation.node);
-                  if (!cards) break;
-                  room.take(sched::booking_for(wanted, *cards, situation.node), situation.node);
-                  starts.push_back({.job = line.front(), .cards = *cards});
-                }
-                return starts;
-              }};
-}
-
 // Utilisation while jobs arrive; the mean, 95th-percentile and longest wait in hours; Jain's index of the users' mean
 // slowdowns; and the mean wait of all but the heavy user.
 using Figures = std::array<double, 6>;
@@ -99,7 +69,7 @@ Figures figures_of(const std::vector<Job>& jobs) {
   std::map<sched::UserId, std::vector<double>> slowdowns;
   double busy = 0;
   for (const Job& job : jobs) {
-    const Time start = job.started.value_or(end);
+    const Time start = job.started().value_or(end);
     busy += static_cast<double>(job.waiting.resources.gpus * std::clamp(end - start, Seconds(0), job.runs).count());
     const auto wait = static_cast<double>((start - job.arrives).count());
     waits.push_back(wait / 3600);
@@ -127,9 +97,7 @@ void compare(const Workload& workload) {
   std::array<Figures, 2> means{};
   for (unsigned round = 0; round < 2 * kSeeds; ++round) {
     std::vector<Job> jobs = generate(workload, round / 2);
-    sched::Scheduler scheduler(Policy().half_life, Policy().patience);
-    std::deque<sched::Waiting> line;
-    run(jobs, server(), round % 2 == 0 ? first_come_first_served(line) : planner_of(scheduler), scheduler.usage());
+    run_on_server(jobs, round % 2 == 0 ? Order::kFirstCome : Order::kBerths);
     Figures& sums = means.at(round % 2);
     std::ranges::transform(sums, figures_of(jobs), sums.begin(),
                            [](double sum, double one) { return sum + (one / kSeeds); });
@@ -146,11 +114,10 @@ void compare(const Workload& workload) {
 // Half of the cards are free and none may be used, so that the pass looks at as much as it ever does.
 void time_a_pass(std::uint32_t jobs, std::uint32_t requests) {
   const sched::Node node = server();
-  sched::Scheduler scheduler(Policy().half_life, Policy().patience);
+  sched::Scheduler scheduler{Policy()};
   const sched::Situation situation{
       .node = node,
-      .running = {
-          {.booking = sched::booking_for({.gpus = 4}, {0, 1, 2, 3}, node), .rate = 4, .ends_by = Time(Seconds(60))}}};
+      .running = {{.booking = sched::booking_for({.gpus = 4}, {0, 1, 2, 3}, node), .ends_by = Time(Seconds(60))}}};
   for (std::uint32_t i = 1; i <= jobs; ++i)
     scheduler.set_ready({.job = i,
                          .user = i == 1 ? 0 : i % 100,
@@ -168,10 +135,8 @@ void time_a_pass(std::uint32_t jobs, std::uint32_t requests) {
 }
 
 }  // namespace
-}  // namespace berth::replay
 
-int main() {  // NOLINT(bugprone-exception-escape)
-  using berth::replay::compare;
+void compare_on_made_up_workloads() {
   fmt::print("| Workload | Utilisation | Mean wait, h | Ratio | 95th percentile, h | Longest, h | Fairness |\n");
   compare({.name = "Mixed"});
   compare({.name = "Mixed, load 0.7", .load = 0.7});
@@ -182,6 +147,8 @@ int main() {  // NOLINT(bugprone-exception-escape)
   compare({.name = "Mixed, one user", .users = 1});
   compare({.name = "Only one-GPU training", .is_mixed = false});
   for (const std::uint32_t jobs : {10'000U, 100'000U}) {
-    for (const std::uint32_t requests : {1U, jobs}) berth::replay::time_a_pass(jobs, requests);
+    for (const std::uint32_t requests : {1U, jobs}) time_a_pass(jobs, requests);
   }
 }
+
+}  // namespace berth::replay
