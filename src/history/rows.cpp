@@ -160,6 +160,7 @@ void read_brief(Columns row, Record& record) {
   record.started = time_in(row[4]);
   record.outcome.state = parse_job_state(row[8]).value_or(JobState::kUnknown);
   record.ended = time_in(row[9]);
+  record.note = row[10];
 }
 
 Gpu card_from(Columns row) {

@@ -65,7 +65,8 @@ sys::SqlValues row_of(const Gpu& card);
 Gpu card_from(Columns row);
 
 // For Query::in_brief. It reuses the record's memory, and leaves its cards alone.
-constexpr std::string_view kBriefColumns = "job, engine, cluster, attempt, moment, host, \"user\", name, state, ended";
+constexpr std::string_view kBriefColumns =
+    "job, engine, cluster, attempt, moment, host, \"user\", name, state, ended, note";
 void read_brief(Columns row, Record& record);
 
 // "r.job, r.engine" for "job, engine".

@@ -37,7 +37,7 @@ struct Query {
   bool only_incomplete = false;
   bool keeps_early_names = false;
   std::optional<std::size_t> latest;  // Only this many, the most recent.
-  // Only each record's key, user, name, state, end and cards, which is several times as fast.
+  // Only each record's key, user, name, state, end, note and cards, which is several times as fast.
   bool in_brief = false;
   Use use = Use::kByJobs;  // See kOutsideEngine.
 };

@@ -11,7 +11,6 @@ namespace berth::sched {
 namespace {
 
 constexpr std::size_t kRemembered = 5;
-constexpr Seconds kFirstGuess = std::chrono::hours(2);
 
 }  // namespace
 
@@ -22,9 +21,9 @@ void Lengths::add(Kind kind, Time started, Seconds ran) {
   if (past.lengths.size() > kRemembered) past.lengths.pop_front();
 }
 
-Seconds Lengths::guess(Kind kind) const {
+std::optional<Seconds> Lengths::guess(Kind kind) const {
   const auto found = past_.find(kind);
-  if (found == past_.end()) return kFirstGuess;
+  if (found == past_.end()) return std::nullopt;
   const std::deque<Seconds>& lengths = found->second.lengths;
   return std::reduce(lengths.begin(), lengths.end()) / std::ssize(lengths);
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,8 +20,8 @@ class Lengths {
   using Kind = std::pair<UserId, std::uint32_t>;
 
   void add(Kind kind, Time started, Seconds ran);
-  // The mean of the last five.
-  [[nodiscard]] Seconds guess(Kind kind) const;
+  // The mean of the last five, if there has been one.
+  [[nodiscard]] std::optional<Seconds> guess(Kind kind) const;
   // The latest start among the jobs of this kind that have ended.
   [[nodiscard]] Time last_start(Kind kind) const;
 

@@ -6,6 +6,9 @@
 namespace berth::sched {
 namespace {
 
+// This stands in for the length of a running job whose owner has had none like it.
+constexpr Seconds kUsualLength = std::chrono::hours(2);
+
 // The cards among `cards` that are or will soon be reserved. A job that may have them leaves the others to those that
 // may not.
 Candidates reserved_among(Candidates cards, const Situation& situation, Seconds lead) {
@@ -189,7 +192,7 @@ bool OrdinaryPass::is_worth_idling_for(const Waiting& job, const Candidates& car
   while (likely_rests_.size() < situation_.running.size()) {
     const Running& task = situation_.running[likely_rests_.size()];
     const Seconds ran = situation_.now - task.started;
-    const Seconds guess = scheduler_.lengths_.guess({task.user, task.booking.cards.size()});
+    const Seconds guess = scheduler_.lengths_.guess({task.user, task.booking.cards.size()}).value_or(kUsualLength);
     const Seconds rest = std::max(ran, guess - ran);
     likely_rests_.push_back(task.ends_by ? std::min(rest, *task.ends_by - situation_.now) : rest);
   }

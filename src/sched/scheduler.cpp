@@ -130,9 +130,9 @@ const Start* Scheduler::claim_of(JobNumber job) const {
   return found == claims_.end() ? nullptr : &*found;
 }
 
-// People leave a margin in their limits.
+// People leave a margin in their limits. A first job counts as short, or a newcomer would wait behind a whole sweep.
 Seconds Scheduler::guess_for(const Waiting& job) const {
-  return job.span ? *job.span / 2 : lengths_.guess({job.user, job.resources.gpus});
+  return job.span ? *job.span / 2 : lengths_.guess({job.user, job.resources.gpus}).value_or(Seconds(0));
 }
 
 }  // namespace berth::sched

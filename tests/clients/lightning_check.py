@@ -3,6 +3,7 @@
 With HOW=preempted the signal comes because an ordinary job needs the cards.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -52,7 +53,7 @@ def check(folder):
     assert subprocess.run(["berth", "wait", job], check=False).returncode == 0, Path("check.out").read_text()
     assert int(Path("resumed").read_text()) >= 3
     assert "Restarts=1" in subprocess.check_output(["scontrol", "show", "job", job], text=True)
-    first = subprocess.check_output(["sacct", "-DXnP", "-o", "state", "-j", job], text=True).split()[0]
+    first = json.loads(subprocess.check_output(["berth", "history", "--json", job]))[0]["state"]
     assert first == ("PREEMPTED" if is_preempted else "REQUEUED")
     print("PASS")
 

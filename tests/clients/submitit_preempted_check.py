@@ -1,5 +1,6 @@
 """submitit checkpoints when an ordinary job takes its card, and goes on from the checkpoint afterwards."""
 
+import json
 import os
 import subprocess
 import sys
@@ -33,6 +34,6 @@ while not Path("counting").exists():
     time.sleep(0.2)
 subprocess.run(["berth", "run", "--gpus", "1", "--", "true"], check=True)
 assert job.result() > 0
-states = subprocess.check_output(["sacct", "-DXnP", "-o", "state", "-j", job.job_id], text=True).split()
-assert states[0] == "PREEMPTED", states
+attempts = json.loads(subprocess.check_output(["berth", "history", "--json", job.job_id]))
+assert attempts[0]["state"] == "PREEMPTED", attempts
 print("PASS")

@@ -17,10 +17,11 @@ std::string standing_of_users(State& state, const sched::Waiting& own, Time now)
     if (users.size() < kMostUsers || user == own.user)
       users.push_back(fmt::format("{} {:.1f}", state.name_of(user), scheduler.usage().of(user, now) / 3600));
   }
+  const Seconds guess = scheduler.guess_for(own);
   return fmt::format(
       "users go by priority, and then by their recent GPU hours, the cards that they hold and what their next job is "
-      "likely to take, which for this one is {}; hours of ended jobs: {}",
-      format_roughly(scheduler.guess_for(own)), join(users, ", "));
+      "likely to take{}; hours of ended jobs: {}",
+      guess > Seconds(0) ? ", which for this one is " + format_roughly(guess) : "", join(users, ", "));
 }
 
 // Whether time limits tell when the job will have room.

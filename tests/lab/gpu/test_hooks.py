@@ -158,7 +158,9 @@ def test_sync_meters_a_nodes_jobs_and_metrics_needs_no_controller(machine, node)
     node("prolog", SLURM_JOB_USER="alice")
     for _ in range(2):
         machine.root("history", "sync", env=env)
-    (line,) = [line for line in machine.bob("metrics", env=env).stdout.splitlines() if line.startswith("berth_gpu_job")]
+    (line,) = [
+        line for line in machine.bob("metrics", env=env).stdout.splitlines() if line.startswith("berth_gpu_job{")
+    ]
     assert all(part in line for part in (own, 'job_id="7"', 'user="alice"'))
     node("epilog")
     record = machine.root.record(7)

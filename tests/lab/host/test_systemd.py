@@ -9,6 +9,7 @@ from box import box, package
 from harness import ROOT, opened, remembered, until, uuids
 
 START = "systemctl enable --now berth.socket berth.service"
+FOR_JOBS_ONLY = "mkdir -p /etc/berth; echo 'cards_for_jobs_only = true' >>/etc/berth/berth.toml"
 WHERE = "open-gpus; cat /proc/self/cgroup"
 # With these, a program finds the user's manager whatever berth has done to its variables.
 OWN_BUS = "export XDG_RUNTIME_DIR=/run/user/$(id -u); export DBUS_SESSION_BUS_ADDRESS=unix:path=$XDG_RUNTIME_DIR/bus"
@@ -111,7 +112,7 @@ def test_a_setting_keeps_the_cards_from_logins_until_it_is_undone(host):
         return len(opened(host.sh("open-gpus", user=user, login=True)))
 
     assert at_login() == 4
-    host.sh(f"echo 'cards_for_jobs_only = true' >>/etc/berth/berth.toml; {START}; berth gpus")
+    host.sh(f"{FOR_JOBS_ONLY}; {START}; berth gpus")
     assert (at_login(), at_login("root")) == (0, 4)
     assert len(opened(host.sh("berth run --gpus 2 -- open-gpus", user="alice", login=True))) == 2
     assert host.sh("berth gpus | grep -c free", user="alice", login=True) == "4"
@@ -127,7 +128,7 @@ def test_a_setting_keeps_the_cards_from_logins_until_it_is_undone(host):
 
 @pytest.mark.parametrize("bare", ["1"], indirect=True)
 def test_that_setting_says_when_it_cannot_be_in_force(host):
-    host.sh(f"echo 'cards_for_jobs_only = true' >>/etc/berth/berth.toml; {START}")
+    host.sh(f"{FOR_JOBS_ONLY}; {START}")
     assert "cards_for_jobs_only is not in force: it needs cgroup v2" in host.sh("berth status 2>&1")
     assert "but this process can open the cards" in host.sh("berth doctor || true", user="alice", login=True)
 

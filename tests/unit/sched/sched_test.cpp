@@ -138,7 +138,7 @@ TEST(Lengths, GuessesFromTheLastFiveAndSurvivesAsText) {
   Lengths copy;
   copy.read(lengths.to_text());
   EXPECT_EQ(copy.guess({7, 2}), Seconds(30));
-  EXPECT_EQ(copy.guess({7, 1}), std::chrono::hours(2));
+  EXPECT_EQ(copy.guess({7, 1}), std::nullopt);
 }
 
 TEST(Scheduler, UsersTakeTurnsByPriorityAndThenByUseForTheirShare) {
@@ -157,7 +157,7 @@ TEST(Scheduler, UsersTakeTurnsByPriorityAndThenByUseForTheirShare) {
   };
   EXPECT_EQ(users_served({}, 0), "1212");
   EXPECT_EQ(users_served({}, 1.5), "2212");
-  EXPECT_EQ(users_served({.share = 2}, 0), "2212");
+  EXPECT_EQ(users_served({.share = 3}, 0), "1222");
   EXPECT_EQ(users_served({.priority = -1}, 100), "1111");
   EXPECT_EQ(users_served({.priority = 1, .max_gpus = 3}, 0), "2221");
 }
