@@ -75,6 +75,10 @@ Result<Explanation> explain_at_site(const Demand& demand, const Site& site) {
   return explain_on(demand, cluster ? cluster : sge_cluster_of(site.cell), site);
 }
 
+std::optional<Demand> demand_of_script(const Source& script, const Site& site) {
+  return demand_of(read_jobs(Excerpt(script), false).front(), site);
+}
+
 Result<Explanation> explain_at_site(const Source& script, const Site& site) {
   const std::deque<ScriptJob> jobs = read_jobs(Excerpt(script), false);
   const ScriptJob& job = jobs.front();

@@ -1,6 +1,7 @@
 // `why`, from a site's files alone.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/result.h"
@@ -13,6 +14,8 @@ namespace berth::check {
 
 Result<Explanation> explain_at_site(const Demand& demand, const Site& site);
 Result<Explanation> explain_at_site(const formats::Source& script, const Site& site);
+// Nothing if its request cannot be read to the end.
+std::optional<Demand> demand_of_script(const formats::Source& script, const Site& site);
 
 // Adds the known errors that a failed job printed, or else its last line. Both may be one file. Line numbers are given
 // only for a whole file.

@@ -59,6 +59,8 @@ Result<int> examine(const Arguments& arguments) {
   if (!engine->capabilities.confines_jobs && !machine.cards.empty() && (!home.is_system() || home.is_mine()))
     doctor::examine_confinement({settings.isolation, settings.cgroup, settings.hide_user_manager}, out);
   for (const check::Site& site : sites) doctor::examine_gres_conf(machine, site, out);
+  if (diagnosis.examine_hooks != nullptr && diagnosis.examine_hooks(home, sites, out)) doctor::examine_sync_timer(out);
+  doctor::examine_backlog(home.spool_folder(), out);
   std::vector<Finding> findings = out.finish();
   for (Finding& finding : check::check_sites(sites)) {
     if (is_among(finding.rule, "gpus-not-confined missing-on-this-host")) findings.push_back(std::move(finding));

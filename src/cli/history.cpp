@@ -4,6 +4,7 @@
 #include "cli/history_faults.h"
 #include "cli/history_query.h"
 #include "cli/listing.h"
+#include "cli/steps.h"
 #include "cli/verb.h"
 #include "health/fault_index.h"
 #include "model/record_join.h"
@@ -97,6 +98,22 @@ Result<> find_every(const HistorySearch& search, const RecordHandler& each) {
   return {};
 }
 
+// Each attempt that had the step gives a record of it.
+Result<int> show_step(Arguments arguments, const std::string& job, std::uint32_t number) {
+  const std::string id = std::exchange(arguments.operands[0], job);
+  HistorySearch search = TRY(prepare_search(arguments));
+  std::vector<Record> records = TRY(records_of_step(*search.store, search.query, number));
+  search.query.job = records.empty() ? id : records.front().job;
+  RecordPrinter printer(search, arguments);
+  for (const Record& record : records) printer.add(record);
+  TRY(printer.finish());
+  if (records.empty()) {
+    sys::tell(no_such_step(id));
+    search.explain_emptiness();
+  }
+  return search.up_to_date ? 0 : 1;
+}
+
 Result<int> list_faults(const HistorySearch& search, const Arguments& arguments, bool limited) {
   std::vector<views::HeldFault> faults =
       TRY(find_faults(search, limited ? std::optional(kUsualRows + 1) : std::nullopt));
@@ -116,6 +133,9 @@ Result<int> list_faults(const HistorySearch& search, const Arguments& arguments,
 Result<int> history(const Arguments& arguments) {
   if (arguments.has("csv") && (arguments.has("json") || arguments.has("faults")))
     return bad_input("--csv goes with neither --json nor --faults");
+  if (const auto step = arguments.operands.empty() ? std::nullopt : parse_step_id(arguments.operands[0]);
+      step && !arguments.has("faults"))
+    return show_step(arguments, step->first, step->second);
   const HistorySearch search = TRY(prepare_search(arguments));
   const bool limited = !arguments.has("all") && !arguments.has("csv") && arguments.operands.empty();
   if (arguments.has("faults")) return list_faults(search, arguments, limited);
@@ -140,7 +160,7 @@ Result<int> history(const Arguments& arguments) {
 }  // namespace
 
 Verb history_verb() {
-  return {.usage = "[OPTIONS] [JOB]",
+  return {.usage = "[OPTIONS] [JOB[.STEP]]",
           .details = R"(There are also `berth history export`, `import`, `sync` and `prune`.
 
   berth history 12

@@ -16,6 +16,8 @@ Result<> apply_filter(const GivenOption& option, history::Query& query) {
   if (name == "user") query.user = option.value;
   if (name == "host") query.host = option.value;
   if (name == "name") query.name = option.value;
+  if (name == "account") query.account = option.value;
+  if (name == "partition") query.partition = option.value;
   if (name == "since") query.since = TRY(parse_moment(option.value, sys::now()));
   if (name == "until") query.until = TRY(parse_moment(option.value, sys::now()));
   if (name == "failed") std::ranges::copy(failure_states(), std::back_inserter(query.states));
@@ -51,6 +53,8 @@ Options history_filters() {
           {"user", 'u', "USER", "this user's jobs"},
           {"host", 0, "HOST", "jobs on this host"},
           {"name", 0, "NAME", "jobs of this name"},
+          {.name = "account", .value = "NAME", .help = "jobs of this account", .generation = 1},
+          {.name = "partition", .value = "NAME", .help = "jobs in this partition or queue", .generation = 1},
           {"since", 0, "TIME", "jobs that ran at or after: 2026-03-02, 2026-03-02T09:15, today, 2h, 7d"},
           {"until", 0, "TIME", "jobs that had started by then"},
           {"failed", 0, "", "jobs that failed, timed out, ran out of memory or were lost"},

@@ -20,11 +20,16 @@ Result<setup::Setup> prepare_slurm_commands(const setup::Invocation& invocation)
 Result<setup::Setup> prepare_cryosparc(const setup::Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
   const engines::EngineEntry* const engine = TRY(engines::engine_of_host(arguments.last("engine").value_or("")));
+  const std::optional<std::string> time = arguments.last("time");
+  const setup::LaneRequest request{
+      .gpu_type = arguments.last("gpu-type").value_or(""),
+      .time_limit = time ? TRY(in_context("--time", parse_time_limit(*time))) : std::nullopt};
   return setup::cryosparc_setup(invocation.folder, {.engine = engine->name,
                                                     .templates = engine->cryosparc_lane,
                                                     .name = arguments.last("name").value_or("berth"),
                                                     .worker = arguments.last("worker").value_or(""),
-                                                    .cache = arguments.last("cache").value_or("")});
+                                                    .cache = arguments.last("cache").value_or(""),
+                                                    .request = request});
 }
 
 std::vector<setup::Target> engine_targets() {
@@ -45,7 +50,9 @@ std::vector<setup::Target> client_targets() {
            .options = {{"engine", 0, "ENGINE", engine_help},
                        {"name", 0, "NAME", "cryosparc: the lane's name (default berth)"},
                        {"worker", 0, "FILE", "cryosparc: the path of cryosparcw"},
-                       {"cache", 0, "DIR", "cryosparc: a folder on a fast local disk, for particles"}},
+                       {"cache", 0, "DIR", "cryosparc: a folder on a fast local disk, for particles"},
+                       {"gpu-type", 0, "TYPE", "cryosparc: the type of card for its jobs", 1},
+                       {"time", 0, "TIME", "cryosparc: the time limit of its jobs", 1}},
            .prepare = prepare_cryosparc}};
 }
 
@@ -95,13 +102,15 @@ Result<int> set_up(const Arguments& arguments) {
   const Arguments own = TRY(arguments_for_target(target, arguments));
   const setup::Invocation invocation{
       .arguments = own, .folder = folder, .cards = [&own] { return cards_named_by(own); }};
-  const setup::Setup prepared = TRY(target.prepare(invocation));
-  Result<> written = setup::write_files(prepared.files, folder, arguments.has("force"));
+  setup::Setup prepared = TRY(target.prepare(invocation));
+  Result<Strings> written = setup::write_files(prepared, folder, arguments.has("force"));
   if (!written && written.error().code == EACCES) written.error().help = "run this as root, or name another folder";
   TRY(written);
   for (const std::string& warning : prepared.warnings) sys::tell(warning);
   warn_of_unknown_release(target);
-  return print(prepared.next_steps);
+  if (!prepared.can_be_repeated) return print(prepared.next_steps);
+  return print(
+      fmt::format("{}\nChanged: {}\n", prepared.next_steps, written->empty() ? "nothing" : join(*written, ", ")));
 }
 
 std::string describe_targets() {
@@ -125,8 +134,13 @@ Options options_of_targets() {
   std::ranges::sort(targets, {}, &setup::Target::name);
   append(targets, client_targets());
   Options options = {{"out", 0, "DIR", "the folder to write into"}};
-  for (const setup::Target& target : targets) append(options, target.options);
-  options.push_back({"force", 0, "", "replace files that differ"});
+  for (const setup::Target& target : targets) {
+    for (const Option& option : target.options) {
+      if (std::ranges::count(options, option.name, &Option::name) == 0) options.push_back(option);
+    }
+  }
+  options.push_back(
+      {"force", 0, "", "replace files that differ, but keep the site's settings in berth.toml and hooks.conf"});
   return options;
 }
 

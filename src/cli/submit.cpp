@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "check/at_submission.h"
 #include "cli/job_draft.h"
 #include "cli/sweep_options.h"
 #include "cli/task_commands.h"
@@ -134,6 +135,18 @@ Result<int> test_only(const JobDraft& job) {
   return answer.verdict == Explanation::Verdict::kCannotRun ? 1 : 0;
 }
 
+// A plain command is not checked, so its submission takes no longer.
+std::string faults_in_draft(const JobDraft& job, const Arguments& given) {
+  if (job.work.script.empty() || given.has("quiet")) return "";
+  check::Submitted submitted{.path = given.operands.front() == "-" ? "script" : given.operands.front(),
+                             .script = job.work.script,
+                             .prefix = "#SBATCH",
+                             .is_for_this_hosts_slurm = job.engine->takes_sbatch_options()};
+  for (const GivenOption& option : given.options)
+    submitted.options.push_back(fmt::format("--{}{}{}", option.name, option.value.empty() ? "" : "=", option.value));
+  return check::faults_at_submission(submitted);
+}
+
 // As `sbatch --wait` does.
 Result<int> exit_as_job(engines::Engine& engine, const std::string& id) {
   const Tally tally = TRY(engine.wait({id}, {}));
@@ -162,6 +175,7 @@ Result<int> submit(const Arguments& arguments) {
   if (arguments.has("dry-run")) return list_tasks(job);
   if (draft.arguments.has("test-only")) return test_only(job);
 
+  static_cast<void>(sys::write_all(STDERR_FILENO, faults_in_draft(job, arguments), "standard error"));
   const std::string id = TRY(job.engine->submit(std::move(job.request), std::move(job.work)));
   TRY(in_context(fmt::format("job {} is queued", id), print(id + "\n")));
   return draft.arguments.has("wait") ? exit_as_job(*job.engine, id) : 0;

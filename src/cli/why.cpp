@@ -4,6 +4,7 @@
 #include "cli/array_failures.h"
 #include "cli/job_draft.h"
 #include "cli/job_names.h"
+#include "cli/steps.h"
 #include "engines/history.h"
 #include "health/fault_index.h"
 #include "model/record_join.h"
@@ -79,6 +80,7 @@ Result<> add_what_cards_say(engines::Engine& engine, const std::string& id, Expl
       notes.push_back(is_last ? fault : fmt::format("in attempt {} of {}, {}", attempt.attempt, attempt.job, fault));
   }
   notes.resize(std::min<std::size_t>(notes.size(), 10));
+  append(notes, failed_steps_of(last));
   answer.notes.insert(answer.notes.begin(), notes.begin(), notes.end());
   if (answer.verdict == Verdict::kFailed && std::ranges::any_of(attempts.back().faults, &Fault::breaks_jobs))
     answer.help = "the card is at fault, so run it again; with --requeue, that happens by itself";
@@ -90,6 +92,7 @@ Result<Explanation> ask_engine(const Arguments& arguments) {
   if (arguments.operands.empty())
     return engine->explain_request(TRY(read_request(arguments, *engine, requests::Command::kWhy)), "");
   const std::string& operand = arguments.operands[0];
+  if (const auto step = parse_step_id(operand)) return explain_step(*engine, step->first, step->second);
   if (parse_job_id(operand) || ((is_run_id(operand) || names_last_job(operand)) && !sys::exists(operand))) {
     const std::string job = TRY(numbered(*engine, operand));
     Explanation answer = TRY(engine->explain_job(job));
@@ -120,7 +123,7 @@ Result<int> why(const Arguments& arguments) {
 
 Verb why_verb() {
   return {
-      .usage = "JOB\n       berth why [--site PATH] REQUEST\n       berth why [--site PATH] SCRIPT",
+      .usage = "JOB[.STEP]\n       berth why [--site PATH] REQUEST\n       berth why [--site PATH] SCRIPT",
       .details = R"(It exits with 1 if the request cannot run, and with 0 for any other answer.
 
   berth why 12

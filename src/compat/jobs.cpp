@@ -18,18 +18,24 @@ std::string ListedJob::task() const {
   return to_string(view.tasks) + (view.throttle > 0 ? fmt::format("%{}", view.throttle) : "");
 }
 
+std::string ListedJob::suffix() const {
+  if (step) return fmt::format(".{}", *step);
+  return is_script_row ? ".batch" : "";
+}
+
 std::string ListedJob::id() const {
   const std::string own = view.tasks.empty() ? to_string(view.id) : fmt::format("{}_[{}]", view.id.number, task());
-  return is_script_row ? own + ".batch" : own;
+  return own + suffix();
 }
 
 std::string ListedJob::number() const {
   const bool has_own = view.own_number > 0 && (view.record.started || view.record.attempt > 0 || view.record.ended);
-  return fmt::format("{}{}", has_own ? view.own_number : view.id.number, is_script_row ? ".batch" : "");
+  return fmt::format("{}{}", has_own ? view.own_number : view.id.number, suffix());
 }
 
 std::string_view ListedJob::state_name() const {
-  if (is_script_row && state() == JobState::kTimeout) return "CANCELLED";
+  if (step && state() == JobState::kUnknown) return "CANCELLED";  // It was killed with its job.
+  if (!suffix().empty() && state() == JobState::kTimeout) return "CANCELLED";
   return state() == JobState::kLost ? "NODE_FAIL" : to_string(state());
 }
 
@@ -61,7 +67,7 @@ std::optional<Time> ListedJob::end() const {
 
 std::string ListedJob::exit_code() const {
   const Outcome& outcome = record().outcome;
-  if (!is_script_row && (state() == JobState::kCancelled || state() == JobState::kTimeout)) return "0:0";
+  if (suffix().empty() && (state() == JobState::kCancelled || state() == JobState::kTimeout)) return "0:0";
   return outcome.signal ? fmt::format("0:{}", *outcome.signal) : fmt::format("{}:0", outcome.exit_code.value_or(0));
 }
 
@@ -103,7 +109,8 @@ std::string ListedJob::file(const std::string& pattern) const {
 Result<std::vector<JobId>> job_ids_in(const Strings& texts) {
   std::vector<JobId> ids;
   for (const std::string& text : texts) {
-    const Result<std::vector<JobId>> some = parse_job_ids(text.ends_with(".batch") ? cut(text, '.').first : text);
+    const Result<std::vector<JobId>> some =
+        parse_job_ids(text.ends_with(".batch") || parse_step_id(text) ? cut(text, '.').first : text);
     if (!some) return fail("Invalid job id: {}", text);
     append(ids, *some);
   }

@@ -25,9 +25,12 @@ namespace berth::compat {
 struct ListedJob {
   JobView view;
   requests::Labels labels;
-  bool is_script_row = false;  // sacct's row "12.batch".
+  bool is_script_row = false;         // sacct's row "12.batch".
+  std::optional<std::uint32_t> step;  // For its row "12.0". The record then has that step's outcome, times and cards.
 
   [[nodiscard]] const Record& record() const { return view.record; }
+  // What follows the job's id in a row of sacct's: ".batch", ".0" or nothing.
+  [[nodiscard]] std::string suffix() const;
   [[nodiscard]] JobState state() const { return view.record.outcome.state; }
   // "12", "12_3" or "12_[4-9%2]".
   [[nodiscard]] std::string id() const;

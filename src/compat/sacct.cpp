@@ -22,7 +22,7 @@ struct Account {
   std::string_view name;
   int width;  // Below 0 for one that is to the left.
   std::string (*value)(const ListedJob&);
-  bool is_jobs_own = false;  // Empty in the script's row.
+  bool is_jobs_own = false;  // Empty in the rows of the script and the steps.
 };
 
 std::string accounted_state(const ListedJob& job) {
@@ -84,7 +84,9 @@ const std::vector<Account>& account_fields() {
       {"Start", 19, [](J job) { return time_text(job.record().started, job.record().ended ? "None" : "Unknown"); }},
       {"State", 10, accounted_state},
       {"Submit", 19,
-       [](J job) { return time_text(job.is_script_row ? job.record().started : job.record().submitted, "Unknown"); }},
+       [](J job) {
+         return time_text(job.suffix().empty() ? job.record().submitted : job.record().started, "Unknown");
+       }},
       {"Timelimit", 10, [](J job) { return job.view.time_limit ? clock_text(*job.view.time_limit) : "UNLIMITED"; },
        true},
       {"TotalCPU", 10, unmeasured},
@@ -124,8 +126,32 @@ Result<Columns> columns_for(const Arguments& given) {
 std::string account_line(const ListedJob& job, const Columns& columns, const Arguments& given) {
   Strings cells;
   for (const Account* const field : columns.fields)
-    cells.push_back(job.is_script_row && field->is_jobs_own ? "" : field->value(job));
+    cells.push_back(!job.suffix().empty() && field->is_jobs_own ? "" : field->value(job));
   return table_line(cells, columns.layout, given);
+}
+
+// The job's own row, and then those of its script and its steps.
+std::vector<ListedJob> rows_of(const ListedJob& job) {
+  std::vector<ListedJob> rows = {job};
+  ListedJob part = job;
+  part.view.record.steps = {};
+  if (job.labels.is_batch && job.record().started) rows.emplace_back(part).is_script_row = true;
+  for (const JobStep& step : job.record().steps_to_show()) {
+    part.step = step.number;
+    part.view.record = job.record().of_step(step);
+    part.view.resources.gpus = static_cast<std::uint32_t>(part.record().gpus.size());
+    rows.push_back(part);
+  }
+  return rows;
+}
+
+// A job that is named only with a step's number shows only that step.
+bool is_asked_for(const ListedJob& row, const Strings& named) {
+  const std::string id = row.id();
+  const auto names_job = [&](const std::string& each) { return cut(each, '.').first == cut(id, '.').first; };
+  return std::ranges::none_of(named, names_job) || std::ranges::any_of(named, [&](const std::string& each) {
+           return names_job(each) && (!parse_step_id(each) || each == id);
+         });
 }
 
 // "now-2days", "midnight", "16:00", or a date.
@@ -169,10 +195,12 @@ Result<int> sacct(Strings words) {
   search.filter = TRY(JobFilter::of(given));
   sys::BufferedOutput output;
   output.write(heading_lines(columns.layout, given));
+  const Strings named = listed(given, "jobs");
   const auto print = [&](const ListedJob& job) {
-    output.write(account_line(job, columns, given));
-    if (!job.labels.is_batch || !job.record().started || given.has("allocations")) return;
-    output.write(account_line({.view = job.view, .labels = job.labels, .is_script_row = true}, columns, given));
+    if (given.has("allocations")) return output.write(account_line(job, columns, given));
+    for (const ListedJob& row : rows_of(job)) {
+      if (is_asked_for(row, named)) output.write(account_line(row, columns, given));
+    }
   };
   queue::Client client(TRY(queue::Home::locate()));
   TRY(find_jobs(client, search, [&](const ListedJob& job) {

@@ -130,6 +130,7 @@ Result<int> run_as_step(const queue::Home& home, const queue::Allocation& alloca
                     .folder = request.folder,
                     .streams = request.streams,
                     .name = request.name.empty() ? sys::variable("BERTH_JOB_NAME") : request.name,
+                    .own_name = request.name.empty() ? sys::name_of(given.operands.front()) : request.name,
                     .tasks = request.tasks,
                     .grants = *std::move(grants),
                     .binding = binding_of(asked),

@@ -12,6 +12,7 @@
 
 #include "compat/commands.h"
 #include "compat/task_streams.h"
+#include "queue/client/step.h"
 #include "queue/job_signals.h"
 #include "queue/streams.h"
 #include "sys/environment.h"
@@ -70,14 +71,17 @@ class Tasks {
 
   void add(pid_t pid, std::uint32_t rank) { running_[pid] = rank; }
   [[nodiscard]] bool are_over() const { return running_.empty(); }
+  // That of the first task to fail, since the others may have been stopped because of it.
+  [[nodiscard]] int first_failure() const { return first_failure_; }
+  [[nodiscard]] JobState stopped_as() const { return stopped_as_; }
 
   void hear(const sys::Fd& signals) {
     for (signalfd_siginfo heard{}; ::read(signals.get(), &heard, sizeof heard) == sizeof heard;) {
       const auto signal = static_cast<int>(heard.ssi_signo);
       // The terminal, the job's supervisor and the daemon reach the tasks themselves.
-      const bool has_reached_them =
-          heard.ssi_code == SI_KERNEL ||
-          is_among(sys::read_value(fmt::format("/proc/{}/comm", heard.ssi_pid)), "berth-job berth-daemon");
+      const std::string sender = queue::sender_of(heard);
+      const bool has_reached_them = heard.ssi_code == SI_KERNEL || is_among(sender, "berth-job berth-daemon");
+      if (signal == SIGTERM && stopped_as_ == JobState::kUnknown) stopped_as_ = queue::state_after_term_from(sender);
       if (signal == queue::relay_signal()) {
         send(heard.ssi_int);
       } else if (signal != SIGCHLD && !has_reached_them) {
@@ -108,6 +112,7 @@ class Tasks {
     int status = 0;
     for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0; running_.erase(pid)) {
       if (status == 0 || !running_.contains(pid)) continue;
+      if (failed_.empty()) first_failure_ = status;
       failed_[status].insert(running_[pid]);
       running_.erase(pid);
       if (std::exchange(stops_at_failure_, false)) send(SIGTERM);
@@ -115,6 +120,8 @@ class Tasks {
   }
 
   bool stops_at_failure_;
+  int first_failure_ = 0;
+  JobState stopped_as_ = JobState::kUnknown;
   std::map<pid_t, std::uint32_t> running_;
   std::map<int, Indices> failed_;
 };
@@ -158,21 +165,22 @@ Result<int> run_tasks(const Step& step) {
     return os_error(errno, "enter the folder", step.folder);
   const sys::Fd signals =
       TRY(sys::catch_signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, queue::relay_signal()}));
-  const queue::StepTicket ticket = TRY(queue::enrol_step(step.allocation_file));
+  queue::StepLog log = TRY(queue::StepLog::begin(step.allocation_file, step.own_name, step.grants));
+  queue::enrol_step(log);
   const std::string folder = TRY(sys::working_folder());
   const std::string user = sys::user_name(::geteuid());
   const std::string host = sys::host_name();
   TaskStreams streams(step.tasks, step.labels_lines);
   Tasks tasks(step.stops_at_failure);
   for (std::uint32_t rank = 0; rank < step.tasks; ++rank) {
-    Strings environment = TRY(environment_of_task(step, ticket.number, rank));
+    Strings environment = TRY(environment_of_task(step, log.number(), rank));
     if (!step.folder.empty()) sys::set_variable(environment, "PWD", folder);
     const formats::PatternValues values{.job = step.allocation.job,
                                         .name = step.name,
                                         .user = user,
                                         .host = host,
                                         .own_number = step.allocation.own_number,
-                                        .step = ticket.number,
+                                        .step = log.number(),
                                         .rank = rank};
     const TaskStreams::Ends ends =
         TRY(streams.connect(rank, queue::resolve_streams(plain_streams(step.streams), values, folder)));
@@ -186,6 +194,7 @@ Result<int> run_tasks(const Step& step) {
     streams.move_until_readable(signals.get());
     tasks.hear(signals);
   }
+  log.end(tasks.first_failure(), tasks.stopped_as());
   streams.flush();
   return tasks.report();
 }

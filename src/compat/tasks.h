@@ -23,6 +23,7 @@ struct Step {
   std::string folder;
   Streams streams;
   std::string name;
+  std::string own_name;  // For its record.
   std::uint32_t tasks = 1;
   std::vector<queue::VisibleCard> grants;
   std::string binding;  // As --gpu-bind has it.

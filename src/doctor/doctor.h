@@ -31,6 +31,8 @@ void examine_confinement(const isolate::ConfinementSettings& settings, Findings&
 // `warning` says that the engine's installed release is one that berth does not know.
 void report_unknown_release(const Error& warning, Findings& out);
 void examine_gres_conf(const Machine& machine, const check::Site& site, Findings& out);
+void examine_sync_timer(Findings& out);
+void examine_backlog(const std::string& spool_folder, Findings& out);
 
 bool is_in_job(const Strings& environment);
 // Returns a line such as "Slurm job 12: 4 granted, 4 can be opened, 3 visible".

@@ -106,11 +106,7 @@ void examine_node(const Machine& machine, const std::string& path, std::string_v
   }
 }
 
-std::string node_of(const Machine& machine, const Gpu& card) {
-  const std::uint32_t minor = card.minor.value_or(0);
-  return machine.root +
-         (card.make == Make::kAmd ? fmt::format("/dev/dri/renderD{}", minor) : fmt::format("/dev/nvidia{}", minor));
-}
+std::string node_of(const Machine& machine, const Gpu& card) { return machine.root + card.device_file(); }
 
 bool is_kept_for_jobs(const Machine& machine, const Gpu& card) {
   return machine.is_for_jobs_only && card.minor && ::access(node_of(machine, card).c_str(), R_OK | W_OK) != 0 &&

@@ -19,6 +19,14 @@ The installed Slurm or Grid Engine is a release that berth does not know. New re
 the units of times and the cgroups of jobs without saying so.
 == gres-conf-against-cards
 This host's Slurm records do not describe its cards: one is left out, one is not there, or its type is another model's.
+== hook-not-called
+berth's hooks are set up for this node, but the engine does not run one of them, or jobs are running here that they did
+not record.
+== sync-stopped
+berth-sync.timer is not running, so nothing moves this node's records into history. Ignore this where cron does that.
+== spool-backlog
+Records of ended jobs have been in this node's spool for more than five minutes. They are safe there, but other hosts do
+not see them, and without slurmdbd Slurm has forgotten how those jobs ended.
 )rules";
 }
 

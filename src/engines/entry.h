@@ -17,6 +17,7 @@
 #include "base/interface.h"
 #include "base/options.h"
 #include "base/result.h"
+#include "check/findings.h"
 #include "check/site.h"
 #include "config/settings.h"
 #include "engines/job_run.h"
@@ -87,6 +88,8 @@ struct Diagnosis {
   Result<std::deque<check::Site>> (*sites_describing_cards)(check::Library& library) = nullptr;
   // Returns a warning if the installed release is one that berth does not know.
   std::optional<Error> (*release_warning)() = nullptr;
+  // Reports hooks that were set up for this node, and that the engine does not call. Returns whether there are any.
+  bool (*examine_hooks)(const queue::Home& home, const std::deque<check::Site>& sites, check::Findings& out) = nullptr;
 };
 
 // What the options of `history import` say about the host that wrote a log.
@@ -125,6 +128,8 @@ struct RecordCompletion {
   Result<std::uint64_t> (*complete_running)(history::Store& store, const history::Spool& spool) = nullptr;
   // Returns better copies of spooled records that have ended. Every reader of history calls this, so it must be quick.
   std::vector<Record> (*complete_for_reading)(const std::vector<Record>& ended) = nullptr;
+  // Adds what the engine knows by now of the steps of its own records among these.
+  void (*add_steps)(std::vector<Record>& records) = nullptr;
 };
 
 struct EngineEntry {
@@ -138,7 +143,7 @@ struct EngineEntry {
   RunIds run_ids;
   HookTable hook_table;
   setup::Target setup_target;
-  Result<setup::LaneTemplates> (*cryosparc_lane)() = nullptr;
+  Result<setup::LaneTemplates> (*cryosparc_lane)(const setup::LaneRequest& request) = nullptr;
   Diagnosis diagnosis;
   LogImport log_import;
   RecordCompletion completion;

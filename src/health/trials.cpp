@@ -4,6 +4,7 @@
 #include <array>
 
 #include "engine_list/engine_list.h"
+#include "model/record_version1.h"
 
 namespace berth::health {
 namespace {
@@ -77,13 +78,32 @@ std::uint32_t TrialLog::unit_for_card(const Gpu& card, const std::string& place,
   return own;
 }
 
+// Whether a job counts by its steps must not turn on how it ended, or its failures would have nothing to be compared
+// with.
 void TrialLog::add(const Record& record, bool had_hardware_fault) {
-  const JobState state = record.outcome.state;
-  const bool failed = state == JobState::kFailed || state == JobState::kNodeFail ||
-                      (had_hardware_fault && (state == JobState::kRequeued || state == JobState::kLost));
-  if (record.gpus.empty() || (!failed && state != JobState::kCompleted)) return;
   // Plain programs take card 0, and the jobs that they crowd out would make that card a suspect.
   if (!had_hardware_fault && contains(record.note, kOutsideTheQueue)) return;
+  if (!record.note.empty() && contains(record.note, version1::sentence_of(Caveat::Kind::kMayBeForged, ""))) return;
+  std::vector<JobStep> steps = record.steps.all();
+  std::erase_if(steps, [](const JobStep& step) { return !step.cards || step.cards->empty(); });
+  const auto has_some_cards = [&](const JobStep& step) { return record.cards_of(step).size() < record.gpus.size(); };
+  const JobState state = record.outcome.state;
+  if (std::ranges::any_of(steps, has_some_cards)) {
+    for (const JobStep& step : steps) {
+      Record part = record.of_step(step);
+      part.name = fmt::format("{}.{}", record.name, step.name);
+      if (step.has_failed() || step.outcome.state == JobState::kCompleted) add_trial(part, step.has_failed());
+    }
+  } else if (state == JobState::kCompleted) {
+    add_trial(record, std::ranges::any_of(steps, &JobStep::has_failed));
+  } else if (state == JobState::kFailed || state == JobState::kNodeFail ||
+             (had_hardware_fault && (state == JobState::kRequeued || state == JobState::kLost))) {
+    add_trial(record, true);
+  }
+}
+
+void TrialLog::add_trial(const Record& record, bool failed) {
+  if (record.gpus.empty()) return;
   const std::uint32_t job = job_for(record, failed);
   for (const Gpu& card : record.gpus) {
     const std::string& place = card.host.empty() ? record.host : card.host;

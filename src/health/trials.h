@@ -59,6 +59,7 @@ class TrialLog {
   std::uint32_t unit_for(const std::string& key, bool is_host);
   // Also notes where the card is now.
   std::uint32_t unit_for_card(const Gpu& card, const std::string& place, std::uint32_t host);
+  void add_trial(const Record& record, bool failed);
   std::uint32_t job_for(const Record& record, bool failed);
   void mark_retries();
 

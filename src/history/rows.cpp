@@ -21,6 +21,7 @@ template <class T>
 constexpr bool kIsList<std::vector<T>> = true;
 
 SqlValue to_column(const std::string& text) { return std::string_view(text); }
+SqlValue to_column(const StepList& steps) { return to_column(steps.text()); }
 SqlValue to_column(JobState state) { return to_string(state); }
 SqlValue to_column(Time time) { return sql(time); }
 SqlValue to_column(Fraction part) { return std::int64_t{part.millionths}; }
@@ -32,6 +33,7 @@ SqlValue to_column(const std::optional<T>& value) {
 }
 
 void from_column(std::string_view column, std::string& text) { text = column; }
+void from_column(std::string_view column, StepList& steps) { steps = StepList::from_text(std::string(column)); }
 void from_column(std::string_view column, JobState& state) {
   state = parse_job_state(column).value_or(JobState::kUnknown);
 }
@@ -161,6 +163,7 @@ void read_brief(Columns row, Record& record) {
   record.outcome.state = parse_job_state(row[8]).value_or(JobState::kUnknown);
   record.ended = time_in(row[9]);
   record.note = row[10];
+  from_column(row[11], record.steps);
 }
 
 Gpu card_from(Columns row) {

@@ -64,7 +64,7 @@ Record::Key key_from(Columns row);
 sys::SqlValues row_of(const Gpu& card);
 Gpu card_from(Columns row);
 
-// For Query::in_brief. It reuses the record's memory, and leaves its cards alone.
+// For Query::in_brief. It reuses the record's memory, and leaves its cards alone. The steps follow these columns.
 constexpr std::string_view kBriefColumns =
     "job, engine, cluster, attempt, moment, host, \"user\", name, state, ended, note";
 void read_brief(Columns row, Record& record);

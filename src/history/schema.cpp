@@ -53,7 +53,8 @@ struct AddedColumn {
 constexpr std::array kAddedColumns = {
     AddedColumn{.name = "partition", .type = "{text} DEFAULT ''"},
     AddedColumn{.name = "account", .type = "{text} DEFAULT ''"},
-    AddedColumn{.name = "gpu_share", .type = "BIGINT"},  // In millionths.
+    AddedColumn{.name = "gpu_share", .type = "BIGINT"},         // In millionths.
+    AddedColumn{.name = "steps", .type = "{text} DEFAULT ''"},  // See model/step.h.
 };
 
 std::string_view text_type(Dialect dialect) {

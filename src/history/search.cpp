@@ -1,5 +1,6 @@
 #include "history/search.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "history/schema.h"
@@ -28,8 +29,13 @@ Result<Strings> ids_matching(Connection& database, const GpuSelector& selector) 
   return ids;
 }
 
+// A store that has yet to gain a column of text reads as if that were empty.
+std::string text_column(const RecordColumns& columns, std::string_view name) {
+  return std::ranges::count(columns.names(), name) > 0 ? fmt::format("r.\"{}\"", name) : "''";
+}
+
 // All but the card.
-Result<Conditions> conditions_of(Connection& database, const Query& query) {
+Result<Conditions> conditions_of(Connection& database, const RecordColumns& columns, const Query& query) {
   Conditions where;
   // 12_3 is a task of an array, and 12+1 a part of a heterogeneous job. '`' comes after '_', and ',' after '+'.
   if (!query.job.empty()) {
@@ -43,6 +49,8 @@ Result<Conditions> conditions_of(Connection& database, const Query& query) {
   }
   if (!query.user.empty()) where.add("r.\"user\" = {0}", query.user);
   if (!query.name.empty()) where.add("r.name = {0}", query.name);
+  if (!query.account.empty()) where.add(text_column(columns, "account") + " = {0}", query.account);
+  if (!query.partition.empty()) where.add(text_column(columns, "partition") + " = {0}", query.partition);
   if (!query.host.empty()) {
     const Strings ids = TRY(ids_matching(database, {.host = query.host}));
     where.add("(r.host = {0} OR (r.host = '' AND EXISTS (SELECT 1 FROM uses WHERE record = r.id AND +card IN (" +
@@ -87,8 +95,8 @@ Result<std::string> choice_of(Connection& database, const Query& query, std::str
 }
 
 // The index of time gives this order, so nothing is sorted, and each card's columns are read only once.
-Result<> search_briefly(Connection& database, const std::string& choice, const sys::SqlValues& values,
-                        const std::function<void(const Record&)>& each) {
+Result<> search_briefly(Connection& database, const RecordColumns& columns, const std::string& choice,
+                        const sys::SqlValues& values, const std::function<void(const Record&)>& each) {
   std::unordered_map<std::optional<std::int64_t>, Gpu> cards;
   for (auto& [id, card] : TRY(cards_matching(database, {}))) cards[to_number<std::int64_t>(id)] = std::move(card);
   std::string id;
@@ -99,9 +107,9 @@ Result<> search_briefly(Connection& database, const std::string& choice, const s
     if (!id.empty()) each(record);
   };
   TRY(database.run(
-      fmt::format(
-          "SELECT r.id, u.card, {} FROM records r LEFT JOIN uses u ON u.record = r.id WHERE {} ORDER BY r.moment, r.id",
-          qualified("r", kBriefColumns), choice),
+      fmt::format("SELECT r.id, u.card, {}, {} FROM records r LEFT JOIN uses u ON u.record = r.id WHERE {} "
+                  "ORDER BY r.moment, r.id",
+                  qualified("r", kBriefColumns), text_column(columns, "steps"), choice),
       values, [&](Columns row) {
         if (row[0] != id) {
           finish();
@@ -140,9 +148,9 @@ Result<std::vector<std::pair<std::string, Gpu>>> cards_matching(Connection& data
 
 Result<> search(Connection& database, const RecordColumns& columns, const Query& query,
                 const std::function<void(const Record&)>& each) {
-  const Conditions where = TRY(conditions_of(database, query));
+  const Conditions where = TRY(conditions_of(database, columns, query));
   const std::string choice = TRY(choice_of(database, query, where.text));
-  if (query.in_brief) return search_briefly(database, choice, where.values, each);
+  if (query.in_brief) return search_briefly(database, columns, choice, where.values, each);
   // Within one second, jobs are in the order of their ids.
   const std::string select = fmt::format(
       "SELECT {}, r.id, c.id, {} FROM records r LEFT JOIN uses u ON u.record = r.id LEFT JOIN cards c ON c.id = u.card "

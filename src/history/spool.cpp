@@ -105,7 +105,7 @@ Result<std::uint64_t> Spool::forward_faults(Store& store, bool moving) const {
 }
 
 Result<Spooled> Spool::read(const std::string& path) {
-  const std::string text = TRY(sys::read_file(path, kMiB));
+  const std::string text = TRY(sys::read_file(path, 64 * kMiB));
   const auto [origin, line] = cut(text, '\n');
   const auto [machine, boot] = cut(origin, ' ');
   Record record = TRY(in_context(path, output::record_from_json(line)));

@@ -29,6 +29,8 @@ struct Query {
   std::string user;
   std::string host;
   std::string name;
+  std::string account;
+  std::string partition;
   std::optional<Time> since;  // It had not ended before this.
   std::optional<Time> until;  // It had begun by this.
   std::vector<JobState> states;
@@ -37,7 +39,7 @@ struct Query {
   bool only_incomplete = false;
   bool keeps_early_names = false;
   std::optional<std::size_t> latest;  // Only this many, the most recent.
-  // Only each record's key, user, name, state, end, note and cards, which is several times as fast.
+  // Only each record's key, user, name, state, end, note, steps and cards, which is several times as fast.
   bool in_brief = false;
   Use use = Use::kByJobs;  // See kOutsideEngine.
 };

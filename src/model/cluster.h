@@ -76,6 +76,7 @@ struct Demand {
   bool any_partition = false;
   std::string constraint;
   Strings only_nodes;
+  Strings excluded_nodes;
   std::string account;
   std::string quality;
   bool is_parallel = true;

@@ -60,6 +60,10 @@ std::string short_uuid(std::string_view uuid) {
   return std::string(uuid.substr(0, std::string_view("GPU-9192cec0").size()));
 }
 
+std::string Gpu::device_file() const {
+  return fmt::format("{}{}", make == Make::kAmd ? "/dev/dri/renderD" : "/dev/nvidia", minor.value_or(0));
+}
+
 bool overlaps(const Gpu& earlier, const Gpu& present) {
   if (present.uuid.empty()) return false;
   return earlier.uuid == present.uuid || earlier.uuid == present.parent || earlier.parent == present.uuid;

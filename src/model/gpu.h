@@ -76,6 +76,8 @@ struct Gpu {
   [[nodiscard]] const std::string& card_uuid() const { return parent.empty() ? uuid : parent; }
   // Tells it from others on that host even without a UUID, since an old log may give only a number.
   [[nodiscard]] std::string place_key(std::string_view its_host) const;
+  // "/dev/nvidia1" or "/dev/dri/renderD129". It must have a minor number.
+  [[nodiscard]] std::string device_file() const;
   bool operator==(const Gpu&) const = default;
 };
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "model/meter.h"
+#include "model/step.h"
 
 namespace berth {
 
@@ -11,6 +12,7 @@ struct ObservedUse {
   Meter meter;
   GpuUsage usage;    // The meter's total at the last poll of the cards.
   std::string note;  // Where the task went beyond its grant, in words for its record.
+  StepList steps;
 };
 
 }  // namespace berth

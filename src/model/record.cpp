@@ -56,4 +56,44 @@ void Tally::add(Tally other) {
   append(examples, std::move(other.examples));
 }
 
+std::vector<Gpu> Record::cards_of(const JobStep& step) const {
+  const Strings uuids = step.cards.value_or(Strings());
+  std::vector<Gpu> cards = gpus;
+  std::erase_if(cards, [&](const Gpu& card) { return std::ranges::count(uuids, card.uuid) == 0; });
+  for (const std::string& uuid : uuids) {
+    if (std::ranges::count(cards, uuid, &Gpu::uuid) == 0) cards.push_back({.uuid = uuid, .host = host});
+  }
+  return cards;
+}
+
+Record Record::of_step(const JobStep& step) const {
+  Record part{.engine = engine,
+              .cluster = cluster,
+              .job = fmt::format("{}.{}", job, step.number),
+              .attempt = attempt,
+              .host = host,
+              .user = user,
+              .name = step.name,
+              .outcome = step.outcome,
+              .started = step.started,
+              .ended = step.ended,
+              .isolation = isolation,
+              .gpus = cards_of(step),
+              .raw_job = raw_job.empty() ? "" : fmt::format("{}.{}", raw_job, step.number),
+              .partition = partition,
+              .account = account,
+              .gpu_share = gpu_share,
+              .steps = StepList({step})};
+  if (!step.cards) part.add_caveat(Caveat::Kind::kUnknownCard, ": nobody saw which of its job's cards the step had");
+  return part;
+}
+
+std::vector<JobStep> Record::steps_to_show() const {
+  std::vector<JobStep> all = steps.all();
+  for (JobStep& step : all) {
+    if (step.outcome.state == JobState::kRunning && outcome.state != JobState::kRunning) step.outcome = {};
+  }
+  return all;
+}
+
 }  // namespace berth

@@ -14,6 +14,7 @@
 #include "model/gpu.h"
 #include "model/job.h"
 #include "model/meter.h"
+#include "model/step.h"
 
 namespace berth {
 
@@ -34,6 +35,8 @@ struct Caveat {
     kUnknownCard,       // One of the cards could not be identified.
     kOrdinalsDisagree,  // The job was unconfined, and CUDA took the engine's indices for other cards.
     kDeniedCard,        // The job's cgroup denied a card that the engine's variables led to.
+    kMigAsParent,       // A MIG instance could not be told from the others of its card.
+    kMayBeForged,       // It was read from lines of a log that a job's owner could have written.
   };
 
   Kind kind = Kind::kUnchecked;
@@ -76,8 +79,9 @@ struct Record {
   std::string partition;
   std::string account;
   std::optional<Fraction> gpu_share;  // The part that it had of each card, if it shared them.
+  StepList steps;
   BERTH_FIELDS(engine, cluster, job, attempt, host, user, name, outcome, submitted, started, ended, isolation, gpus,
-               raw_job, note, usage, caveats, name_predates_outcome, partition, account, gpu_share)
+               raw_job, note, usage, caveats, name_predates_outcome, partition, account, gpu_share, steps)
 
   // A key points into its record.
   using Key = std::tuple<std::string_view, std::string_view, std::string_view, std::uint32_t, Time, std::string_view>;
@@ -101,6 +105,13 @@ struct Record {
   // A provisional record's cards still wait for evidence.
   [[nodiscard]] bool is_provisional() const { return is_unchecked() || may_lack_cards(); }
   [[nodiscard]] bool has_every_uuid() const;
+
+  // It is empty if the step's cards are unknown.
+  [[nodiscard]] std::vector<Gpu> cards_of(const JobStep& step) const;
+  // The step as if it were a job, whose id is such as "12.3".
+  [[nodiscard]] Record of_step(const JobStep& step) const;
+  // A step that was still running at the last word of it has an unknown outcome once its job is over.
+  [[nodiscard]] std::vector<JobStep> steps_to_show() const;
 
   // How much is known of the way that the attempt ended. A greater value is the later word.
   struct Progress {

@@ -25,6 +25,7 @@ enum class FieldGroup : std::uint8_t {
   kOutcome,
   kCards,
   kUse,
+  kSteps,
 };
 
 // The template's arguments lead from a record to the member.
@@ -90,6 +91,7 @@ inline constexpr std::tuple kRecordFields{
     RecordField<&Record::partition>{.key = "partition", .column = "partition", .csv_place = 21, .is_job_wide = true},
     RecordField<&Record::account>{.key = "account", .column = "account", .csv_place = 22, .is_job_wide = true},
     RecordField<&Record::gpu_share>{.key = "gpu_share", .column = "gpu_share", .csv_place = 23},
+    RecordField<&Record::steps>{.key = "steps", .column = "steps", .group = FieldGroup::kSteps},
 };
 // clang-format on
 

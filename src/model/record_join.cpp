@@ -60,6 +60,7 @@ void add_node(Record& whole, Record node) {
   });
   whole.isolation = joint_isolation(whole, node);
   whole.usage = joint_usage(whole, node);
+  whole.steps.join(node.steps);
   whole.host.clear();
   whole.ended = std::max(whole.ended, node.ended);
   whole.add_note(node.note);

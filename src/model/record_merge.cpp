@@ -86,6 +86,7 @@ enum class CardEvidence : std::uint8_t {
 
 CardEvidence evidence_for_cards(const Record& record) {
   if (record.gpus.empty()) return CardEvidence::kNoCards;
+  if (record.has_caveat(Caveat::Kind::kMayBeForged)) return CardEvidence::kOnlyNumbers;
   if (record.is_unchecked() && record.may_lack_cards()) return CardEvidence::kUncheckedAndPartial;
   if (record.is_unchecked()) return CardEvidence::kUnchecked;
   if (record.may_lack_cards()) return CardEvidence::kPartial;
@@ -174,6 +175,7 @@ bool merge_record(Record& kept, const Record& arrived) {
   merge_outcome(kept, arrived, merged);
   merge_cards(kept, arrived, merged);
   merged.usage = merged_use(kept, arrived, merged);
+  merged.steps.merge(arrived.steps);
   if (merged == kept) return false;
   kept = std::move(merged);
   return true;

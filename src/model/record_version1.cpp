@@ -7,9 +7,13 @@ namespace berth::version1 {
 namespace {
 
 // In the order of Caveat::Kind.
-constexpr std::array<std::string_view, 5> kCaveatOpenings = {
-    "its confinement is unchecked", "it may have more cards", "a card is unknown",
-    "it was not confined, and CUDA_VISIBLE_DEVICES", "Slurm's variables led to"};
+constexpr std::array<std::string_view, 7> kCaveatOpenings = {"its confinement is unchecked",
+                                                             "it may have more cards",
+                                                             "a card is unknown",
+                                                             "it was not confined, and CUDA_VISIBLE_DEVICES",
+                                                             "Slurm's variables led to",
+                                                             "a MIG instance is recorded as its parent card",
+                                                             "it may be forged"};
 
 constexpr std::string_view kGridEngine = "sge";
 

@@ -73,6 +73,13 @@ struct Warning {
 
 enum class Requeue : std::uint8_t { kOnRequest, kNever, kAlsoAfterFaults };
 
+// The first members of a request's labels, which go into the job's records.
+struct ChargedTo {
+  std::string partition;
+  std::string account;
+  BERTH_FIELDS(partition, account)
+};
+
 struct Request {
   Resources resources;
   bool states_gpus = false;  // To a step, "--gpus 0" means none and silence means all.
@@ -91,7 +98,7 @@ struct Request {
   Requeue requeue = Requeue::kOnRequest;
   bool exclusive = false;     // It gets the whole machine.
   std::int32_t priority = 0;  // Among its owner's jobs.
-  std::string labels;  // The queue keeps these bytes with the job for whoever submitted it, and does not read them.
+  std::string labels;  // The queue keeps these bytes for whoever submitted the job, and reads only ChargedTo from them.
   Notices notices;
   std::optional<bool> preemptible;  // If it does not say, its owner's policy decides.
   // The rest is for commands, and the local queue never gets it.

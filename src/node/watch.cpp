@@ -40,7 +40,7 @@ Result<std::vector<GpuStatus>> cards_of_node(const queue::Home& home) {
        gpu::combine(gpu::kernel_cards(), nvml, running.empty() ? sys::host_name() : running.front().host).cards) {
     GpuStatus& status = cards.emplace_back(GpuStatus{.gpu = card});
     for (const Record& record : running) {
-      if (!card.uuid.empty() && std::ranges::count(record.gpus, card.uuid, &Gpu::uuid) > 0)
+      if (!card.uuid.empty() && std::ranges::count(record.gpus, card.uuid, &Gpu::card_uuid) > 0)
         status.add_holder(record.job, record.user);
     }
     health::apply_drains(drains, status);

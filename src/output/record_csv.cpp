@@ -66,6 +66,9 @@ std::string csv_cells(const std::vector<Gpu>& cards) {
 std::string_view heading_of(const RecordField<&Record::gpus>& /*field*/) { return kCardHeadings; }
 std::string_view heading_of(const auto& field) { return field.key; }
 
+// Steps have no column, but the visitor of the fields needs a text for each type.
+std::string csv_cells(const StepList& steps) { return csv_cells(steps.text()); }
+
 std::string csv_row(const auto& cells_of_field) {
   Strings cells(count_csv_fields());
   for_each_record_field([&](const auto& field) {

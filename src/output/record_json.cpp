@@ -51,6 +51,40 @@ Result<Fault> fault_from_json(const Json& json) {
   return fault;
 }
 
+Result<JobStep> step_from_json(const Json& json) {
+  if (!json.is_object()) return bad_input("each step must be an object");
+  JsonMembers members(json);
+  const std::optional<std::uint32_t> number = to_number<std::uint32_t>(members.text("step"));
+  JobStep step{.number = number.value_or(0),
+               .name = members.text("name"),
+               .outcome = {.state = members.parsed("state", parse_job_state).value_or(JobState::kUnknown),
+                           .exit_code = members.number<int>("exit_code"),
+                           .signal = members.number<int>("signal")},
+               .started = members.parsed("start", parse_timestamp),
+               .ended = members.parsed("end", parse_timestamp)};
+  Strings uuids;
+  for (const Gpu& card : members.list("gpus", gpu_from_json)) uuids.push_back(card.uuid);
+  if (members.find("gpus") != nullptr && std::ranges::count(uuids, "") == 0) step.cards = std::move(uuids);
+  TRY(members.verdict());
+  if (!number || *number >= kMostSteps) return bad_input("\"step\" must be a number below {}, in quotes", kMostSteps);
+  return step;
+}
+
+Json steps_json(const Record& record) {
+  Json all = Json::array();
+  for (const JobStep& step : record.steps_to_show()) {
+    all.push_back({{"step", std::to_string(step.number)},
+                   {"name", or_null(step.name)},
+                   {"state", to_string(step.outcome.state)},
+                   {"exit_code", or_null(step.outcome.exit_code)},
+                   {"signal", or_null(step.outcome.signal)},
+                   {"start", or_null(step.started)},
+                   {"end", or_null(step.ended)},
+                   {"gpus", step.cards ? gpus_json(record.cards_of(step)) : Json()}});
+  }
+  return all;
+}
+
 Result<Json> parse_object(std::string_view text) {
   if (is_nested_too_deeply(text)) return bad_input("this is nested too deeply to be a record");
   try {
@@ -80,6 +114,8 @@ void read_field(JsonMembers& members, const Field& field, T& value) {
     value = members.list(field.key, gpu_from_json);
   } else if constexpr (std::is_same_v<T, std::vector<Fault>>) {
     value = members.list(field.key, fault_from_json);
+  } else if constexpr (std::is_same_v<T, StepList>) {
+    value = StepList(members.list(field.key, step_from_json));
   } else if constexpr (std::is_integral_v<T>) {
     value = members.number<T>(field.key).value_or(0);
   } else if (field.unit == 1) {
@@ -152,7 +188,13 @@ std::string record_to_json(const Record& record) {
   // An object that grows copies all of its members.
   json.get_ref<Json::object_t&>().reserve(1 + kRecordFieldCount);
   json["version"] = kRecordVersion;
-  for_each_record_field([&](const auto& field) { json[field.key] = field_json(field.shown_of(record)); });
+  for_each_record_field([&]<class Field>(const Field& field) {
+    if constexpr (std::is_same_v<Field, RecordField<&Record::steps>>) {
+      json[field.key] = steps_json(record);
+    } else {
+      json[field.key] = field_json(field.shown_of(record));
+    }
+  });
   return dump(json);
 }
 

@@ -49,6 +49,7 @@ class Home {
   [[nodiscard]] std::string logs_folder() const { return folder_ + "/logs"; }
   [[nodiscard]] std::string attempt_file(const JobId& id) const { return job_file("run", id, "attempt"); }
   [[nodiscard]] std::string allocation_file(const JobId& id) const { return job_file("run", id, "allocation"); }
+  [[nodiscard]] std::string steps_file(const JobId& id) const { return job_file("run", id, "steps"); }
   [[nodiscard]] std::string script_file(const JobId& id) const { return job_file("run", id, "script"); }
   [[nodiscard]] std::string log_file(const JobId& id) const { return job_file("logs", id, "out"); }
   [[nodiscard]] std::string notice_log(JobNumber job) const { return job_file("logs", {.number = job}, "notices"); }

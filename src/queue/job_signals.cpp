@@ -37,14 +37,7 @@ std::vector<pid_t> enrolled_steps(const sys::Fd& file, pid_t supervisor) {
 
 }  // namespace
 
-Result<StepTicket> enrol_step(const std::string& allocation_file) {
-  sys::Fd file = TRY(sys::open_file(allocation_file, O_RDWR | O_APPEND));
-  const std::size_t start = struct_size(TRY(sys::read_all(file.get(), allocation_file)));
-  TRY(sys::write_all(file.get(), ".", allocation_file));
-  const off_t number = ::lseek(file.get(), 0, SEEK_CUR) - 1 - static_cast<off_t>(start);
-  sys::try_lock_byte(file, kFirstStepByte + number);
-  return StepTicket{.number = static_cast<std::uint32_t>(number), .lock = std::move(file)};
-}
+void enrol_step(const StepLog& step) { sys::try_lock_byte(step.file(), kFirstStepByte + step.number()); }
 
 void signal_job(const std::string& allocation_file, pid_t supervisor, pid_t leader, int signal, SignalScope scope) {
   // Without O_NONBLOCK, a lease of the owner's would hold this up for most of a minute.

@@ -44,10 +44,16 @@ Strings lacks_of(const NodeGroup& group, const Demand& demand, const Cluster& cl
   return lacks;
 }
 
+// It is empty if the request's own lists of nodes admit this one.
+std::string_view why_passed_over(const std::string& node, const Demand& demand) {
+  if (has_name(demand.excluded_nodes, node)) return "is excluded by the request";
+  return demand.only_nodes.empty() || has_name(demand.only_nodes, node) ? "" : "is not among the nodes asked for";
+}
+
 std::size_t eligible_nodes(const NodeGroup& group, const Demand& demand) {
-  if (demand.only_nodes.empty()) return group.names.size();
-  return static_cast<std::size_t>(
-      std::ranges::count_if(group.names, [&](const std::string& name) { return has_name(demand.only_nodes, name); }));
+  if (demand.only_nodes.empty() && demand.excluded_nodes.empty()) return group.names.size();
+  return static_cast<std::size_t>(std::ranges::count_if(
+      group.names, [&](const std::string& name) { return why_passed_over(name, demand).empty(); }));
 }
 
 bool is_in(const NodeGroup& group, const Partition& partition) {
@@ -187,7 +193,7 @@ void clamp_to_group(Demand& demand, const NodeGroup& group) {
   each.cpus = std::min(each.cpus, group.cpus.value_or(each.cpus));
   each.memory = std::min(each.memory, group.memory.value_or(each.memory));
   if (!meets(group, demand.constraint)) demand.constraint.clear();
-  if (eligible_nodes(group, demand) == 0) demand.only_nodes.clear();
+  if (eligible_nodes(group, demand) == 0) demand.only_nodes = demand.excluded_nodes = {};
   for (Gres& gres : demand.other_gres) gres.count = std::min(gres.count, amount_of(group, gres.name, gres.type));
   std::erase_if(demand.other_gres, [](const Gres& gres) { return gres.count == 0; });
 }
@@ -220,7 +226,7 @@ double distance(const Demand& from, const Demand& to) {
          cut_of(from.each.memory, to.each.memory) + changed(from.time, to.time) +
          changed(from.each.gpu_type, to.each.gpu_type) + changed(from.constraint, to.constraint) +
          changed(from.other_gres, to.other_gres) + changed(from.only_nodes, to.only_nodes) +
-         (0.9 * changed(from.partitions, to.partitions));
+         changed(from.excluded_nodes, to.excluded_nodes) + (0.9 * changed(from.partitions, to.partitions));
 }
 
 std::vector<Explanation::Row> rows_of(const Demand& demand, const Cluster& cluster) {
@@ -234,9 +240,14 @@ std::vector<Explanation::Row> rows_of(const Demand& demand, const Cluster& clust
       lacks.push_back(group.partitions.empty() ? fmt::format("is in no {}", cluster.partition_word)
                                                : "is only in " + join(group.partitions, ", "));
     }
-    if (eligible_nodes(group, demand) == 0) lacks.emplace_back("is not among the nodes asked for");
     if (!group.trouble.empty()) lacks.push_back(group.trouble);
-    rows.push_back({.subject = compress_host_list(group.names), .has = describe(group), .lacks = join(lacks, "; ")});
+    std::map<std::string_view, Strings> nodes_with;
+    for (const std::string& name : group.names) nodes_with[why_passed_over(name, demand)].push_back(name);
+    for (const auto& [reason, names] : nodes_with) {
+      Strings all = lacks;
+      if (!reason.empty()) all.emplace_back(reason);
+      rows.push_back({.subject = compress_host_list(names), .has = describe(group), .lacks = join(all, "; ")});
+    }
   }
   return rows;
 }

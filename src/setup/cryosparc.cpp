@@ -1,5 +1,8 @@
 #include "setup/cryosparc.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "output/report_json.h"
 #include "setup/paths.h"
 
@@ -13,9 +16,6 @@ constexpr std::string_view kSbatchDirectives = R"(#!/usr/bin/env bash
 #SBATCH --ntasks=1
 #SBATCH --cpus-per-task={{ num_cpu }}
 #SBATCH --mem={{ (ram_gb * 1024 * (ram_gb_multiplier | default(1) | float)) | int }}M
-{%- if num_gpu > 0 %}
-#SBATCH --gres=gpu:{{ num_gpu }}
-{%- endif %}
 )";
 
 constexpr std::string_view kLaneEnd = R"(
@@ -25,13 +25,17 @@ constexpr std::string_view kLaneEnd = R"(
 
 }  // namespace
 
-LaneTemplates sbatch_lane(const std::string& prefix) {
+LaneTemplates sbatch_lane(const std::string& prefix, const LaneRequest& request) {
+  std::string directives(kSbatchDirectives);
+  if (request.time_limit) directives += fmt::format("#SBATCH --time={}\n", format_duration(*request.time_limit));
+  directives += "{%- if num_gpu > 0 %}\n#SBATCH --gres=gpu:" + request.gpu_type +
+                (request.gpu_type.empty() ? "" : ":") + "{{ num_gpu }}\n{%- endif %}\n";
   return {.submit = prefix + "sbatch '{{ script_path_abs }}'",
           .show_job = prefix + "squeue -j {{ cluster_job_id }}",
           .show_job_state = prefix + "squeue -j {{ cluster_job_id }} --noheader --format=%T",
           .cancel = prefix + "scancel {{ cluster_job_id }}",
           .show_cluster = prefix + "sinfo",
-          .directives = std::string(kSbatchDirectives)};
+          .directives = std::move(directives)};
 }
 
 Result<Setup> cryosparc_setup(const std::string& folder, const LaneChoices& choices) {
@@ -39,7 +43,11 @@ Result<Setup> cryosparc_setup(const std::string& folder, const LaneChoices& choi
     if (!path.empty() && !path.starts_with('/'))
       return bad_input("{} is not a full path", quote(path)).help("give --worker and --cache as the nodes see them");
   }
-  const LaneTemplates templates = TRY(choices.templates());
+  const auto is_plain = [](char c) { return is_name_character(c) || c == '-' || c == '.'; };
+  if (!std::ranges::all_of(choices.request.gpu_type, is_plain))
+    return bad_input("--gpu-type: {} is not the name of a type", quote(choices.request.gpu_type))
+        .help("for example: a100");
+  const LaneTemplates templates = TRY(choices.templates(choices.request));
   Setup setup{.warnings = templates.warnings};
   const std::vector<std::pair<std::string, std::string>> lane = {
       {"name", choices.name},

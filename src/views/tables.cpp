@@ -200,6 +200,25 @@ Strings faults_in_words(const Record& record) {
   return lines;
 }
 
+namespace {
+
+std::string step_details(const Record& record, bool coloured) {
+  if (record.steps.empty() || parse_step_id(record.job)) return "";
+  Table table({"STEP", "NAME", "STATE", "STARTED", "CARDS"});
+  const std::vector<JobStep> steps = record.steps_to_show();
+  for (const JobStep& step : steps) {
+    table.add({{fmt::format("{}.{}", record.job, step.number)},
+               {step.name},
+               {describe(step.outcome)},
+               {local_time(step.started)},
+               {step.cards ? name_cards(record.cards_of(step)) : "unknown"}});
+  }
+  const bool is_full = !steps.empty() && steps.back().number == kMostSteps - 1;
+  return "\n" + table.render(coloured) + (is_full ? "later steps are not recorded\n" : "");
+}
+
+}  // namespace
+
 std::string record_details(const Record& record, bool coloured) {
   std::string text;
   add_line(text, "job", record.attempt == 0 ? record.job : fmt::format("{}, attempt {}", record.job, record.attempt));
@@ -213,16 +232,19 @@ std::string record_details(const Record& record, bool coloured) {
   add_line(text, "engine",
            record.cluster.empty() ? record.engine : fmt::format("{} ({})", record.engine, record.cluster));
   add_line(text, "host", host_of(record));
+  add_line(text, "partition", record.partition);
+  add_line(text, "account", record.account);
   add_line(text, "GPU use", usage_text(record.usage));
   if (record.gpu_share) add_line(text, "share", fmt::format("{:.3g}% of each card", 100 * record.gpu_share->value()));
   add_line(text, "note", record.note);
   add_line(text, "isolation", record.isolation);
   for (const Gpu& card : record.gpus) add_line(text, "parent", card.parent);
-  return text + card_details(record, coloured);
+  return text + card_details(record, coloured) + step_details(record, coloured);
 }
 
 std::string card_details(const Record& record, bool coloured) {
-  if (record.gpus.empty()) return "cards      none\n";
+  if (record.gpus.empty())
+    return record.has_caveat(Caveat::Kind::kUnknownCard) ? "cards      unknown\n" : "cards      none\n";
   Strings headings = {"HOST", "INDEX", "UUID", "MINOR", "PCI", "MODEL"};
   if (record.gpus.front().slurm_index) headings.emplace_back("SLURM'S IDX");
   Table table(headings);

@@ -18,11 +18,11 @@ bool has_signs_of_own_queue(const queue::Home& home) {
 }
 
 // cryoSPARC reaches this queue through `berth slurm sbatch` and the like.
-Result<setup::LaneTemplates> lane_templates() {
+Result<setup::LaneTemplates> lane_templates(const setup::LaneRequest& request) {
   const std::string home = TRY(setup::named_home());
   std::string prefix = setup::shell_word(sys::own_program_path()) + " slurm ";
   if (!home.empty()) prefix = fmt::format("env BERTH_HOME={} {}", setup::shell_word(home), prefix);
-  return setup::sbatch_lane(prefix);
+  return setup::sbatch_lane(prefix, request);
 }
 
 // berth.toml is this queue's only configuration, and reading it finds any fault in it.

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "gpu/card_lock.h"
-#include "gpu/kernel.h"
+#include "gpu/machine.h"
 #include "gpu/outsiders.h"
 #include "health/readings.h"
 #include "history/spool.h"
@@ -24,6 +24,12 @@ namespace {
 
 std::string claim_file(std::string_view name, std::string_view kind) {
   return fmt::format("{}/{}.{}", kClaimsFolder, name, kind);
+}
+
+// A MIG instance has another name while NVML does not answer, so one that is not found may be any of its card's.
+bool may_be_same(const Gpu& held, const Gpu& card, const std::vector<Gpu>& all) {
+  return overlaps(held, card) ||
+         (held.is_mig_instance() && held.parent == card.parent && std::ranges::count(all, held.uuid, &Gpu::uuid) == 0);
 }
 
 }  // namespace
@@ -98,17 +104,25 @@ std::vector<GpuStatus> card_states(const queue::Home& home, const gpu::NvmlRepor
                                    const std::vector<Claim>& claims, Bytes idle_memory) {
   const health::Drains drains = health::read_drains(home.health_folder());
   std::vector<GpuStatus> cards;
-  for (const Gpu& card : gpu::combine(gpu::kernel_cards(), nvml, sys::host_name()).cards) {
+  gpu::Inventory inventory = gpu::survey(nvml, sys::host_name());
+  // A request says only how many, so a host offers one make, and a job gets a MIG instance only when no card is left.
+  std::erase_if(inventory.cards, [](const Gpu& card) {
+    return card.health == GpuHealth::kSplit ||
+           (card.make == Make::kAmd && (card.is_unusual || card.is_beside_discrete));
+  });
+  std::ranges::stable_sort(inventory.cards, {}, &Gpu::is_mig_instance);
+  for (const Gpu& card : inventory.cards) {
     GpuStatus& status = cards.emplace_back(GpuStatus{.gpu = card});
     for (const Claim& claim : claims) {
-      if (std::ranges::count(claim.record.gpus, card.uuid, &Gpu::uuid) > 0)
+      if (std::ranges::any_of(claim.record.gpus,
+                              [&](const Gpu& held) { return may_be_same(held, card, inventory.cards); }))
         std::tie(status.job, status.user) = std::tie(claim.record.job, claim.record.user);
     }
     health::apply_drains(drains, status);
     if (!status.job.empty() || !status.gpu.usable()) continue;
     if (const std::optional<gpu::LockHolder> holder = gpu::find_holder(gpu::lock_address(card, "")))
       status.user = sys::user_name(holder->uid);
-    status.outsiders = gpu::outsiders_in(nvml.use, card, idle_memory);
+    status.outsiders = gpu::outsiders_in(inventory.use, card, idle_memory);
   }
   return cards;
 }

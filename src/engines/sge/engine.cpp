@@ -184,7 +184,7 @@ class SgeEngine final : public ClusterEngine {
   }
 
   Result<Explanation> explain_request(const Request& request, const std::string& script) override {
-    return sge::explain_request(request, script);
+    return sge::explain_request(home(), request, script);
   }
 
  private:

@@ -11,9 +11,7 @@
 #include "requests/qsub_values.h"
 
 namespace berth::engines::sge {
-namespace {
 
-// The items of -l that choose a type or size of card, in the words that the hosts' sensors report.
 Result<Strings> card_requests(const Resources& wanted) {
   using formats::sge::kMemoryValue;
   using formats::sge::kModelValue;
@@ -39,6 +37,8 @@ Result<Strings> card_requests(const Resources& wanted) {
   if (wanted.gpu_memory > 0) requests.push_back(fmt::format("{}={}M", kMemoryValue, wanted.gpu_memory / kMiB));
   return requests;
 }
+
+namespace {
 
 Result<Strings> gpu_requests(const Request& request, const GpuResource& resource, std::uint32_t cpus) {
   const Resources& wanted = request.resources;

@@ -31,4 +31,7 @@ struct GpuResource {
 };
 Result<GpuResource> gpu_resource();
 
+// The items of -l that choose a type or size of card, in the words that the hosts' sensors report.
+Result<Strings> card_requests(const Resources& wanted);
+
 }  // namespace berth::engines::sge

@@ -37,7 +37,7 @@ Result<std::vector<Record>> tasks_in_cell(const queue::Home& home, const JobId& 
                                           const formats::sge::JobDetails* details);
 queue::Tail output_file(const Record& task, const formats::sge::JobDetails& details, Stream stream);
 
-Result<Explanation> explain_request(const Request& request, const std::string& script);
+Result<Explanation> explain_request(const queue::Home& home, const Request& request, const std::string& script);
 Result<Explanation> explain_waiting(const queue::Home& home, const Record& task);
 
 }  // namespace berth::engines::sge

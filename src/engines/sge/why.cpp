@@ -1,6 +1,9 @@
 #include "check/why.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/host_list.h"
@@ -12,6 +15,7 @@
 #include "engines/sge/reports.h"
 #include "formats/sge/grant.h"
 #include "sched/cluster_fit.h"
+#include "sched/node_loads.h"
 
 namespace berth::engines::sge {
 namespace {
@@ -35,7 +39,21 @@ void mark_troubles(const std::vector<formats::sge::ListedHost>& hosts, Cluster& 
   cluster.groups = std::move(groups);
 }
 
-Result<Explanation> explain_on_cell(const Demand& demand, const std::string& script) {
+// The request has patterns with "|" or "&" between them, and "!" before those that exclude.
+bool names_host(std::string request, const std::string& host) {
+  const bool excludes_all = request.starts_with("!(");
+  std::erase_if(request, [](char c) { return c == '(' || c == ')'; });
+  const auto matches = [&](std::string_view pattern) {
+    const bool excludes = pattern.starts_with('!');
+    const std::string name(cut(pattern.substr(excludes ? 1 : 0), '.').first);
+    return excludes != (::fnmatch(name.c_str(), std::string(cut(host, '.').first).c_str(), 0) == 0);
+  };
+  return excludes_all !=
+         std::ranges::any_of(split(std::string_view(request).substr(excludes_all ? 1 : 0), '|'),
+                             [&](std::string_view choice) { return std::ranges::all_of(split(choice, '&'), matches); });
+}
+
+Result<Explanation> explain_idle_cell(Demand demand, const std::string& hosts, const std::string& script) {
   check::Library library;
   TRY(check::add_grid_engine_listings(library));
   const std::deque<check::Site> sites = TRY(library.sites(std::nullopt, true));
@@ -44,7 +62,48 @@ Result<Explanation> explain_on_cell(const Demand& demand, const std::string& scr
   if (contains(script, "\n#$"))
     return check::explain_at_site(TRY(formats::decode_source("the script", script)), sites.front());
   mark_troubles(TRY(list_hosts()), *cluster);
+  for (const NodeGroup& group : hosts.empty() ? std::vector<NodeGroup>() : cluster->groups)
+    std::ranges::copy_if(group.names, std::back_inserter(demand.only_nodes),
+                         [&](const std::string& name) { return names_host(hosts, name); });
+  if (!hosts.empty() && demand.only_nodes.empty()) demand.only_nodes = {hosts};
   return sched::explain(demand, *cluster);
+}
+
+Result<std::map<std::string, sched::NodeLoad>> loads_of_hosts(const queue::Home& home) {
+  std::map<std::string, std::optional<Time>> ends;
+  for (const formats::sge::ListedJob& job : TRY(list_jobs(""))) {
+    const QueueEntry& entry = job.entry;
+    if (entry.started && entry.time_limit) ends[to_string(entry.id)] = *entry.started + *entry.time_limit;
+  }
+  std::map<std::string, sched::NodeLoad> loads;
+  for (const GpuStatus& status : TRY(list_gpus(home))) {
+    sched::NodeLoad& load = loads[status.gpu.host];
+    const bool has_trouble = !status.is_free() && (status.job.empty() || !status.gpu.usable());
+    const std::string_view trouble = status.gpu.usable() ? "in use outside Grid Engine" : status.state();
+    load.cards.push_back({.is_free = status.is_free(), .trouble = std::string(has_trouble ? trouble : "")});
+    if (status.job.empty()) continue;
+    if (std::ranges::count(load.holders, status.job, &sched::NodeLoad::Holder::job) == 0)
+      load.holders.push_back({.job = status.job, .until = ends[status.job]});
+    ++std::ranges::find(load.holders, status.job, &sched::NodeLoad::Holder::job)->gpus;
+  }
+  return loads;
+}
+
+// `hosts` is the value of the request's `hostname`, if it has one.
+Result<Explanation> explain_on_cell(const queue::Home& home, const Demand& demand, const std::string& hosts,
+                                    const std::string& script) {
+  Explanation answer = TRY(explain_idle_cell(demand, hosts, script));
+  if (answer.verdict != Verdict::kCannotRun) sched::add_loads(TRY(loads_of_hosts(home)), demand, answer);
+  return answer;
+}
+
+std::string hosts_in(const Strings& options) {
+  for (const std::string& option : options) {
+    for (const std::string_view request : split(option, ',')) {
+      if (request.starts_with("hostname=")) return std::string(cut(request, '=').second);
+    }
+  }
+  return "";
 }
 
 Demand demand_of(const formats::sge::ListedJob& job, const GpuResource& resource) {
@@ -64,7 +123,7 @@ void add_refusals(const queue::Home& home, const Record& task, Explanation& answ
 
 }  // namespace
 
-Result<Explanation> explain_request(const Request& request, const std::string& script) {
+Result<Explanation> explain_request(const queue::Home& home, const Request& request, const std::string& script) {
   const Result<Strings> options = resource_options(request);
   if (!options && options.error().kind != ErrorKind::kCanNeverRun) return Failure(options.error());
   if (!options)
@@ -77,7 +136,7 @@ Result<Explanation> explain_request(const Request& request, const std::string& s
   if (const auto queue = std::ranges::find(*options, "-q"); queue != options->end())
     demand.partitions = TRY(expand_host_list(*std::next(queue)));
   demand.any_partition = demand.partitions.empty();
-  Explanation answer = TRY(explain_on_cell(demand, script));
+  Explanation answer = TRY(explain_on_cell(home, demand, hosts_in(*options), script));
   if (answer.verdict == Verdict::kCannotRun) return answer;
 
   // Grid Engine has the last word, since it also knows quotas, access lists and what is free now.
@@ -123,7 +182,8 @@ Result<Explanation> explain_waiting(const queue::Home& home, const Record& task)
   } else if (reason == "Resources" && details->throttle > 0 && std::cmp_greater_equal(running, details->throttle)) {
     words = fmt::format("waits because {} of its tasks are running, the most that its --array allows", running);
   } else if (reason == "Resources") {
-    answer = explain_on_cell(demand_of(*job, TRY(gpu_resource())), "").value_or(Explanation());
+    const std::string hosts = job->requests.contains("hostname") ? job->requests.at("hostname") : "";
+    answer = explain_on_cell(home, demand_of(*job, TRY(gpu_resource())), hosts, "").value_or(Explanation());
     words = answer.verdict == Verdict::kCannotRun ? "will never start: " + answer.summary
                                                   : "waits for what it needs to be free";
     if (answer.verdict != Verdict::kCannotRun) answer.verdict = Verdict::kWaits;

@@ -1,15 +1,19 @@
 #include "engines/slurm/accounting.h"
 
+#include <algorithm>
+#include <array>
+#include <csignal>
 #include <map>
+#include <ranges>
 #include <set>
+#include <span>
 
+#include "base/host_list.h"
 #include "engines/slurm/commands.h"
 #include "sys/host.h"
 
 namespace berth::engines::slurm {
 namespace {
-
-constexpr Seconds kAccountingLag{300};
 
 // "1:0", or in some releases a wait status.
 Outcome outcome_of(std::string_view state, std::string_view exit) {
@@ -86,6 +90,54 @@ std::optional<Record> complete_one(const Record& record, const std::vector<Recor
   return completed_by(record, requeued);
 }
 
+// The fields are raw id, state, exit, submit, start, end, cluster, nodes and name. A job's steps follow its own row.
+struct AccountedSteps {
+  std::vector<Record> attempts;
+  std::vector<std::vector<Strings>> rows;  // Those of each attempt's numbered steps.
+};
+
+std::map<std::string, AccountedSteps> steps_in_accounting(const Strings& ids) {
+  std::map<std::string, AccountedSteps> jobs;
+  for (Strings& row : ask_sacct_with_steps("JobIDRaw State ExitCode Submit Start End Cluster NodeList JobName",
+                                           join(ids, ","), {"--duplicates"})
+                          .value_or(std::vector<Strings>())) {
+    const auto [id, step] = cut(row[0], '.');
+    AccountedSteps& job = jobs[std::string(id)];
+    if (step.empty()) {
+      job.attempts.push_back({.cluster = row[6], .started = time_in(row[4]), .ended = time_in(row[5])});
+      job.rows.emplace_back();
+    } else if (!job.rows.empty() && !leading_digits(step).empty()) {
+      job.rows.back().push_back(std::move(row));
+    }
+  }
+  return jobs;
+}
+
+JobStep step_in_row(const Strings& row) {
+  JobStep step{.number = to_number<std::uint32_t>(leading_digits(cut(row[0], '.').second)).value_or(kMostSteps),
+               .name = row.back(),
+               .outcome = outcome_of(row[1], row[2]),
+               .started = time_in(row[4]),
+               .ended = time_in(row[5])};
+  // Slurm calls a step cancelled whichever signal has ended it, even one that says that it crashed.
+  constexpr std::array kCrashes = {SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV};
+  if (step.outcome.state == JobState::kCancelled && std::ranges::count(kCrashes, step.outcome.signal.value_or(0)) > 0)
+    step.outcome.state = JobState::kFailed;
+  return step;
+}
+
+void add_steps_of_node(Record& record, const AccountedSteps& job) {
+  const Record* const attempt = attempt_at(record, job.attempts);
+  if (attempt == nullptr) return;
+  std::vector<JobStep> steps;
+  for (const Strings& row : job.rows[static_cast<std::size_t>(attempt - job.attempts.data())]) {
+    if (std::ranges::count(expand_host_list(row[7]).value_or(Strings()), record.host) == 0) continue;
+    JobStep& step = steps.emplace_back(step_in_row(row));
+    if (record.gpus.empty() && record.note.empty()) step.cards.emplace();
+  }
+  record.steps.merge(StepList(steps));
+}
+
 }  // namespace
 
 Result<std::vector<Record>> jobs_in_controller(const std::string& selection) {
@@ -138,6 +190,21 @@ std::vector<Record> complete(const std::vector<Record>& records, bool waits_for_
     }
   }
   return completed;
+}
+
+void add_accounted_steps(std::vector<Record>& records) {
+  constexpr std::size_t kAtOnce = 200;
+  for (std::size_t at = 0; at < records.size(); at += kAtOnce) {
+    const std::span<Record> some = std::span(records).subspan(at, std::min(kAtOnce, records.size() - at));
+    const auto is_slurms = [](const Record& record) {
+      return record.engine == "slurm" && is_digits(record.own_number());
+    };
+    std::set<std::string> ids;
+    for (const Record& record : some | std::views::filter(is_slurms)) ids.insert(record.own_number());
+    if (ids.empty()) continue;
+    std::map<std::string, AccountedSteps> jobs = steps_in_accounting({ids.begin(), ids.end()});
+    for (Record& record : some | std::views::filter(is_slurms)) add_steps_of_node(record, jobs[record.own_number()]);
+  }
 }
 
 Result<> write_admin_comment(const Record& record) {

@@ -1,6 +1,7 @@
 #include "engines/slurm/allocation.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace berth::engines::slurm {
 namespace {
@@ -14,7 +15,7 @@ void add_note(Record& record, std::string note) {
 std::string name_devices(const std::vector<Gpu>& cards) {
   Strings names;
   for (const Gpu& card : cards) {
-    const std::string device = fmt::format("/dev/nvidia{}", card.minor.value_or(0));
+    const std::string device = card.device_file();
     names.push_back(card.uuid.empty() ? device : fmt::format("{} ({})", card.uuid, device));
   }
   return join(names, ", ");
@@ -27,8 +28,13 @@ Gpu card_at_index(std::uint32_t index, const Record& record, const NodeFacts& fa
 
 // Slurm's own UUID for an index prevails over what the configuration says of it.
 void take_uuid(Gpu& card, std::string_view uuid, Record& record, const NodeFacts& facts) {
-  // A MIG instance is recorded as its parent, whose UUID this does not give.
-  if (!uuid.starts_with("GPU-") || card.uuid == uuid) return;
+  if (const auto instance = std::ranges::find(facts.mig_instances, uuid, &Gpu::uuid);
+      instance != facts.mig_instances.end()) {
+    const Gpu assumed = std::exchange(card, *instance);
+    card.slurm_index = assumed.slurm_index;
+    return;
+  }
+  if (!uuid.starts_with("GPU-") || card.uuid == uuid || card.make == Make::kAmd) return;
   if (!card.uuid.empty())
     add_note(record, fmt::format("by the configuration, index {} is {}, but Slurm's own UUID for it is {}",
                                  card.slurm_index.value_or(0), card.uuid, printable(uuid)));
@@ -50,6 +56,36 @@ void note_unknown_cards(Record& record, std::string_view doubt) {
   record.add_caveat(Caveat::Kind::kUnknownCard, fmt::format(": {}", doubt));
 }
 
+void note_instances_as_parents(Record& record, const NodeFacts& facts) {
+  record.withdraw_caveat(Caveat::Kind::kMigAsParent);
+  const auto stands_for_instance = [&](const Gpu& card) {
+    return card.parent.empty() && std::ranges::count(facts.mig_instances, card.minor, &Gpu::minor) > 0;
+  };
+  if (facts.indexed.has_mig && (facts.mig_instances.empty() || std::ranges::any_of(record.gpus, stands_for_instance)))
+    record.add_caveat(Caveat::Kind::kMigAsParent, "");
+}
+
+// The instances that the job can open are its own, if they are as many as it was given of that card, or it may have
+// more.
+void take_open_instances(Record& record, const CardAccess& access, const NodeFacts& facts, bool may_have_more) {
+  for (const std::uint32_t minor : facts.indexed.has_mig ? access.open : std::set<std::uint32_t>()) {
+    std::vector<Gpu> open = facts.mig_instances;
+    std::erase_if(open,
+                  [&](const Gpu& each) { return each.minor != minor || !access.open_instances.contains(each.uuid); });
+    const auto given = std::ranges::count(record.gpus, minor, &Gpu::minor);
+    if (given == 0 || std::ssize(open) < given || (std::ssize(open) > given && !may_have_more)) continue;
+    for (Gpu& instance : open) {
+      const auto same = std::ranges::find(record.gpus, instance.uuid, &Gpu::uuid);
+      if (same != record.gpus.end()) instance.slurm_index = same->slurm_index;
+      if (open.size() == 1) instance.slurm_index = std::ranges::find(record.gpus, minor, &Gpu::minor)->slurm_index;
+    }
+    std::erase_if(record.gpus, [&](const Gpu& card) { return card.minor == minor; });
+    append(record.gpus, std::move(open));
+    std::ranges::stable_sort(record.gpus, {}, &Gpu::slurm_index);
+  }
+  note_instances_as_parents(record, facts);
+}
+
 // Unconfined, CUDA takes Slurm's indices for its own ordinals, which are in PCI order.
 void record_as_unconfined(Record& record, const NodeFacts& facts) {
   record.set_isolation(Isolation::kNone);
@@ -58,7 +94,7 @@ void record_as_unconfined(Record& record, const NodeFacts& facts) {
   Strings indices;
   std::vector<Gpu> others;
   for (const Gpu& own : record.gpus) {
-    if (own.uuid.empty() || !own.slurm_index) return;
+    if (own.uuid.empty() || !own.slurm_index || own.make == Make::kAmd) return;
     indices.push_back(std::to_string(*own.slurm_index));
     const auto seen = std::ranges::find(facts.cards, own.slurm_index, &Gpu::index);
     if (seen != facts.cards.end() && std::ranges::count(record.gpus, seen->minor, &Gpu::minor) == 0)
@@ -144,7 +180,7 @@ void take_prolog_variables(Record& record, std::string_view job_gpus, std::strin
     record.gpus.push_back(std::move(card));
   }
   note_unknown_cards(record, facts.indexed.doubt);
-  if (facts.indexed.has_mig) add_note(record, "the node has MIG instances, which are recorded as their parent cards");
+  note_instances_as_parents(record, facts);
   if (!facts.stale_file.empty())
     add_note(record, facts.stale_file + " was changed after slurmd started, which may still go by the old one");
   if (facts.has_several_types && indices->size() != facts.indexed.cards.size())
@@ -168,7 +204,9 @@ void take_card_access(Record& record, const CardAccess& access, const NodeFacts&
     return;
   }
   if (!replace_misplaced_cards(record, access, facts)) return;
-  if (record.may_lack_cards()) add_cards_of_other_types(record, access, facts);
+  const bool may_have_more = record.may_lack_cards();
+  if (may_have_more) add_cards_of_other_types(record, access, facts);
+  take_open_instances(record, access, facts, may_have_more);
   const std::vector<Gpu> others = open_and_unrecorded(record, access, facts);
   if (others.empty()) {
     record.set_isolation(Isolation::kCgroup);
@@ -176,6 +214,17 @@ void take_card_access(Record& record, const CardAccess& access, const NodeFacts&
     record.set_isolation(Isolation::kNone);
     add_note(record, "it could also open " + name_devices(others) + ", which Slurm does not hide");
   }
+}
+
+std::optional<Strings> cards_of_step(const Record& job, const CardAccess& access) {
+  if (!access.is_filtered || !job.has_every_uuid() || job.has_caveat(Caveat::Kind::kMigAsParent)) return std::nullopt;
+  Strings uuids;
+  for (const Gpu& card : job.gpus) {
+    if (!card.minor) return std::nullopt;
+    if (access.open.contains(*card.minor) && (!card.is_mig_instance() || access.open_instances.contains(card.uuid)))
+      uuids.push_back(card.uuid);
+  }
+  return uuids;
 }
 
 void take_controller_indices(Record& record, const std::vector<std::uint32_t>& indices, const NodeFacts& facts) {

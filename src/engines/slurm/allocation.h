@@ -11,20 +11,24 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <set>
+#include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
 #include "engines/slurm/node.h"
 #include "model/record.h"
 
 namespace berth::engines::slurm {
 
-// The numbers are those of /dev/nvidiaN. A card that has no device file is in neither set.
+// The numbers are the cards' minors. A card that has no device file is in neither set.
 struct CardAccess {
   bool is_filtered = false;  // Slurm limits the devices of the job's processes. If not, the sets are empty.
   std::set<std::uint32_t> open;
   std::set<std::uint32_t> denied;
+  std::set<std::string> open_instances;  // The UUIDs of the MIG instances whose capability nodes it can open too.
 };
 
 // Sets the record's cards and note from the Prolog's variables. It never claims confinement.
@@ -32,5 +36,7 @@ void take_prolog_variables(Record& record, std::string_view job_gpus, std::strin
                            const NodeFacts& facts);
 void take_card_access(Record& record, const CardAccess& access, const NodeFacts& facts);
 void take_controller_indices(Record& record, const std::vector<std::uint32_t>& indices, const NodeFacts& facts);
+// The UUIDs of those of the job's cards that a step can open. Nothing if that is no evidence, or a card has none.
+std::optional<Strings> cards_of_step(const Record& job, const CardAccess& access);
 
 }  // namespace berth::engines::slurm

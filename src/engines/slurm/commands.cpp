@@ -42,14 +42,17 @@ Result<std::string> ask(const Strings& argv) {
 }
 
 Result<std::vector<Strings>> ask_sacct(std::string_view fields, const std::string& jobs, const Strings& options) {
+  Strings all = {"--allocations"};
+  append(all, options);
+  return ask_sacct_with_steps(fields, jobs, all);
+}
+
+Result<std::vector<Strings>> ask_sacct_with_steps(std::string_view fields, const std::string& jobs,
+                                                  const Strings& options) {
   const std::vector<std::string_view> names = words(fields);
-  Strings argv = {"sacct",
-                  "--allocations",
-                  "--noheader",
-                  "--parsable",
-                  "--delimiter=" + separator(),
-                  "--jobs=" + jobs,
-                  "--format=" + join({names.begin(), names.end()}, ",")};
+  Strings argv = {"sacct",          "--noheader",
+                  "--parsable",     "--delimiter=" + separator(),
+                  "--jobs=" + jobs, "--format=" + join({names.begin(), names.end()}, ",")};
   append(argv, options);
   return ask_table(argv, names.size());
 }

@@ -21,6 +21,8 @@ constexpr Seconds kPatience{120};
 Result<std::string> ask(const Strings& argv);
 // A row of those fields, which have spaces between them, for each of the jobs, which have commas.
 Result<std::vector<Strings>> ask_sacct(std::string_view fields, const std::string& jobs, const Strings& options = {});
+Result<std::vector<Strings>> ask_sacct_with_steps(std::string_view fields, const std::string& jobs,
+                                                  const Strings& options);
 // Likewise, for squeue's --Format fields.
 Result<std::vector<Strings>> ask_squeue(std::string_view fields, const Strings& options);
 

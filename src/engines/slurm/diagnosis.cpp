@@ -2,6 +2,7 @@
 
 #include "check/engine_releases.h"
 #include "check/this_host.h"
+#include "engines/slurm/hook_diagnosis.h"
 #include "sys/terminal.h"
 
 namespace berth::engines::slurm {
@@ -51,7 +52,8 @@ std::optional<Error> installed_release_warning() {
 Diagnosis diagnosis() {
   return {.sites_to_check = sites_to_check,
           .sites_describing_cards = sites_describing_cards,
-          .release_warning = installed_release_warning};
+          .release_warning = installed_release_warning,
+          .examine_hooks = examine_hooks};
 }
 
 }  // namespace berth::engines::slurm

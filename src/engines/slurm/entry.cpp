@@ -24,7 +24,9 @@ EngineEntry make_entry() {
           .run_ids = {.term = "SLUID", .matches = formats::slurm::is_sluid, .look_up = run_with_sluid},
           .hook_table = hook_table(),
           .setup_target = setup_target(),
-          .cryosparc_lane = []() -> Result<setup::LaneTemplates> { return setup::sbatch_lane(""); },
+          .cryosparc_lane = [](const setup::LaneRequest& request) -> Result<setup::LaneTemplates> {
+            return setup::sbatch_lane("", request);
+          },
           .diagnosis = diagnosis(),
           .log_import = log_import(),
           .completion = record_completion()};

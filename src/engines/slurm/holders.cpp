@@ -1,9 +1,11 @@
 #include "engines/slurm/holders.h"
 
+#include <algorithm>
 #include <map>
 
 #include "base/host_list.h"
 #include "engines/slurm/commands.h"
+#include "formats/slurm/gres.h"
 #include "formats/slurm/indices.h"
 
 namespace berth::engines::slurm {
@@ -45,6 +47,27 @@ std::multimap<std::string_view, std::string_view> starts_in(std::string_view lis
   return starts;
 }
 
+sched::NodeLoad load_of_node(const formats::Entry& node) {
+  sched::NodeLoad load;
+  for (const Gres& gres : formats::slurm::parse_gres(node.value("Gres")).value_or(std::vector<Gres>())) {
+    if (gres.name == "gpu")
+      load.cards.insert(load.cards.end(), std::min<std::uint64_t>(gres.count, 1024), {.type = gres.type});
+  }
+  std::string used(node.value("GresUsed"));
+  constexpr std::string_view kNoType = "(null):";
+  for (std::size_t at = 0; (at = used.find(kNoType)) != std::string::npos;) used.erase(at, kNoType.size());
+  for (const std::uint32_t index : granted_indices(used)) {
+    if (index < load.cards.size()) load.cards[index].is_free = false;
+  }
+  const auto number = [&](std::string_view key) { return to_number<std::uint32_t>(node.value(key)); };
+  const auto left = [](std::uint32_t all, std::uint32_t taken) { return all - std::min(all, taken); };
+  load.free_cpus = left(number("CPUEfctv").value_or(number("CPUTot").value_or(0)), number("CPUAlloc").value_or(0));
+  // Slurm's default for a node whose memory nobody has stated is 1.
+  if (const std::uint32_t memory = number("RealMemory").value_or(0); memory > 1)
+    load.free_memory = left(memory, number("AllocMem").value_or(0) + number("MemSpecLimit").value_or(0)) * kMiB;
+  return load;
+}
+
 }  // namespace
 
 std::vector<std::uint32_t> granted_indices(std::string_view gres) {
@@ -82,6 +105,26 @@ Result<std::vector<Holding>> list_holdings() {
                     contains(row[1], "_") ? row[1] : row[0], row[3], holdings);
   }
   return holdings;
+}
+
+Result<std::map<std::string, sched::NodeLoad>> loads_of_nodes(const std::vector<formats::Entry>& listing) {
+  std::map<std::string, sched::NodeLoad> loads;
+  for (const formats::Entry& node : listing) {
+    if (node.head().key == "NodeName") loads[node.head().value] = load_of_node(node);
+  }
+  std::map<std::pair<std::string, std::string>, std::uint32_t> gpus_held;
+  for (const Holding& holding : TRY(list_holdings())) {
+    ++gpus_held[{holding.node, holding.job}];
+    std::vector<sched::NodeLoad::Card>& cards = loads[holding.node].cards;
+    if (holding.index < cards.size()) cards[holding.index].is_free = false;
+  }
+  for (const Strings& row : TRY(ask_squeue("JobID JobArrayID NodeList EndTime TimeLimit", {"--states=R,CG,CF"}))) {
+    const std::string& job = contains(row[1], "_") ? row[1] : row[0];
+    const std::optional<Time> until = row[4] == "UNLIMITED" ? std::nullopt : time_in(row[3]);
+    for (const std::string& node : expand_host_list(row[2]).value_or(Strings()))
+      loads[node].holders.push_back({.job = job, .gpus = gpus_held[{node, job}], .until = until});
+  }
+  return loads;
 }
 
 }  // namespace berth::engines::slurm

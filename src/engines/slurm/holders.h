@@ -6,11 +6,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/result.h"
+#include "formats/setting.h"
+#include "sched/node_loads.h"
 
 namespace berth::engines::slurm {
 
@@ -25,5 +28,7 @@ struct Holding {
 std::vector<std::uint32_t> granted_indices(std::string_view gres);
 
 Result<std::vector<Holding>> list_holdings();
+// `listing` has what `scontrol --details show node` prints.
+Result<std::map<std::string, sched::NodeLoad>> loads_of_nodes(const std::vector<formats::Entry>& listing);
 
 }  // namespace berth::engines::slurm

@@ -5,7 +5,6 @@
 #include "engines/slurm/allocation.h"
 #include "engines/slurm/job_cgroup.h"
 #include "engines/slurm/watcher.h"
-#include "gpu/kernel.h"
 #include "health/readings.h"
 #include "history/spool.h"
 #include "sys/environment.h"
@@ -34,21 +33,32 @@ Result<Record> record_of_this_job() {
 // Nothing for a node that has no GPUs, whose jobs are not recorded.
 std::optional<NodeFacts> add_cards(Record& record) {
   const std::string indices = variable("SLURM_JOB_GPUS");
-  if (indices.empty()) return gpu::kernel_cards().empty() ? std::nullopt : std::optional(NodeFacts());
+  if (indices.empty()) return node_has_cards() ? std::optional(NodeFacts()) : std::nullopt;
   NodeFacts facts = facts_of_node(record.host, Seconds(2));
   take_prolog_variables(record, indices, variable("CUDA_VISIBLE_DEVICES"), facts);
   return facts;
 }
 
-// The job's latest record that has not ended, with all that its watcher can add by now.
+// The job's latest record that has not ended.
 std::optional<history::Spooled> open_record_of(const std::string& job, const std::string& host, const Spool& spool) {
-  std::vector<history::Spooled> open = spool.open_records(job, host);
-  if (!open.empty() && open.back().record.is_unchecked()) {
-    wait_for_watcher(open.back().record);
-    open = spool.open_records(job, host);
-  }
+  const std::vector<history::Spooled> open = spool.open_records(job, host);
   if (open.empty() || open.back().record.outcome.state != JobState::kRunning) return std::nullopt;
   return open.back();
+}
+
+// A task may have only some of its step's cards. MIG instances share a device file, so only the watcher tells them
+// apart.
+Strings cards_of_this_task(const std::string& job, const std::string& host, const Spool& spool) {
+  std::optional<history::Spooled> open = open_record_of(job, host, spool);
+  if (!open) return {};
+  const std::string of_step = wait_for_watcher(open->record);
+  if (open->record.is_unchecked()) open = open_record_of(job, host, spool);
+  Strings uuids;
+  for (const Gpu& card : open ? open->record.gpus : std::vector<Gpu>()) {
+    if (card.uuid.empty() || (!of_step.empty() && !contains(of_step, card.uuid + '\n'))) continue;
+    if (::access(card.device_file().c_str(), R_OK | W_OK) == 0) uuids.push_back(card.uuid);
+  }
+  return uuids;
 }
 
 // Cancelled and requeued jobs also end with 0:0.
@@ -79,7 +89,11 @@ Result<std::string> epilog(const queue::Home& home) {
   const Spool spool(home.spool_folder());
   Record record = TRY(record_of_this_job());
   // On a requeue the restart count has already gone up, so the Prolog's record is found by the job alone.
-  const std::optional<history::Spooled> open = open_record_of(record.job, record.host, spool);
+  std::optional<history::Spooled> open = open_record_of(record.job, record.host, spool);
+  if (open && !open->record.gpus.empty()) {
+    wait_for_watcher(open->record);
+    open = open_record_of(record.job, record.host, spool);
+  }
   if (open) record = open->record;
   if (!open && !add_cards(record)) return "";
   record.ended = sys::now();
@@ -89,23 +103,16 @@ Result<std::string> epilog(const queue::Home& home) {
   if (!open) return "";
   TRY(Spool::remove(open->path));
   // A watcher that is still there now finds its record gone, and ends.
-  if (record.is_unchecked()) wait_for_watcher(record);
+  wait_for_watcher(record);
   return "";
 }
 
 Result<std::string> task_prolog(const queue::Home& home) {
   const Record job = TRY(record_of_this_job());
   // In a step of a heterogeneous job, SLURM_JOB_ID is that of the first part, and the record is under each part's own.
-  const std::optional<history::Spooled> open =
-      open_record_of(job_of_own_step().value_or(job.job), job.host, Spool(home.spool_folder()));
+  const Strings uuids = cards_of_this_task(job_of_own_step().value_or(job.job), job.host, Spool(home.spool_folder()));
   const std::string task = variable("SLURM_ARRAY_TASK_ID");
   const std::string id = is_digits(task) ? printable(variable("SLURM_ARRAY_JOB_ID")) + "_" + task : job.job;
-  Strings uuids;
-  for (const Gpu& card : open ? open->record.gpus : std::vector<Gpu>()) {
-    // A step may have only some of its job's cards.
-    if (!card.uuid.empty() && ::access(fmt::format("/dev/nvidia{}", card.minor.value_or(0)).c_str(), R_OK | W_OK) == 0)
-      uuids.push_back(card.uuid);
-  }
   // What is empty is unset, so that a job submitted from inside another inherits nothing that describes that one.
   const auto line = [](std::string_view name, std::string_view value) {
     return value.empty() ? fmt::format("unset BERTH_{}\n", name) : fmt::format("export BERTH_{}={}\n", name, value);

@@ -135,18 +135,51 @@ Result<bool> has_device_program(const std::string& folder) {
   // NOLINTEND(cppcoreguidelines-pro-type-union-access)
 }
 
+// Open, denied or unknown.
+char letter_for_access(const Gpu& card) {
+  if (!card.minor) return '?';
+  if (::access(card.device_file().c_str(), R_OK | W_OK) == 0) return 'o';
+  return errno == EPERM ? 'd' : '?';
+}
+
+bool can_open_capabilities(const Gpu& instance) {
+  return std::ranges::all_of(instance.capabilities, [](std::uint32_t number) {
+    return ::access(fmt::format("/dev/nvidia-caps/nvidia-cap{}", number).c_str(), R_OK) == 0;
+  });
+}
+
+std::string title_of_stepd_above(pid_t pid) {
+  constexpr int kMostGenerations = 32;
+  std::optional<sys::ProcessInfo> process = sys::inspect(pid);
+  for (int generation = 0; process && generation < kMostGenerations; ++generation) {
+    if (std::string title = title_of_stepd(*process); !title.empty()) return title;
+    process = sys::inspect(process->parent);
+  }
+  return "";
+}
+
+// A step may have fewer cards than its job, so it is the job's own limits that are tried.
+Result<CardAccess> access_from(const DeviceCgroup& cgroup, const NodeFacts& facts) {
+  const std::string step = step_folder_of(cgroup);
+  // A step's folder may also have gone just now, with its processes.
+  if (step.empty() && !sys::exists(cgroup.folder)) return fail("the step has ended");
+  if (step.empty()) return CardAccess{.is_filtered = false};
+  // On cgroup v1, Slurm makes a job's devices cgroup only to confine it.
+  if (!cgroup.is_v2) return try_cards_from(sys::parent_of(step), facts);
+  if (!TRY(has_device_program(sys::parent_of(step)))) return CardAccess{.is_filtered = false};
+  // No process may be in the job's cgroup itself. slurmstepd's own leaf is under the job's program and no other.
+  return try_cards_from(step + "/slurm", facts);
+}
+
+}  // namespace
+
 // access() asks the cgroup and not the driver, so it neither wakes a card nor hangs on one.
-Result<CardAccess> try_cards_from(const std::string& folder, const std::vector<Gpu>& cards) {
+Result<CardAccess> try_cards_from(const std::string& cgroup, const NodeFacts& facts) {
   const Result<std::string> answers = sys::within(Seconds(2), [&]() -> Result<std::string> {
-    TRY(sys::write_value(folder + "/cgroup.procs", std::to_string(::getpid())));
+    TRY(sys::write_value(cgroup + "/cgroup.procs", std::to_string(::getpid())));
     std::string letters;
-    for (const Gpu& card : cards) {
-      if (card.minor && ::access(fmt::format("/dev/nvidia{}", *card.minor).c_str(), R_OK | W_OK) == 0) {
-        letters += 'o';
-      } else {
-        letters += card.minor && errno == EPERM ? 'd' : '?';
-      }
-    }
+    for (const Gpu& card : facts.cards) letters += letter_for_access(card);
+    for (const Gpu& instance : facts.mig_instances) letters += can_open_capabilities(instance) ? 'o' : 'd';
     return letters;
   });
   // A job may be looked at many times, and `within` leaves its children to be reaped.
@@ -154,34 +187,37 @@ Result<CardAccess> try_cards_from(const std::string& folder, const std::vector<G
   }
   const std::string letters = TRY(answers);
   CardAccess access{.is_filtered = true};
-  for (std::size_t i = 0; i < std::min(letters.size(), cards.size()); ++i) {
-    if (letters[i] == 'o') access.open.insert(cards[i].minor.value_or(0));
-    if (letters[i] == 'd') access.denied.insert(cards[i].minor.value_or(0));
+  std::size_t next = 0;
+  for (const Gpu& card : facts.cards) {
+    const char letter = letters.at(next++);
+    if (letter != '?') (letter == 'o' ? access.open : access.denied).insert(card.minor.value_or(0));
+  }
+  for (const Gpu& instance : facts.mig_instances) {
+    if (letters.at(next++) == 'o') access.open_instances.insert(instance.uuid);
   }
   return access;
 }
 
-// A step may have fewer cards than its job, so it is the job's own limits that are tried.
-Result<CardAccess> access_from(const DeviceCgroup& cgroup, const std::vector<Gpu>& cards) {
-  const std::string step = step_folder_of(cgroup);
-  // A step's folder may also have gone just now, with its processes.
-  if (step.empty() && !sys::exists(cgroup.folder)) return fail("the step has ended");
-  if (step.empty()) return CardAccess{.is_filtered = false};
-  // On cgroup v1, Slurm makes a job's devices cgroup only to confine it.
-  if (!cgroup.is_v2) return try_cards_from(sys::parent_of(step), cards);
-  if (!TRY(has_device_program(sys::parent_of(step)))) return CardAccess{.is_filtered = false};
-  // No process may be in the job's cgroup itself. slurmstepd's own leaf is under the job's program and no other.
-  return try_cards_from(step + "/slurm", cards);
+std::optional<StepPlace> step_of_process(pid_t pid, const std::string& job) {
+  const std::optional<DeviceCgroup> cgroup = device_cgroup_of(pid);
+  const std::string step = cgroup ? step_folder_of(*cgroup) : "";
+  const std::optional<std::uint32_t> number = to_number<std::uint32_t>(cut(sys::name_of(step), '_').second);
+  if (!cgroup || !number) return std::nullopt;
+  // A part of a heterogeneous step has more after its number.
+  const std::string title = title_of_stepd_above(pid);
+  if (job_in_title(title) != job || leading_digits(cut(title, '.').second) != std::to_string(*number))
+    return std::nullopt;
+  if (!cgroup->is_v2) return StepPlace{.number = *number, .cgroup = step};
+  // On cgroup v2 only a leaf can be joined. A task's own may be limited to fewer cards than its step has.
+  const std::string unbound = step + "/user/task_special";
+  return StepPlace{.number = *number, .cgroup = sys::exists(unbound) ? unbound : cgroup->folder};
 }
 
-}  // namespace
-
-std::optional<CardAccess> access_of_job(const std::string& job, const std::string& node,
-                                        const std::vector<Gpu>& cards) {
+std::optional<CardAccess> access_of_job(const std::string& job, const std::string& node, const NodeFacts& facts) {
   for (const sys::ProcessInfo& process : processes_of_job(job)) {
     const std::optional<DeviceCgroup> cgroup = device_cgroup_of(process.pid);
     if (!cgroup || is_of_another_node(*cgroup, node) || !is_past_setup(process, *cgroup)) continue;
-    const Result<CardAccess> access = access_from(*cgroup, cards);
+    const Result<CardAccess> access = access_from(*cgroup, facts);
     return access ? std::optional(*access) : std::nullopt;
   }
   return std::nullopt;

@@ -5,17 +5,28 @@
 // the job's owner can set is believed, and no layout of Slurm's cgroups is assumed but that "step_*" is below the job.
 #pragma once
 
+#include <sys/types.h>
+
+#include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "base/result.h"
 #include "engines/slurm/allocation.h"
-#include "model/gpu.h"
+#include "engines/slurm/node.h"
 
 namespace berth::engines::slurm {
 
 // Nothing while the job has no process on this node.
-std::optional<CardAccess> access_of_job(const std::string& job, const std::string& node, const std::vector<Gpu>& cards);
+std::optional<CardAccess> access_of_job(const std::string& job, const std::string& node, const NodeFacts& facts);
+
+struct StepPlace {
+  std::uint32_t number = 0;
+  std::string cgroup;  // A process that joins this has the step's limits.
+};
+// Nothing unless the process belongs to a numbered step of the job, and is in that step's cgroup.
+std::optional<StepPlace> step_of_process(pid_t pid, const std::string& job);
+Result<CardAccess> try_cards_from(const std::string& cgroup, const NodeFacts& facts);
 
 // The job whose slurmstepd started this process, for its owner's own use. Nothing if there is none to be seen.
 std::optional<std::string> job_of_own_step();

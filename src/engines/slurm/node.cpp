@@ -4,8 +4,9 @@
 
 #include "check/this_host.h"
 #include "formats/slurm/gres.h"
-#include "gpu/inventory.h"
+#include "gpu/amd.h"
 #include "gpu/kernel.h"
+#include "gpu/machine.h"
 #include "gpu/probe.h"
 #include "sys/files.h"
 #include "sys/host.h"
@@ -19,13 +20,18 @@ using formats::slurm::NodeHardware;
 using formats::slurm::SlurmConf;
 
 NodeHardware own_hardware(const std::string& node, Millis patience) {
-  std::vector<Gpu> cards = gpu::kernel_cards();
-  gpu::NvmlReport nvml{.installed = false};
-  if (std::ranges::any_of(cards, [](const Gpu& card) { return card.minor && card.uuid.empty(); })) {
-    nvml = gpu::ask_nvml(patience);
-    cards = gpu::kernel_cards();
+  NodeHardware hardware{.mig_instances = gpu::mig_instances()};
+  const auto lacks_uuid = [](const Gpu& card) { return card.minor && card.uuid.empty(); };
+  const bool needs_nvml = !hardware.mig_instances.empty() || std::ranges::any_of(gpu::kernel_cards(), lacks_uuid);
+  const gpu::NvmlReport nvml = needs_nvml ? gpu::ask_nvml(patience) : gpu::NvmlReport{.installed = false};
+  for (Gpu& card : gpu::survey(nvml, node).cards) {
+    const bool is_split = card.health == GpuHealth::kSplit;
+    // An AMD card's partitions have its device files, and Slurm knows only of those.
+    if (is_split && card.make == Make::kAmd) continue;
+    if (is_split) card.health = GpuHealth::kOk;
+    (card.is_mig_instance() ? hardware.instances : hardware.cards).push_back(std::move(card));
   }
-  return {.cards = gpu::combine(std::move(cards), nvml, node).cards, .mig_instances = gpu::mig_instances()};
+  return hardware;
 }
 
 std::string pid_file_of(const SlurmConf& conf, const std::string& node) {
@@ -71,7 +77,10 @@ std::optional<std::vector<Gres>> gres_of_dynamic_node(const std::string& pid_fil
 }
 
 bool has_several_models(const NodeHardware& hardware) {
-  const auto differs = [&](const Gpu& card) { return card.model != hardware.cards.front().model; };
+  const auto differs = [&](const Gpu& card) {
+    const Gpu& first = hardware.cards.front();
+    return card.make == first.make && card.model != first.model;
+  };
   return !hardware.mig_instances.empty() || std::ranges::any_of(hardware.cards, differs);
 }
 
@@ -119,6 +128,8 @@ Result<> read_configuration(const std::string& node, const NodeHardware& hardwar
 
 }  // namespace
 
+bool node_has_cards() { return !gpu::kernel_cards().empty() || !gpu::amd_cards("").cards.empty(); }
+
 std::string configured_cluster() {
   check::Library library;
   const std::optional<SlurmConf> conf = check::own_slurm_site(library).value_or(check::Site()).slurm;
@@ -127,9 +138,13 @@ std::string configured_cluster() {
 
 NodeFacts facts_of_node(const std::string& node, Millis patience) {
   const NodeHardware hardware = own_hardware(node, patience);
-  NodeFacts facts{.cards = hardware.cards, .has_several_types = has_several_models(hardware)};
+  NodeFacts facts{
+      .cards = hardware.cards, .mig_instances = hardware.instances, .has_several_types = has_several_models(hardware)};
   if (const Result<> read = read_configuration(node, hardware, facts); !read)
     facts.indexed.doubt = read.error().message;
+  const auto is_amd = [](const Gpu& card) { return card.make == Make::kAmd; };
+  if (std::ranges::none_of(facts.indexed.cards, is_amd) && !std::ranges::all_of(facts.cards, is_amd))
+    std::erase_if(facts.cards, is_amd);
   for (Gpu& card : facts.indexed.cards) card.host = node;
   return facts;
 }

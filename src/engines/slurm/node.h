@@ -13,7 +13,8 @@
 namespace berth::engines::slurm {
 
 struct NodeFacts {
-  std::vector<Gpu> cards;  // All that the driver has, in PCI order.
+  std::vector<Gpu> cards;  // All that the driver has, in PCI order. AMD's count if Slurm has one, or there is no other.
+  std::vector<Gpu> mig_instances;
   formats::slurm::IndexedCards indexed;
   std::optional<bool> confines;  // What the configuration asks for. Nothing if it cannot be read.
   bool has_several_types = false;
@@ -21,6 +22,7 @@ struct NodeFacts {
   std::string stale_file;          // One that changed after slurmd started.
 };
 
+bool node_has_cards();
 // Its ClusterName, or nothing if there is no slurm.conf.
 std::string configured_cluster();
 // Reads Slurm's files, and runs none of its commands. What is wrong with them is in `indexed.doubt`. NVML is asked only

@@ -2,7 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <map>
+#include <optional>
+#include <utility>
 
 #include "engines/slurm/allocation.h"
 #include "engines/slurm/job_cgroup.h"
@@ -10,6 +14,7 @@
 #include "sys/descriptors.h"
 #include "sys/environment.h"
 #include "sys/files.h"
+#include "sys/host.h"
 #include "sys/sockets.h"
 #include "sys/spawn.h"
 #include "sys/waiting.h"
@@ -21,6 +26,8 @@ namespace {
 constexpr std::string_view kWatcherFolder = "/run/berth-watch";
 constexpr Millis kFirstPoll{100};
 constexpr Millis kLongestPoll{10'000};
+// No step waits for the spool, and steps that start together cost one write.
+constexpr Millis kWriteStepsAfter{200};
 
 std::string socket_of(const Record& record) {
   const std::string attempt =
@@ -45,18 +52,67 @@ bool is_current_attempt(const history::Spool& spool, const Record& record) {
   return !open.empty() && open.back().record.key() == record.key();
 }
 
-Result<> watch_job(const history::Spool& spool, Record record, const NodeFacts& facts, const sys::Fd& listener) {
-  for (Millis delay = kFirstPoll;; delay = std::min(2 * delay, kLongestPoll)) {
-    sys::wait_readable(listener.get(), sys::deadline_in(delay));
-    // The caller waits until this is closed, at the end of the turn.
-    const Result<sys::Fd> caller = sys::accept_from(listener);
-    const std::optional<CardAccess> access = access_of_job(record.job, record.host, facts.cards);
-    if (!is_current_attempt(spool, record)) return {};
-    if (!access) continue;
-    take_card_access(record, *access, facts);
-    return spool.put(record);
+class Watcher {
+ public:
+  Watcher(const history::Spool& spool, Record record, const NodeFacts& facts)
+      : spool_(spool), record_(std::move(record)), facts_(facts) {}
+
+  Result<> run(const sys::Fd& listener) {
+    for (Millis delay = kFirstPoll;; delay = std::min(2 * delay, kLongestPoll)) {
+      sys::wait_readable(listener.get(), write_at_.value_or(sys::deadline_in(delay)));
+      // The caller waits until this is closed, at the end of the turn.
+      const Result<sys::Fd> caller = sys::accept_from(listener);
+      const bool has_just_checked = record_.is_unchecked() && check_job();
+      const bool is_step = caller && look_at_step(*caller);
+      if (is_step && !has_just_checked && (!write_at_ || sys::steady_now() < *write_at_)) continue;
+      if (!is_current_attempt(spool_, record_)) return {};
+      if (has_just_checked || write_at_) TRY(write());
+    }
   }
-}
+
+ private:
+  bool check_job() {
+    const std::optional<CardAccess> access = access_of_job(record_.job, record_.host, facts_);
+    if (access) take_card_access(record_, *access, facts_);
+    is_filtered_ = access && access->is_filtered;
+    return access.has_value();
+  }
+
+  // Returns whether the caller is in a numbered step.
+  bool look_at_step(const sys::Fd& caller) {
+    const Result<sys::Peer> peer = sys::peer_of(caller);
+    const std::optional<StepPlace> place = peer ? step_of_process(peer->pid, record_.job) : std::nullopt;
+    if (!place) return false;
+    if (place->number >= kMostSteps || !is_filtered_) return true;
+    if (!steps_.contains(place->cgroup)) {
+      const Result<CardAccess> access = try_cards_from(place->cgroup, facts_);
+      if (!access) return true;
+      steps_[place->cgroup] = {
+          .number = place->number, .started = sys::now(), .cards = cards_of_step(record_, *access)};
+      if (!write_at_) write_at_ = sys::deadline_in(kWriteStepsAfter);
+    }
+    std::string answer;
+    for (const std::string& uuid : steps_.at(place->cgroup).cards.value_or(Strings())) answer += uuid + '\n';
+    static_cast<void>(sys::send_some(caller, answer, {}));
+    return true;
+  }
+
+  Result<> write() {
+    std::vector<JobStep> steps;
+    steps.reserve(steps_.size());
+    for (const auto& [cgroup, step] : steps_) steps.push_back(step);
+    record_.steps = StepList(steps);
+    write_at_.reset();
+    return spool_.put(record_);
+  }
+
+  const history::Spool& spool_;
+  Record record_;
+  const NodeFacts& facts_;
+  bool is_filtered_ = false;
+  std::map<std::string, JobStep> steps_;  // By the cgroup that was tried.
+  std::optional<sys::Instant> write_at_;  // It is set while some of them are not in the spool.
+};
 
 }  // namespace
 
@@ -72,15 +128,19 @@ Result<> start_watcher(const history::Spool& spool, const Record& record, const 
   sys::close_descriptors_from(sys::kLinkFd + 1);
   sys::begin_as_helper("berth-watch");
   leave_slurmds_cgroup();
-  const Result<> watched = watch_job(spool, record, facts, sys::Fd(sys::kLinkFd));
+  const Result<> watched = Watcher(spool, record, facts).run(sys::Fd(sys::kLinkFd));
   ::unlink(path.c_str());
   if (!watched) node::log_hook_failure(fmt::format("the watcher of job {}: {}", record.job, watched.error().message));
   ::_exit(0);
 }
 
-void wait_for_watcher(const Record& record) {
-  if (const Result<sys::Fd> line = sys::connect_to(socket_of(record)))
-    sys::wait_readable(line->get(), sys::deadline_in(Seconds(3)));
+std::string wait_for_watcher(const Record& record) {
+  const Result<sys::Fd> line = sys::connect_to(socket_of(record));
+  std::string answer;
+  const sys::Instant deadline = sys::deadline_in(Seconds(3));
+  while (line && sys::wait_readable(line->get(), deadline) && sys::read_some(line->get(), answer, "").value_or(0) > 0) {
+  }
+  return answer;
 }
 
 }  // namespace berth::engines::slurm

@@ -3,11 +3,14 @@
 #include <functional>
 
 #include "base/host_list.h"
+#include "check/at_submission.h"
 #include "check/this_host.h"
 #include "engines/slurm/commands.h"
+#include "engines/slurm/holders.h"
 #include "engines/slurm/options.h"
 #include "engines/slurm/reports.h"
 #include "formats/slurm/shape.h"
+#include "sched/node_loads.h"
 #include "sys/files.h"
 #include "sys/host.h"
 
@@ -29,39 +32,62 @@ Result<Demand> demand_of_options(const Strings& options) {
   demand.time = parse_time_limit(given["time"]).value_or(std::nullopt);
   demand.partitions = TRY(expand_host_list(given["partition"]));
   demand.only_nodes = TRY(expand_host_list(given["nodelist"]));
+  // Slurm must use the nodes in --nodelist, and may add others to make up the count.
+  if (demand.only_nodes.size() < demand.nodes) demand.only_nodes.clear();
+  demand.excluded_nodes = TRY(expand_host_list(given["exclude"]));
   demand.constraint = given["constraint"];
   demand.account = lower(given["account"]);
   return demand;
 }
 
-// The options become the script's last directives, and so prevail as they do on sbatch's command line. One that would
-// need quotes is a name or a path, which has no bearing on what fits.
-std::string with_directives(std::string_view script, const Strings& options) {
-  std::string text;
-  while (!script.empty()) {
-    const auto [line, rest] = cut(script, '\n');
-    if (!trim(line).empty() && !trim(line).starts_with('#')) break;
-    text += fmt::format("{}\n", line);
-    script = rest;
-  }
-  for (const std::string& option : options) {
-    if (option.find_first_of(" \t\n#'\"\\") == std::string::npos) text += fmt::format("#SBATCH {}\n", option);
-  }
-  return text.append(script);
-}
-
 // The files show causes that a listing cannot, but a cluster may have none here.
 Result<Explanation> explain_on_cluster(const Strings& options, const std::string& script) {
-  const std::string listing =
-      TRY(ask({"scontrol", "--all", "show", "node"})) + TRY(ask({"scontrol", "--all", "show", "partition"}));
+  const std::string listing = TRY(ask({"scontrol", "--all", "--details", "show", "node"})) +
+                              TRY(ask({"scontrol", "--all", "show", "partition"}));
   check::Library library;
   static_cast<void>(check::add_slurm_files(library));
   TRY(library.add_text(sys::parent_of(check::find_slurm_conf()) + "/(scontrol show node)", listing));
   std::deque<check::Site> sites = TRY(library.sites(check::installed_slurm(), true));
   const auto site = std::ranges::find_if(sites, [](const check::Site& each) { return !each.listing.empty(); });
   if (site == sites.end()) return fail("the cluster has no nodes");
-  if (script.empty()) return check::explain_at_site(TRY(demand_of_options(options)), *site);
-  return check::explain_at_site(TRY(formats::decode_source("the script", with_directives(script, options))), *site);
+  std::optional<Demand> demand;
+  Explanation answer;
+  if (script.empty()) {
+    demand = TRY(demand_of_options(options));
+    answer = TRY(check::explain_at_site(*demand, *site));
+  } else {
+    const formats::Source source =
+        TRY(formats::decode_source("the script", check::with_directives(script, "#SBATCH", options)));
+    demand = check::demand_of_script(source, *site);
+    answer = TRY(check::explain_at_site(source, *site));
+  }
+  if (demand && answer.verdict != Verdict::kCannotRun)
+    sched::add_loads(TRY(loads_of_nodes(site->listing)), *demand, answer);
+  return answer;
+}
+
+// What squeue says of a waiting job, as the options that would ask for the same.
+Strings options_of_pending(const std::string& job, const Strings& row) {
+  Strings options;
+  const auto add = [&](std::string_view name, std::string_view value) {
+    if (!value.empty() && !is_among(value, "N/A (null) 0")) options.push_back(fmt::format("--{}={}", name, value));
+  };
+  const auto gpus_in = [](const std::string& field) {
+    const std::vector<Gres> all = resources_in(field);
+    const auto gpus = std::ranges::find(all, "gpu", &Gres::name);
+    return gpus == all.end() ? "" : fmt::format("{}{}{}", gpus->type, gpus->type.empty() ? "" : ":", gpus->count);
+  };
+  std::size_t next = 0;
+  for (const std::string_view name : words("nodes partition gres time cpus-per-task nodelist constraint ntasks"))
+    add(name, row[next++]);
+  add("gpus", gpus_in(row[next++]));
+  add("gpus-per-task", gpus_in(row[next++]));
+  // This is for each CPU if the job asked so, which is then less than it needs.
+  add("mem", row[next]);
+  // Slurm 22.05 has no long name for this field.
+  const std::string excluded = ask({"squeue", "--noheader", "--all", "--jobs=" + job, "--format=%x"}).value_or("");
+  add("exclude", trim(cut(excluded, '\n').first));
+  return options;
 }
 
 std::string words_for(const std::string& reason) {
@@ -99,6 +125,16 @@ Strings step_in_line(std::string_view line) {
   for (const std::string_view key : words("TresPerNode TresPerStep TresPerTask TresPerSocket"))
     step.emplace_back(cut(line_value(from_name.substr(name_end), key), ' ').first);
   return step;
+}
+
+// The controller keeps a place for a step that it could not create yet, and numbers it later.
+bool has_waiting_step(const Record& job) {
+  const std::string listing = ask({"scontrol", "--oneliner", "show", "step", job.own_number()}).value_or("");
+  return std::ranges::any_of(split(listing, '\n'), [&](std::string_view line) {
+    const auto [id, step] = cut(cut(cut(line, ' ').first, '=').second, '.');
+    return line.starts_with("StepId=") && (id == job.job || id == job.own_number()) &&
+           (step == "TBD" || contains(line, " State=PENDING "));
+  });
 }
 
 std::vector<Strings> numbered_steps_of(const Record& job) {
@@ -160,18 +196,16 @@ Result<Explanation> explain_request(const Request& request, const std::string& s
 
 Result<Explanation> explain_pending(const Record& job) {
   const std::vector<Strings> rows =
-      TRY(ask_squeue("NumNodes Partition tres-per-node TimeLimit MinMemory cpus-per-task Reason",
+      TRY(ask_squeue("NumNodes Partition tres-per-node TimeLimit cpus-per-task ReqNodes Feature NumTasks "
+                     "tres-per-job tres-per-task MinMemory Reason",
                      {"--jobs=" + job.own_number(), "--states=PENDING"}));
   if (rows.empty())
     return Explanation{.verdict = Verdict::kRunning, .summary = fmt::format("job {} has just started", job.job)};
   const Strings& row = rows[0];
   const std::string& reason = row.back();
   Explanation answer;
-  if (contains_any(reason, "Resources Node Partition Constraints")) {
-    Strings options = {"--nodes=" + row[0], "--partition=" + row[1], "--time=" + row[3], "--cpus-per-task=" + row[5]};
-    if (row[2] != "N/A") options.push_back("--gres=" + row[2]);
-    answer = explain_on_cluster(options, "").value_or(Explanation());
-  }
+  if (contains_any(reason, "Resources Priority None Node Partition Constraints"))
+    answer = explain_on_cluster(options_of_pending(job.own_number(), row), "").value_or(Explanation());
   if (answer.verdict == Verdict::kCannotRun) answer.notes.insert(answer.notes.begin(), answer.summary);
   if (answer.verdict != Verdict::kCannotRun)
     answer.verdict = reason == "DependencyNeverSatisfied" ? Verdict::kCannotRun : Verdict::kWaits;
@@ -179,8 +213,9 @@ Result<Explanation> explain_pending(const Record& job) {
   return answer;
 }
 
-// A step that waits is not listed, so this names what it would be waiting for.
 void name_holding_steps(const Record& job, Explanation& answer) {
+  const bool is_one_waiting = has_waiting_step(job);
+  if (is_one_waiting) answer.summary += "; a step of it is waiting to start";
   const auto has_gpu = [](const std::string& field) { return count_gres(resources_in(field), "gpu") > 0; };
   for (const Strings& step : numbered_steps_of(job)) {
     const std::string& id = step[0];
@@ -191,8 +226,8 @@ void name_holding_steps(const Record& job, Explanation& answer) {
         {.subject = fmt::format("step {} ({})", id, name),
          .has = fmt::format("{} on {}", count_of(to_number<std::uint64_t>(step[2]).value_or(0), "CPU"), step[3]),
          .lacks = has_no_gpu ? "holds its CPUs" : "holds its CPUs and GPUs, unless it has --overlap"});
-    if (has_no_gpu || !is_among(name, "bash sh zsh csh tcsh fish ksh dash")) continue;
-    answer.summary += fmt::format("; its step {} is a shell, and holds the GPUs that any other srun waits for", id);
+    if (!is_one_waiting || has_no_gpu || !is_among(name, "bash sh zsh csh tcsh fish ksh dash")) continue;
+    answer.summary += fmt::format("; its step {} is a shell, and holds the GPUs", id);
     answer.help = check::installed_slurm().value_or(2011) >= 2011
                       ? "add --overlap to the srun, or use `berth shell`; a site mends it with "
                         "LaunchParameters=use_interactive_step"

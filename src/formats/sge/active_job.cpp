@@ -44,6 +44,8 @@ Result<ActiveJob> read_active_job(const std::string& folder, std::string_view co
   record.attempt = is_among(TRY(only_value(environment, "RESTARTED")), "1 2") ? 1 : 0;
   record.host = cut(TRY(only_value(config, "host")), '.').first;
   record.user = TRY(only_value(config, "job_owner"));
+  record.partition = TRY(only_value(config, "queue"));
+  record.account = TRY(only_value(config, "account"));
   const std::string name = TRY(only_value(config, "job_name"));
   const std::string submitted = TRY(only_value(config, "submission_time"));
   // A parallel task has a name and a time of its own, which are not the job's.

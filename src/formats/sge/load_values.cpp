@@ -13,12 +13,15 @@ std::string job_on(const GpuStatus& status) {
 
 std::string number_or_dash(std::optional<std::uint64_t> number) { return number ? std::to_string(*number) : "-"; }
 
-// Index, minor, PCI address, UUID, MiB, health and holder, in characters that qconf leaves alone.
+// Index, minor, PCI address, UUID, MiB, health, holder and for AMD's cards the make, in characters that qconf leaves
+// alone. The older form of a MIG instance's UUID has slashes, which become colons.
 std::string card_text(const GpuStatus& status) {
   const Gpu& card = status.gpu;
-  return shorten(fmt::format("{}/{}/{}/{}/{}/{}/{}", number_or_dash(card.index), number_or_dash(card.minor), card.pci,
-                             card.uuid, number_or_dash(card.memory ? std::optional(*card.memory / kMiB) : std::nullopt),
-                             static_cast<int>(card.health), job_on(status)),
+  std::string uuid = card.uuid;
+  std::ranges::replace(uuid, '/', ':');
+  return shorten(fmt::format("{}/{}/{}/{}/{}/{}/{}{}", number_or_dash(card.index), number_or_dash(card.minor), card.pci,
+                             uuid, number_or_dash(card.memory ? std::optional(*card.memory / kMiB) : std::nullopt),
+                             static_cast<int>(card.health), job_on(status), card.make == Make::kAmd ? "/amd" : ""),
                  120);
 }
 
@@ -30,6 +33,8 @@ std::optional<GpuStatus> card_from(std::string_view text) {
                            .minor = to_number<std::uint32_t>(fields[1]),
                            .pci = std::string(fields[2]),
                            .health = static_cast<GpuHealth>(to_number<std::uint8_t>(fields[5]).value_or(0))}};
+  std::ranges::replace(status.gpu.uuid, ':', '/');
+  if (fields.size() > 7 && fields[7] == "amd") status.gpu.make = Make::kAmd;
   if (const auto mebibytes = to_number<std::uint32_t>(fields[4])) status.gpu.memory = *mebibytes * kMiB;
   (fields[6] == "other" ? status.user : status.job) = fields[6];
   return status;

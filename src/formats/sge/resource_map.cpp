@@ -20,7 +20,7 @@ Strings ids_in_map(std::string_view capacity) {
 
 std::optional<std::string> id_of_card(const Gpu& card, const Strings& ids) {
   for (const std::string& id : ids) {
-    const bool is_selector = id.starts_with("GPU-") || id.starts_with("/");
+    const bool is_selector = id.starts_with("GPU-") || id.starts_with("MIG-") || id.starts_with("/");
     const std::string ending = id.substr(id.find_last_not_of("0123456789") + 1);
     const Result<GpuSelector> selector = parse_gpu_selector(is_selector ? id : ending);
     if (selector && selector->matches(card)) return id;

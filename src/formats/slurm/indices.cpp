@@ -13,27 +13,47 @@ std::optional<std::uint32_t> minor_of_file(std::string_view file) {
 }
 
 // Of a MIG instance, the parent.
-std::optional<std::uint32_t> minor_of_card(const Card& card) {
-  if (!card.record->is_one_device()) return minor_of_file(card.file);
-  for (const std::string& file : card.record->files) {
+std::optional<std::uint32_t> minor_of_card(const Card& card, const NodeHardware& hardware) {
+  const Strings files = card.record->is_one_device() ? Strings(card.record->files) : Strings{std::string(card.file)};
+  for (const std::string& file : files) {
     if (const auto minor = minor_of_file(file)) return minor;
   }
+  for (const Gpu& own : hardware.cards) {
+    if (own.minor && std::ranges::count(files, own.device_file()) > 0) return own.minor;
+  }
   return std::nullopt;
+}
+
+// The instance whose capability nodes the record lists, if there is just one.
+const Gpu* instance_of_card(const Card& card, const NodeHardware& hardware) {
+  const auto is_listed = [&](const Gpu& instance) {
+    return !instance.capabilities.empty() && std::ranges::all_of(instance.capabilities, [&](std::uint32_t number) {
+      return std::ranges::count(card.record->files, fmt::format("/dev/nvidia-caps/nvidia-cap{}", number)) > 0;
+    });
+  };
+  if (!card.record->is_one_device() || std::ranges::count_if(hardware.instances, is_listed) != 1) return nullptr;
+  return &*std::ranges::find_if(hardware.instances, is_listed);
 }
 
 IndexedCards listed_cards(const NodeCards& listed, const NodeHardware& hardware) {
   if (!listed.missing.empty()) return {.doubt = "gres.conf gives the node fewer GPUs than slurm.conf"};
   IndexedCards result;
   for (const Card& card : listed.cards) {
-    const std::optional<std::uint32_t> minor = minor_of_card(card);
+    const std::optional<std::uint32_t> minor = minor_of_card(card, hardware);
     const auto found = std::ranges::find(hardware.cards, minor, &Gpu::minor);
     const bool is_known = minor && found != hardware.cards.end();
     result.cards.push_back(is_known ? *found : Gpu{.minor = minor});
+    if (const Gpu* const instance = instance_of_card(card, hardware)) result.cards.back() = *instance;
     if (minor) result.minors.insert(*minor);
-    if (!is_known) result.doubt = fmt::format("NVIDIA's driver has no card for {}", card.file);
+    if (!is_known) result.doubt = fmt::format("the driver has no card for {}", card.file);
     result.has_mig = result.has_mig || contains(card.record->file->value, "nvidia-cap");
   }
   return result;
+}
+
+Make make_detected_by(std::string_view method, const NodeHardware& hardware) {
+  const bool has_nvidia = std::ranges::count(hardware.cards, Make::kNvidia, &Gpu::make) > 0;
+  return method == "rsmi" || (method == "full" && !has_nvidia) ? Make::kAmd : Make::kNvidia;
 }
 
 // Slurm sorts what it detects by device file, and then by the position of each card's -1 in its Links. NVML always
@@ -42,10 +62,12 @@ IndexedCards listed_cards(const NodeCards& listed, const NodeHardware& hardware)
 IndexedCards detected_cards(std::uint64_t declared, const NodeCards& listed, std::string_view method,
                             const NodeHardware& hardware) {
   std::set<std::optional<std::uint32_t>> chosen;
-  for (const Card& card : listed.cards) chosen.insert(minor_of_card(card));
+  for (const Card& card : listed.cards) chosen.insert(minor_of_card(card, hardware));
   IndexedCards result;
   for (const Gpu& card : hardware.cards) {
-    if (!card.minor || (listed.missing.empty() && !chosen.contains(card.minor))) continue;
+    if (!card.minor || card.make != make_detected_by(method, hardware) ||
+        (listed.missing.empty() && !chosen.contains(card.minor)))
+      continue;
     // AutoDetect=nvidia does not see MIG instances.
     const auto instances = method == "nvidia" ? hardware.mig_instances.end() : hardware.mig_instances.find(*card.minor);
     result.has_mig = result.has_mig || instances != hardware.mig_instances.end();
@@ -90,7 +112,8 @@ IndexedCards index_cards_of_dynamic_node(std::vector<Gres> declared, const GresR
     for (const Gpu& card : hardware.cards) {
       const auto instances = hardware.mig_instances.find(card.minor.value_or(UINT32_MAX));
       const bool is_split = method != "nvidia" && instances != hardware.mig_instances.end();
-      if (card.minor) detected.count += is_split ? instances->second : 1;
+      if (card.minor && card.make == make_detected_by(method, hardware))
+        detected.count += is_split ? instances->second : 1;
     }
   }
   return index_by_method(declared, records, method, hardware);

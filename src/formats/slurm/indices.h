@@ -17,8 +17,9 @@
 namespace berth::formats::slurm {
 
 struct NodeHardware {
-  std::vector<Gpu> cards;                              // In PCI order.
+  std::vector<Gpu> cards;                              // NVIDIA's in PCI order, and then AMD's.
   std::map<std::uint32_t, std::size_t> mig_instances;  // By their card's minor.
+  std::vector<Gpu> instances;                          // Those same instances, where their cards' UUIDs are known.
 };
 
 struct IndexedCards {

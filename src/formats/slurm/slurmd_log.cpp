@@ -1,7 +1,9 @@
 #include "formats/slurm/slurmd_log.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
+#include <utility>
 
 namespace berth::formats::slurm {
 namespace {
@@ -10,6 +12,21 @@ namespace {
 constexpr Seconds kLongestStepStart{60};
 // After this long, the same number is another job's.
 constexpr std::chrono::days kLongestRequeue{30};
+// This is twice the longest path. An owner can imitate an error's end too, so it takes a bound to tell the true one.
+constexpr std::size_t kLongestQuotation = 8192;
+
+bool opens_quotation(std::string_view line) {
+  return contains(line, "error: ") &&
+         (contains(line, "chdir") || contains(line, "Could not open std") || contains(line, "execve("));
+}
+
+bool could_close_quotation(std::string_view line) {
+  constexpr std::array<std::string_view, 8> kEndings = {"going to /tmp instead", "No such file or directory",
+                                                        "Permission denied",     "File name too long",
+                                                        "Not a directory",       "Is a directory",
+                                                        "Read-only file system", "Too many levels of symbolic links"};
+  return std::ranges::any_of(kEndings, [&](std::string_view ending) { return trim(line).ends_with(ending); });
+}
 
 std::optional<Time> time_of_stamp(std::string_view stamp) {
   constexpr std::size_t kToTheSecond = 19;
@@ -66,6 +83,8 @@ class SlurmdLog::Attempt {
  public:
   Attempt(const Step& first, std::uint32_t number) : first_(&first), number_(number) { add(first); }
 
+  void doubt() { may_be_forged_ = true; }
+
   void add(const Step& step) {
     names_.insert(step.name);
     last_seen_ = std::max(last_seen_, step.ended.value_or(step.started));
@@ -98,6 +117,9 @@ class SlurmdLog::Attempt {
     if (is_contradicted_) record.note += "; later lines give the job other cards, and only the first are recorded";
     // The log says what slurmd meant to do, and not where the job's processes were, so its isolation stays unknown.
     if (confinement_failed_) record.note += "; slurmd failed to confine it, so it may have used other cards";
+    if (may_be_forged_)
+      record.add_caveat(Caveat::Kind::kMayBeForged,
+                        ", since some of its lines could be part of a path that a job's owner chose");
     return record;
   }
 
@@ -114,13 +136,36 @@ class SlurmdLog::Attempt {
   bool has_open_step_ = false;
   bool is_contradicted_ = false;
   bool confinement_failed_ = false;
+  bool may_be_forged_ = false;
 };
 
 bool is_slurmd_line(std::string_view line) {
   return line.size() > 21 && line.starts_with('[') && is_digits(line.substr(1, 4)) && line[5] == '-' && line[11] == 'T';
 }
 
+void SlurmdLog::follow_quotations(std::string_view line) {
+  while (!recent_openings_.empty() && recent_openings_.front() + kLongestQuotation < place_)
+    recent_openings_.pop_front();
+  const bool closes = could_close_quotation(line);
+  if (closes && (unclosed_ || !recent_openings_.empty())) {
+    const std::size_t earliest = recent_openings_.empty() ? SIZE_MAX : recent_openings_.front();
+    doubtful_[std::min(earliest, std::exchange(unclosed_, std::nullopt).value_or(SIZE_MAX))] = place_;
+  }
+  if (!opens_quotation(line)) return;
+  recent_openings_.push_back(place_);
+  if (!closes && !unclosed_ && contains(line, "couldn't chdir")) unclosed_ = place_;
+}
+
+bool SlurmdLog::may_be_forged(const Step& step) const {
+  return std::ranges::any_of(step.places, [&](std::size_t place) {
+    const auto next = doubtful_.lower_bound(place);
+    return (unclosed_ && place > *unclosed_) || (next != doubtful_.begin() && place <= std::prev(next)->second);
+  });
+}
+
 void SlurmdLog::read(std::string_view line) {
+  place_ += line.size() + 1;
+  follow_quotations(line);
   if (!is_slurmd_line(line)) return;
   const auto [stamp, rest] = cut(line.substr(1), ']');
   const std::string_view text = trim(rest);
@@ -130,6 +175,7 @@ void SlurmdLog::read(std::string_view line) {
     read_step(cut(label, ' ').first, stamp, trim(message));
   } else if (DetectedCards::is_about_cards(text)) {
     if (const std::optional<Time> time = time_of_stamp(stamp)) detected_.read(text, *time);
+    place_of_detection_ = place_;
   }
 }
 
@@ -147,8 +193,12 @@ void SlurmdLog::read_step(std::string_view label, std::string_view stamp, std::s
   const auto latest = latest_step_.find(label);
   if (latest == latest_step_.end() || steps_[latest->second].ended) return;
   Step& step = steps_[latest->second];
-  if (is_end_of_step(text)) step.ended = time_of_stamp(stamp);
-  if (text.starts_with("Unable to set access constraint")) step.confinement_failed = true;
+  if (is_end_of_step(text)) {
+    step.ended = time_of_stamp(stamp);
+    step.places.push_back(place_);
+  } else if (text.starts_with("Unable to set access constraint")) {
+    step.confinement_failed = true;
+  }
 }
 
 void SlurmdLog::add_device(std::string_view label, Time time, std::uint32_t minor, bool is_allowed) {
@@ -162,7 +212,10 @@ void SlurmdLog::add_device(std::string_view label, Time time, std::uint32_t mino
   Step& step = steps_[latest_step_.find(label)->second];
   const auto [known, is_new] = step.allows.emplace(minor, is_allowed);
   if (known->second != is_allowed) step.contradicts_itself = true;
-  if (is_new && is_allowed) step.cards.push_back(detected_.card(minor, time));
+  step.places.push_back(place_);
+  if (!is_new || !is_allowed) return;
+  step.cards.push_back(detected_.card(minor, time));
+  if (!step.cards.back().uuid.empty()) step.places.push_back(place_of_detection_);
 }
 
 std::vector<Record> SlurmdLog::records() const {
@@ -172,11 +225,12 @@ std::vector<Record> SlurmdLog::records() const {
     const auto known = latest.find(step.job);
     if (known != latest.end() && attempts[known->second].goes_on_with(step)) {
       attempts[known->second].add(step);
-      continue;
+    } else {
+      const std::uint32_t number = known == latest.end() ? 0 : attempts[known->second].next_number(step);
+      latest[step.job] = attempts.size();
+      attempts.emplace_back(step, number);
     }
-    const std::uint32_t number = known == latest.end() ? 0 : attempts[known->second].next_number(step);
-    latest[step.job] = attempts.size();
-    attempts.emplace_back(step, number);
+    if (may_be_forged(step)) attempts[latest.at(step.job)].doubt();
   }
   std::vector<Record> all;
   for (const Attempt& attempt : attempts) {

@@ -3,10 +3,14 @@
 // As each step starts, it logs for every device of the node whether its job may open it. Those lines are the only
 // evidence of a grant, and the log does not say where one attempt of a job ends and the next begins. So the steps are
 // read first, and are then grouped into attempts.
+//
+// slurmd quotes a job's folder and files in its errors, and escapes nothing. So all that stands between the start of
+// such an error and a later line that could be its end may have been written by a job's owner.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <optional>
@@ -43,9 +47,12 @@ class SlurmdLog {
     std::vector<Gpu> cards;
     bool contradicts_itself = false;
     bool confinement_failed = false;
+    std::vector<std::size_t> places;  // Those of the lines that it rests on, in bytes from the log's start.
   };
   class Attempt;
 
+  void follow_quotations(std::string_view line);
+  [[nodiscard]] bool may_be_forged(const Step& step) const;
   void read_step(std::string_view label, std::string_view stamp, std::string_view message);
   void add_device(std::string_view label, Time time, std::uint32_t minor, bool is_allowed);
 
@@ -53,6 +60,11 @@ class SlurmdLog {
   std::map<std::string, std::size_t, std::less<>> latest_step_;  // By its label, such as "12.batch".
   DetectedCards detected_;
   std::size_t unread_grants_ = 0;
+  std::size_t place_ = 0;                        // Of the line that is being read.
+  std::size_t place_of_detection_ = 0;           // Of the last line about the cards.
+  std::deque<std::size_t> recent_openings_;      // Of errors that quote a path.
+  std::optional<std::size_t> unclosed_;          // Such an error that has not ended on its own line, or since.
+  std::map<std::size_t, std::size_t> doubtful_;  // Lines after a key, and up to its value, may be within a quotation.
 };
 
 }  // namespace berth::formats::slurm

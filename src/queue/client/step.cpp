@@ -1,17 +1,25 @@
 #include "queue/client/step.h"
 
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <csignal>
 #include <numeric>
 
 #include "queue/client/step_keeper.h"
+#include "queue/step_log.h"
 #include "queue/streams.h"
 #include "sched/fit.h"
 #include "sys/environment.h"
 #include "sys/files.h"
 #include "sys/host.h"
+#include "sys/signals.h"
 #include "sys/spawn.h"
 #include "sys/terminal.h"
 #include "sys/users.h"
+#include "sys/waiting.h"
 
 namespace berth::queue {
 namespace {
@@ -52,7 +60,47 @@ Result<> check_fit(const Allocation& allocation, const std::vector<std::size_t>&
   return fits;
 }
 
+[[noreturn]] void become_command(const Strings& argv, const Strings& environment) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  sys::unblock_signals();
+  const Error error = sys::execute(argv, environment);
+  sys::tell(error);
+  ::_exit(sys::exit_code_for(error));
+}
+
+// Returns the command's wait status.
+int follow_command(pid_t command, const sys::Fd& signals, StepLog& log) {
+  // The end of a pipe that stayed open here would outlast the command's own.
+  ::close(STDIN_FILENO);
+  ::close(STDOUT_FILENO);
+  JobState stopped_as = JobState::kUnknown;
+  for (int status = 0;;) {
+    sys::wait_readable(signals.get(), sys::deadline_in(std::chrono::hours(1)));
+    const bool has_ended = ::waitpid(command, &status, WNOHANG) != 0;
+    for (signalfd_siginfo heard{}; ::read(signals.get(), &heard, sizeof heard) == sizeof heard;) {
+      const auto signal = static_cast<int>(heard.ssi_signo);
+      const std::string sender = sender_of(heard);
+      if (signal == SIGTERM) stopped_as = state_after_term_from(sender);
+      // The terminal reaches the command itself, and so does whoever of berth's ends a job or a step.
+      const bool has_reached_it =
+          heard.ssi_code == SI_KERNEL || (signal == SIGTERM && is_among(sender, "berth-job berth-step"));
+      if (signal != SIGCHLD && !has_reached_it && !has_ended) ::kill(command, signal);
+    }
+    if (!has_ended && ::waitpid(command, &status, WNOHANG) == 0) continue;
+    log.end(status, stopped_as);
+    return status;
+  }
+}
+
 }  // namespace
+
+std::string sender_of(const signalfd_siginfo& signal) {
+  return sys::read_value(fmt::format("/proc/{}/comm", signal.ssi_pid));
+}
+
+JobState state_after_term_from(std::string_view sender) {
+  return sender == "berth-step" ? JobState::kTimeout : JobState::kCancelled;
+}
 
 std::optional<Allocation> enclosing_allocation(const Home& home) {
   const std::string path = sys::variable(kAllocationVariable);
@@ -109,9 +157,18 @@ Result<int> run_step(const Home& home, const Allocation& allocation, const Reque
         {.job = allocation.job, .name = request.name, .user = sys::user_name(::geteuid()), .host = sys::host_name()},
         folder)));
   }
-  const Error error = sys::execute(work.argv, environment);
-  sys::tell(error);
-  return sys::exit_code_for(error);
+  const sys::Fd signals = TRY(sys::catch_signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}));
+  const std::string name = request.name.empty() ? sys::name_of(work.argv.front()) : request.name;
+  StepLog log = TRY(StepLog::begin(home.allocation_file(allocation.job), name, grants));
+  const pid_t command = ::fork();
+  if (command < 0) return os_error(errno, "start", "the step");
+  if (command == 0) become_command(work.argv, environment);
+  const int status = follow_command(command, signals, log);
+  if (!WIFSIGNALED(status)) return WEXITSTATUS(status);
+  // The command has left its own core file.
+  ::prctl(PR_SET_DUMPABLE, 0);
+  sys::suffer_signal(WTERMSIG(status));
+  return 128 + WTERMSIG(status);
 }
 
 }  // namespace berth::queue

@@ -1,16 +1,22 @@
 // Steps: `berth run` inside a job uses that job's allocation.
 //
-// A step is no job. The command simply takes this process's place, so it is already confined, and its terminal, signals
-// and exit code are its own. A step that asks for GPUs gets cards that no other such step has, and waits only for
-// those steps: never for the shell or script that started it.
+// A step is no job. Its command is this process's child, so it is already confined, and has the same terminal. This
+// process passes signals on, records how the command ended, and then ends in the same way. A step that asks for GPUs
+// gets cards that no other such step has, and waits only for those steps: never for the shell or script that started
+// it.
 #pragma once
+
+#include <sys/signalfd.h>
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/result.h"
 #include "base/text.h"
+#include "model/job.h"
 #include "model/request.h"
 #include "queue/allocation.h"
 #include "queue/home.h"
@@ -30,7 +36,10 @@ struct StepManner {
 Result<std::vector<VisibleCard>> claim_step(const Home& home, const Allocation& allocation, const Request& request,
                                             StepManner manner, Strings& environment);
 
-// Returns only if the command could not be run.
+// The name of the process that sent the signal, such as "berth-job".
+std::string sender_of(const signalfd_siginfo& signal);
+JobState state_after_term_from(std::string_view sender);
+
 Result<int> run_step(const Home& home, const Allocation& allocation, const Request& request, const Work& work);
 
 }  // namespace berth::queue

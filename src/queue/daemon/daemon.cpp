@@ -32,6 +32,12 @@ bool needs_poll(const Call& call) {
   return std::holds_alternative<ListGpus>(call.body) || (question != nullptr && question->resources.gpus > 0);
 }
 
+bool needs_steps(const Call& call) {
+  const auto* const listing = std::get_if<Describe>(&call.body);
+  return std::holds_alternative<Publish>(call.body) ||
+         (listing != nullptr && !listing->of_ended && listing->after == JobId());
+}
+
 bool changes_queue(const Call& call) {
   return std::visit(
       []<class Body>(const Body&) {
@@ -96,6 +102,7 @@ void Daemon::handle_call(const Caller& caller, Call call, sys::ForeignSocket par
     server_.reply(caller.session, as_reply(set_drained(state_, caller, *draining).map([] { return Done(); })));
   } else {
     if (needs_poll(call)) state_.cards.poll();
+    if (needs_steps(call)) state_.dispatcher.look_at_steps();
     questions_.push_back({.caller = caller, .call = std::move(call)});
   }
 }

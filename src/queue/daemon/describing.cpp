@@ -93,7 +93,8 @@ class LivePage {
     view.after = state_.ledger.unmet_dependencies(live.job);
     view.may_requeue = live.job.request.requeue != Requeue::kNever && !live.job.client;
     // Users choose how long their jobs' descriptions are, and a page must fit in a frame.
-    size_ += kKiB + view.labels.size() + view.output.size() + (16 * (view.after.size() + view.tasks.size()));
+    size_ += kKiB + view.labels.size() + view.record.steps.text().size() + view.output.size() +
+             (16 * (view.after.size() + view.tasks.size()));
     page_.views.push_back(std::move(view));
   }
 
@@ -120,14 +121,19 @@ Result<JobId> resolve(State& state, const JobId& id) {
 
 // A page is bounded in the work that it takes, and so may be empty.
 Result<ViewPage> report(State& state, const Caller& /*caller*/, const Describe& call) {
-  constexpr std::size_t kMostViews = 150;  // Of 40 KiB each, at worst.
+  constexpr std::size_t kMostViews = 150;  // Of 40 KiB each at worst, without their steps.
   const JobId only = TRY(resolve(state, call.job.value_or(JobId())));
   const std::set<uid_t> owners(call.owners.begin(), call.owners.end());
   if (call.of_ended) {
     const Store::Scan scan = TRY(state.store.ended_tasks(call.job ? std::optional(only) : std::nullopt, call.after,
                                                          call.since, kMostViews, owners));
     ViewPage page{.next = scan.next};
-    for (const StoredTask& task : scan.tasks) page.views.push_back(view_of(task));
+    Bytes size_of_steps = 0;
+    for (const StoredTask& task : scan.tasks) {
+      page.views.push_back(view_of(task));
+      size_of_steps += task.record.steps.text().size();
+      if (size_of_steps > 4 * kMiB) return ViewPage{.views = std::move(page.views), .next = task.id};
+    }
     return page;
   }
   LivePage page(state);

@@ -88,7 +88,14 @@ void Dispatcher::stop_for_share(const JobId& id, std::string reason) {
 }
 
 void Dispatcher::take_reports() {
-  for (const auto& [id, report] : runner_.take_reports()) feed_or_retry(id, report);
+  for (const auto& [id, report] : runner_.take_reports()) {
+    ledger_.add_steps(id, runner_.steps_of(ledger_.running().at(id)));
+    feed_or_retry(id, report);
+  }
+}
+
+void Dispatcher::look_at_steps() {
+  for (const auto& [id, task] : ledger_.running()) ledger_.add_steps(id, runner_.steps_of(task));
 }
 
 void Dispatcher::collect() {

@@ -45,6 +45,8 @@ class Dispatcher {
 
   // Feeds in all that has happened to running tasks: reports, faults of their cards, and deadlines.
   void collect();
+  // Brings the running tasks' steps up to date, for somebody who is about to ask.
+  void look_at_steps();
   // Gives cards to whatever can start now.
   void place();
   // If this fails, nothing since the last commit has happened, and reload() must be called.

@@ -147,6 +147,7 @@ void Ledger::set_connected(JobNumber number, bool connected) {
 
 StoredTask Ledger::row_for(const Job& job, std::uint32_t index) const {
   const JobId id = job.task_id(index);
+  const ChargedTo charged = decode<ChargedTo>(job.request.labels).value_or(ChargedTo());
   return {.id = id,
           .token = job.token,
           .uid = job.uid,
@@ -158,7 +159,9 @@ StoredTask Ledger::row_for(const Job& job, std::uint32_t index) const {
                      .host = host_,
                      .user = job.user,
                      .name = job.request.name,
-                     .submitted = job.submitted},
+                     .submitted = job.submitted,
+                     .partition = charged.partition,
+                     .account = charged.account},
           .own_number = job.number_of(index),
           .resources = job.request.resources,
           .time_limit = job.request.time_limit,
@@ -182,6 +185,7 @@ StoredTask Ledger::row_for(const RunningTask& task) const {
   record.gpus = task.grant.gpus();
   record.gpu_share = task.grant.share();
   record.note = task.observed.note;
+  record.steps = task.observed.steps;
   record.usage = task.observed.usage;
   return row;
 }
@@ -273,6 +277,13 @@ void Ledger::charge(uid_t user, Time from, Time to) {
 void Ledger::save_past_use(Store& store) const {
   store.set("usage", scheduler_.usage().to_text());
   store.set("lengths", scheduler_.lengths().to_text());
+}
+
+void Ledger::add_steps(const JobId& id, const StepList& steps) {
+  StepList& known = running_.at(id).observed.steps;
+  if (steps.empty() || steps == known) return;
+  known.merge(steps);
+  changed_.insert(id.number);
 }
 
 bool Ledger::add_note(const JobId& id, const std::string& note, const std::string& outdated) {

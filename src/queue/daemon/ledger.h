@@ -36,6 +36,7 @@
 #include "model/notices.h"
 #include "model/record.h"
 #include "model/request.h"
+#include "model/step.h"
 #include "queue/daemon/archive.h"
 #include "queue/daemon/calendar.h"
 #include "queue/daemon/clock.h"
@@ -111,6 +112,8 @@ class Ledger {
   // Adds a sentence to a running task's record, in place of `outdated` if that is there. Returns false if the record
   // has it already.
   bool add_note(const JobId& id, const std::string& note, const std::string& outdated = "");
+  // They are stored with the task's end.
+  void add_steps(const JobId& id, const StepList& steps);
   // Counts use of a card outside the queue towards the user's fair share.
   void charge(uid_t user, Time from, Time to);
   // Writes what the scheduler has learnt of each user to that store.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gpu/kernel.h"
+#include "queue/step_log.h"
 #include "queue/streams.h"
 
 namespace berth::queue {
@@ -121,6 +122,10 @@ void ProcessRunner::launch(const JobId& id) {
     std::erase(descriptors, -1);
   }
   supervisors_.launch(std::move(prepared.slot), prepared.order, descriptors);
+}
+
+StepList ProcessRunner::steps_of(const RunningTask& task) const {
+  return read_steps(home_, task.id, task.grant.gpus());
 }
 
 void ProcessRunner::abandon(const JobId& id) {

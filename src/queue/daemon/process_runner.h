@@ -14,6 +14,7 @@
 #include "model/gpu.h"
 #include "model/grant.h"
 #include "model/job.h"
+#include "model/step.h"
 #include "queue/daemon/cards.h"
 #include "queue/daemon/confiner.h"
 #include "queue/daemon/job.h"
@@ -53,6 +54,7 @@ class ProcessRunner final : public Runner {
     return supervisors_.ask_to_stop(id, kind, words);
   }
   void sweep(const RunningTask& task) override { supervisors_.sweep(task); }
+  [[nodiscard]] StepList steps_of(const RunningTask& task) const override;
   [[nodiscard]] bool has_reports() const override { return supervisors_.has_reports(); }
   std::map<JobId, lifecycle::Event> take_reports() override { return supervisors_.take_reports(); }
   void remove_files(const JobId& id, bool runs_again) override { supervisors_.remove_files(id, runs_again); }

@@ -10,6 +10,7 @@
 #include "lifecycle/events.h"
 #include "model/grant.h"
 #include "model/job.h"
+#include "model/step.h"
 #include "queue/daemon/job.h"
 #include "queue/order.h"
 
@@ -31,6 +32,7 @@ class Runner : public Interface {
   virtual Result<> ask_to_stop(const JobId& id, lifecycle::StopKind kind, const std::string& words) = 0;
   // Kills what a dead supervisor left of the task.
   virtual void sweep(const RunningTask& task) = 0;
+  [[nodiscard]] virtual StepList steps_of(const RunningTask& task) const = 0;
 
   // A report is the event Ended, SupervisorLost or Vanished.
   [[nodiscard]] virtual bool has_reports() const = 0;

@@ -258,6 +258,7 @@ void Supervisors::tidy() {
 void Supervisors::remove_files(const JobId& id, bool runs_again) {
   spare_files_.push_back(home_.attempt_file(id));
   if (runs_again || !dismissal_.active()) drop_spare_files();
+  ::unlink(home_.steps_file(id).c_str());
   if (cleared_by_supervisor_.erase(id) > 0) return;
   ::unlink(home_.allocation_file(id).c_str());
   ::unlink(home_.script_file(id).c_str());

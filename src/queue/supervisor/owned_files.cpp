@@ -39,6 +39,7 @@ Result<sys::Fd> create_owned(const std::string& path, std::string_view bytes, mo
 }
 
 Result<> AllocationFile::put(const std::string& path, std::string_view bytes, const sys::Credentials& owner) {
+  size_ = std::ssize(bytes);
   if (!spare_path_.empty() && owner_ == owner.uid && !has_any_lock(file_) && overwrite(file_, bytes) &&
       sys::rename_to_new(spare_path_, path)) {
     spare_path_.clear();
@@ -49,6 +50,8 @@ Result<> AllocationFile::put(const std::string& path, std::string_view bytes, co
   owner_ = owner.uid;
   return {};
 }
+
+bool AllocationFile::has_grown() const { return file_ && ::lseek(file_.get(), 0, SEEK_END) > size_; }
 
 void AllocationFile::withdraw(const std::string& path) {
   const std::string spare = path + std::string(kSpareSuffix);

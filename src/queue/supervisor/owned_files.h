@@ -26,6 +26,8 @@ class AllocationFile {
   AllocationFile& operator=(AllocationFile&&) = delete;
 
   Result<> put(const std::string& path, std::string_view bytes, const sys::Credentials& owner);
+  // Whether steps have written to it.
+  [[nodiscard]] bool has_grown() const;
   // Afterwards nothing has that name.
   void withdraw(const std::string& path);
   // Closes the file, and removes it if it is a spare one.
@@ -33,6 +35,7 @@ class AllocationFile {
 
  private:
   sys::Fd file_;
+  off_t size_ = 0;
   uid_t owner_ = 0;
   std::string spare_path_;  // Empty while a job has it.
 };

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdio>
 
 #include "queue/channel.h"
 #include "queue/supervisor/running_job.h"
@@ -29,7 +30,10 @@ bool is_shortage(const Error& error, const Home& home) {
 }
 
 void clear_away(const Home& home, const Order& order, AllocationFile& allocation) {
-  allocation.withdraw(home.allocation_file(order.job));
+  const std::string path = home.allocation_file(order.job);
+  if (!order.launch || allocation.has_grown())
+    static_cast<void>(std::rename(path.c_str(), home.steps_file(order.job).c_str()));
+  allocation.withdraw(path);
   if (!order.launch || !order.launch->payload.work.script.empty()) ::unlink(home.script_file(order.job).c_str());
   order.cgroup.remove_patiently();
 }

@@ -180,7 +180,7 @@ def test_grid_engine_says_when_a_job_may_wait_for_ever(engines):
     lab = engines["sge"]
     greedy = lab.berth("submit", "--mem", "900T", "--", "true")
     assert "may wait for ever" in greedy.stderr
-    stuck = lab.submit("--output", "absent/out", "--", "true")
+    stuck = lab.run("qsub", "-terse", "-o", "absent/out", "-b", "y", "true").stdout.strip()
     until(lambda: "is in the error state" in lab.berth("logs", stuck).stderr)
     assert lab.run("timeout", 2, "berth", "wait", stuck, code=124).stderr.count("is in the error state") == 1
     lab.berth("cancel", stuck, greedy.stdout.strip())
@@ -223,7 +223,7 @@ def test_questions_are_answered_alike(lab):
     array = lab.submit("--array", "1-2", "--", "sh", "-c", "exit $((BERTH_ARRAY_TASK_ID - 1))")
     lab.berth("wait", array, code=1)
     assert f"job {array}_2 is FAILED" in lab.berth("why", array).stdout
-    assert f"such as {array}_1" in lab.berth("logs", array, code=2).stderr
+    assert f"==> {array}_2 <==" in lab.berth("logs", array).stdout
 
 
 def test_grid_engine_gets_slurms_options_in_its_own_words_or_says_that_it_cannot(engines):
@@ -299,14 +299,14 @@ NVIDIA_SMI = '#!/bin/bash\n(($2 < $($(dirname "$0")/open-gpus | wc -l))) || echo
 class Lane:
     """What cryoSPARC does with one."""
 
-    def __init__(self, lab):
+    def __init__(self, lab, *options):
         self.lab, self.folder = lab, lab.top / f"lane-{lab.name}"
         for name, text in ("cryosparcw", WORKER), ("nvidia-smi", NVIDIA_SMI):
             (lab.top / name).write_text(text)
             (lab.top / name).chmod(0o755)
         self.folder.mkdir(exist_ok=True)
         self.folder.chmod(0o777)
-        lab.berth("setup", "cryosparc", "--out", self.folder, "--worker", lab.top / "cryosparcw")
+        lab.berth("setup", "cryosparc", "--force", *options, "--out", self.folder, "--worker", lab.top / "cryosparcw")
         self.info = json.loads((self.folder / "cluster_info.json").read_text())
 
     def send(self, key, code=0, **values):
@@ -343,6 +343,13 @@ def test_story_1_a_cryosparc_lane(lab):
     faulty = STORY_1[STORY_1.index("idle=\n") :].replace("nvidia-smi", f"{lab.top}/nvidia-smi")
     _, log = lane.submit(template[: template.index("{{ run_cmd }}")] + faulty, 4)
     assert (len(opened(log)), "invalid device ordinal" in log) == (3, True)
+
+
+def test_a_cryosparc_lane_with_a_gpu_type_and_a_time_limit(lab):
+    lane = Lane(lab, "--gpu-type", "a100", "--time", "2h")
+    job, log = lane.submit((lane.folder / "cluster_script.sh").read_text(), 1, lingers=600)
+    (row,) = [each for each in lab.json("queue") if each["job"] == job]
+    assert (len(opened(log)), row["time_limit_seconds"], "a100" in row["gpu_type"]) == (1, 7200, True)
 
 
 # The job stands in for the driver, and writes to what stands in for the kernel's log.

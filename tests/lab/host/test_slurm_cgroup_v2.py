@@ -6,7 +6,7 @@ import pytest
 from cluster import NEWER_SLURM
 from test_virtual_machine import run_in_machine
 
-from harness import ROOT, opened, remembered
+from harness import ROOT, cards_in, opened, remembered
 
 # The cards are virtual consoles, which really open. The last job runs nothing, so its watcher stays.
 SCRIPT = r"""
@@ -42,7 +42,7 @@ systemctl start dbus munge slurmctld slurmd
 cd /tmp
 as_json() { echo "[\"$(tr '\n' ' ')\"]" >&3; }
 # The TaskProlog waits only seconds for the watcher, which a busy emulator may outlast.
-job='open-gpus; until grep -qs "isolation.:.cgroup" /var/lib/berth/spool/open/$SLURM_JOB_ID@*; do sleep 0.2; done'
+job='open-gpus; until grep -qs "isolation.:.cgroup.*step.:.0" /var/lib/berth/spool/open/$SLURM_JOB_ID@*; do sleep 0.2; done'
 runuser -u alice -- salloc --gres=gpu:a:1,gpu:b:1 srun --gres=gpu:b:1 sh -c "$job" | as_json
 runuser -u alice -- srun --gres=gpu:a:1,gpu:b:1 sh -c "$job" | as_json
 runuser -u alice -- salloc --no-shell --gres=gpu:1
@@ -67,6 +67,7 @@ def test_a_job_is_confined_and_recorded_with_the_cards_that_it_could_open(said):
     assert (len(opened(step)), len(opened(whole))) == (1, 2)
     assert opened(step) < remembered(records[0])
     assert remembered(records[1]) == opened(whole)
+    assert [cards_in(each["steps"][0]["gpus"]) for each in records[:2]] == [opened(step), opened(whole)]
     assert [(each["user"], len(each["gpus"]), each["isolation"]) for each in records] == [
         ("alice", 2, "cgroup"),
         ("alice", 2, "cgroup"),

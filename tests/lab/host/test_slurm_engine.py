@@ -70,10 +70,10 @@ def test_story_3_the_gpu_is_in_the_shell_and_in_its_steps(lab):
 
 @pytest.mark.parametrize("option", ["--gres=gpu:1", "--gpus=1", "--gpus-per-task=1"])
 def test_story_3_the_step_that_holds_the_gpu_is_named(lab, option):
-    script = "srun bash -c 'touch holding$SLURM_JOB_ID; sleep 600'"
+    script = "srun bash -c 'touch holding$SLURM_JOB_ID; srun true'"
     job = lab.run("sbatch", "--parsable", "-n1", option, "--wrap", script).stdout.strip()
     until((lab.top / f"holding{job}").exists)
-    answer = lab.json("why", job)
+    answer = until(lambda: (said := lab.json("why", job))["help"] and said)
     assert f"step {job}.0 is a shell, and holds the GPUs" in answer["summary"]
     assert "use_interactive_step" in answer["help"]
 

@@ -107,11 +107,8 @@ def test_a_record_doubts_a_gres_conf_that_slurmd_has_not_read(lab):
 
 
 def test_a_job_whose_output_has_no_folder_is_explained(lab):
-    job = lab.submit("--output", "absent/out", "--", "echo", "made")
-    # From Slurm 23.02, slurmstepd makes the folder.
-    if RELEASE >= "23.02":
-        assert lab.berth("logs", "-f", job).stdout == "made\n"
-        job = lab.submit("--output", "open-gpus/out", "--", "true")
+    assert lab.berth("logs", "-f", lab.submit("--output", "absent/out", "--", "echo", "made")).stdout == "made\n"
+    job = lab.run("sbatch", "--parsable", "--output", "open-gpus/out", "--wrap", "true").stdout.strip()
     assert "could not open its output" in lab.berth("wait", job, code=1).stderr
 
 

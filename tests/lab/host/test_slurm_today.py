@@ -129,6 +129,7 @@ def test_each_attempt_is_imported_from_the_log_and_has_its_own_sluid(lab):
 def test_why_lists_only_the_steps_of_the_task_that_is_named(lab):
     array = sbatch(lab, "srun sleep 600", "--array=1-2")
     for task in (f"{array}_1", f"{array}_2"):
+        until(lambda task=task: lab.json("why", task)["verdict"] == "running")
         rows = until(lambda task=task: lab.json("why", task)["rows"], f"the step of {task}")
         assert [row["where"] for row in rows] == [f"step {task}.0 (sleep)"]
 

@@ -25,6 +25,7 @@ Record record_with_every_field() {
   record.partition = "gpu";
   record.account = "physics";
   record.gpu_share = Fraction{250'000};
+  record.steps = StepList({{.name = "a", .outcome = {.state = JobState::kFailed, .exit_code = 3}}});
   return record;
 }
 
@@ -40,6 +41,8 @@ TEST(RecordFields, KeepTheirKeysAndTheirOrderInJson) {
                   R"(,"partition":"gpu")"
                   R"(,"account":"physics")"
                   R"(,"gpu_share":0.25)"
+                  R"(,"steps":[{"step":"0","name":"a","state":"FAILED","exit_code":3,"signal":null,"start":null,)"
+                  R"("end":null,"gpus":null}])"
                   "}");
   EXPECT_EQ(must(record_from_json(json)), record_with_every_field());
 }

@@ -170,6 +170,7 @@ class FakeRunner final : public Runner {
     host_.files.at(task.id).locker = Locker::kSweeper;
     watched_[task.id] = host_.boot;
   }
+  [[nodiscard]] StepList steps_of(const RunningTask& /*task*/) const override { return {}; }
   [[nodiscard]] bool has_reports() const override { return !reports_.empty(); }
   std::map<JobId, lifecycle::Event> take_reports() override { return std::exchange(reports_, {}); }
   void remove_files(const JobId& id, bool /*runs_again*/) override {

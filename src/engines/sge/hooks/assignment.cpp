@@ -96,7 +96,10 @@ Strings variables_for(const ActiveJob& job, const Assignment& assignment, const 
     append(variables,
            {fmt::format("BERTH_ARRAY_JOB_ID={}", job.number), fmt::format("BERTH_ARRAY_TASK_ID={}", job.task),
             fmt::format("BERTH_ARRAY_TASK_COUNT={}", size_of_array(job))});
-  queue::show_cards(grants, variables);
+  const bool sees_only_own = claim.cgroup.confines() && !assignment.confinement.can_be_left();
+  const queue::Company with_amd = sees_only_own ? queue::Company::kOnlyOwnCards : queue::Company::kAmd;
+  queue::show_cards(grants, variables,
+                    std::ranges::count(all, Make::kAmd, &Gpu::make) > 0 ? with_amd : queue::Company::kNoAmd);
   if (assignment.confinement.user_manager == isolate::UserManager::kHidden)
     sys::set_variable(variables, isolate::kSessionBusVariable, isolate::kNoSessionBus);
   return variables;
@@ -150,11 +153,16 @@ Result<Assignment> try_to_assign(const queue::Home& home, const config::Settings
   std::vector<Gpu> all;
   all.reserve(cards.size());
   for (const GpuStatus& status : cards) all.push_back(status.gpu);
+  // A stored claim lacks what leads to an instance, and an AMD card's name.
+  for (Gpu& own : claim.record.gpus) {
+    if (const auto same = std::ranges::find(all, own.uuid, &Gpu::uuid); same != all.end())
+      std::tie(own.capabilities, own.rocm_name) = std::tie(same->capabilities, same->rocm_name);
+  }
   assignment.variables = variables_for(job, assignment, all);
   if (!need.map.empty()) assignment.variables.push_back(ids_variable(need, claim.record.gpus));
   for (const Gpu& card : all) {
-    if (card.minor && top.confines() && std::ranges::count(claim.record.gpus, card.uuid, &Gpu::uuid) == 0)
-      assignment.denied_files.push_back(fmt::format("/dev/nvidia{}", *card.minor));
+    if (card.minor && top.confines() && std::ranges::count(claim.record.gpus, card.minor, &Gpu::minor) == 0)
+      assignment.denied_files.push_back(card.device_file());
   }
   // The claim comes first, so that a sweep finds whatever is made after it.
   Result<> made = claims.add(claim, assignment.variables).and_then([&] {
@@ -175,7 +183,8 @@ Result<Assignment> assign(const queue::Home& home, const std::string& folder, co
   const Need need = TRY(need_of(folder, job));
   for (const sys::Instant deadline = sys::deadline_in(kPatience);; sys::sleep_for(Millis(250))) {
     gpu::NvmlReport nvml{.installed = false};
-    if (need.count > 0 && sibling_of(job, Claims::peek()) == nullptr) nvml = gpu::ask_nvml(settings.probe_timeout);
+    if (need.count > 0 && (sibling_of(job, Claims::peek()) == nullptr || !gpu::mig_instances().empty()))
+      nvml = gpu::ask_nvml(settings.probe_timeout);
     std::vector<Record> swept;
     const bool is_last_try = sys::steady_now() > deadline;
     Result<Assignment> assignment = try_to_assign(home, settings, job, need, is_last_try, nvml, swept);

@@ -78,10 +78,15 @@ Result<> set_job_variables(Strings environment, const Strings& variables) {
     return line.starts_with(formats::sge::kGrantPrefix) || line.starts_with("BERTH_ARRAY_") ||
            is_among(cut(line, '=').first, "BERTH_ALLOCATION BERTH_STEP_DEPTH");
   });
-  if (!sys::find_variable(variables, "CUDA_VISIBLE_DEVICES").empty()) queue::hide_inherited_amd_cards(environment);
+  if (!sys::find_variable(variables, "HIP_VISIBLE_DEVICES").empty()) {
+    for (const std::string_view name : words("ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL"))
+      sys::unset_variable(environment, name);
+  } else if (!sys::find_variable(variables, "CUDA_VISIBLE_DEVICES").empty()) {
+    queue::hide_inherited_amd_cards(environment);
+  }
   for (const std::string& variable : variables) {
-    if (variable.starts_with("BERTH_") || variable.starts_with("CUDA_") || variable.starts_with("SGE_HGR_") ||
-        variable.starts_with(isolate::kSessionBusVariable))
+    if (variable.starts_with("BERTH_") || is_among(cut(variable, '_').first, "CUDA HIP ROCR") ||
+        variable.starts_with("SGE_HGR_") || variable.starts_with(isolate::kSessionBusVariable))
       environment.push_back(variable);
   }
   return write_in_job_folder("environment", join(environment, "\n") + "\n");

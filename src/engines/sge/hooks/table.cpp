@@ -1,5 +1,6 @@
 #include "engines/sge/hooks/table.h"
 
+#include "check/at_submission.h"
 #include "engines/sge/hooks.h"
 #include "engines/sge/job_script.h"
 #include "engines/sge/setup/apply.h"
@@ -26,6 +27,11 @@ Result<int> jsv_hook(const std::string& folder, const Arguments& /*arguments*/) 
   return 0;
 }
 
+Result<int> check_hook(const std::string& /*folder*/, const Arguments& /*arguments*/) {
+  check::print_faults_for_hook("#$", false);
+  return 0;
+}
+
 Result<int> after_hook(const std::string& /*folder*/, const Arguments& arguments) {
   TRY(check_dependencies({arguments.operands.begin() + 1, arguments.operands.end()}));
   return 0;
@@ -48,6 +54,7 @@ HookTable hook_table() {
   return {.hooks = {{.name = "sge-shepherd", .run = shepherd_hook},
                     {.name = "sge-sensor", .run = sensor_hook},
                     {.name = "sge-jsv", .needs_folder = true, .run = jsv_hook},
+                    {.name = "sge-check", .run = check_hook},
                     {.name = "sge-after", .run = after_hook},
                     {.name = "sge-apply", .needs_folder = true, .run = apply_hook},
                     {.name = "sge-remove", .needs_folder = true, .run = remove_hook}},
@@ -55,7 +62,7 @@ HookTable hook_table() {
                       {"resource", 0, "NAME", "sge-apply: likewise"},
                       {"per", 0, "UNIT", "sge-apply: likewise"},
                       {"dry-run", 'n', "", "have sge-apply or sge-remove only say what it would change"}},
-          .usage = "sge-shepherd | sge-sensor | sge-jsv | sge-apply | sge-remove DIR",
+          .usage = "sge-shepherd | sge-sensor | sge-jsv | sge-check | sge-apply | sge-remove DIR",
           .details = kHookDetails};
 }
 

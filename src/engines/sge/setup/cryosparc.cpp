@@ -11,15 +11,15 @@ constexpr std::string_view kGridLane = R"(#!/usr/bin/env bash
 #$ -o "{{{{ job_dir_abs }}}}/scheduler.log"
 #$ -j y
 #$ -pe {environment} {{{{ num_cpu }}}}
-#$ -l {memory}={{{{ (ram_gb * 1024 * (ram_gb_multiplier | default(1) | float){memory_share}) | int }}}}M
+#$ -l {memory}={{{{ (ram_gb * 1024 * (ram_gb_multiplier | default(1) | float){memory_share}) | int }}}}M{time}
 {{%- if num_gpu > 0 %}}
-#$ -l {gpus}={{{{ {count} }}}}
+#$ -l {gpus}={{{{ {count} }}}}{model}
 {{%- endif %}}
 )";
 
 }  // namespace
 
-Result<setup::LaneTemplates> lane_templates() {
+Result<setup::LaneTemplates> lane_templates(const setup::LaneRequest& request) {
   setup::LaneTemplates lane{.submit = "qsub '{{ script_path_abs }}'",
                             .show_job = "qstat -j {{ cluster_job_id }}",
                             .cancel = "qdel {{ cluster_job_id }}",
@@ -31,12 +31,16 @@ Result<setup::LaneTemplates> lane_templates() {
     lane.warnings.emplace_back(
         "the lane needs a complex for GPUs and a parallel environment for one host, and they were not both found; "
         "check its #$ lines");
-  lane.directives =
-      fmt::format(kGridLane, fmt::arg("environment", environment.value_or("smp")),
-                  fmt::arg("memory", resource.memory.empty() ? "mem_free" : resource.memory),
-                  fmt::arg("memory_share", resource.memory_is_per_slot ? " / num_cpu" : ""),
-                  fmt::arg("gpus", resource.name.empty() ? "gpu" : resource.name),
-                  fmt::arg("count", resource.is_per_slot ? "(num_gpu * 1000 // num_cpu) / 1000" : "num_gpu"));
+  const Strings model = TRY(card_requests({.gpu_type = request.gpu_type}));
+  lane.directives = fmt::format(
+      kGridLane,
+      fmt::arg("time", request.time_limit ? fmt::format("\n#$ -l h_rt={}", request.time_limit->count()) : ""),
+      fmt::arg("model", model.empty() ? "" : "\n#$ -l " + model.front()),
+      fmt::arg("environment", environment.value_or("smp")),
+      fmt::arg("memory", resource.memory.empty() ? "mem_free" : resource.memory),
+      fmt::arg("memory_share", resource.memory_is_per_slot ? " / num_cpu" : ""),
+      fmt::arg("gpus", resource.name.empty() ? "gpu" : resource.name),
+      fmt::arg("count", resource.is_per_slot ? "(num_gpu * 1000 // num_cpu) / 1000" : "num_gpu"));
   return lane;
 }
 

@@ -6,6 +6,6 @@
 namespace berth::engines::sge {
 
 // The lane uses the complexes of the cell that this host belongs to, or else those that `berth setup sge` would make.
-Result<setup::LaneTemplates> lane_templates();
+Result<setup::LaneTemplates> lane_templates(const setup::LaneRequest& request);
 
 }  // namespace berth::engines::sge

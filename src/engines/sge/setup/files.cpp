@@ -17,6 +17,37 @@ export BERTH_HOME={home}
 exec {program} hook {hook} {folder}{options}
 )";
 
+// The server's JSV is never shown the script. This one runs in qsub, and is plain shell so that it answers even if
+// berth cannot run. qsub would fail on anything in the JSV's own standard error, and prints a JSV's log among its job
+// ids.
+constexpr std::string_view kCheckingJsv = R"sh(#!/bin/sh
+# A client JSV, for "-jsv" in sge_request. It shows the errors and warnings of `berth check`, and accepts every job.
+exec 2>/dev/null
+# The messages go to the standard error of qsub, which has started this through a shell.
+client=$PPID
+[ "$(cat "/proc/$client/comm")" != sh ] || client=$(cut -d ' ' -f 4 "/proc/$client/stat")
+while read -r kind name value; do
+    case $kind in
+    START) script='' options='' && echo STARTED ;;
+    PARAM)
+        case $name in
+        CMDNAME) script=$value ;;
+        b) [ "$value" != y ] || binary=1 ;;
+        l_hard) options=$(printf '%s\n-l\n%s' "$options" "$value") ;;
+        pe_name) environment=$value ;;
+        pe_min) slots=$value ;;
+        esac ;;
+    BEGIN)
+        [ -z "$environment" ] || options=$(printf '%s\n-pe\n%s\n%s' "$options" "$environment" "$slots")
+        [ -n "$binary" ] || BERTH_SCRIPT=$script BERTH_OPTIONS=$options \
+            timeout -s KILL 3 {program} hook sge-check </dev/null >>"/proc/$client/fd/2"
+        binary='' environment=''
+        echo 'RESULT STATE ACCEPT' ;;
+    QUIT) exit ;;
+    esac
+done
+)sh";
+
 constexpr std::string_view kLoginProfile = R"sh(# shellcheck shell=sh
 # For /etc/profile.d on execution hosts. A login through qlogin or qrsh is confined to its cards like any job, but
 # loses the job's variables. This brings them back.
@@ -47,7 +78,7 @@ Result<setup::Setup> prepare_setup(const setup::Invocation& invocation) {
   if (!wanted.resource.empty()) options += " --resource " + wanted.resource;
   if (!wanted.per.empty()) options += " --per " + wanted.per;
 
-  setup::Setup setup;
+  setup::Setup setup{.can_be_repeated = true};
   const auto add_hook = [&](const std::string& name, std::string_view purpose, const std::string& more) {
     setup.files.push_back(
         {name,
@@ -62,6 +93,7 @@ Result<setup::Setup> prepare_setup(const setup::Invocation& invocation) {
   add_hook("apply", "Puts the hooks into the cell. With --dry-run, it only says what it would change.",
            options + " \"$@\"");
   add_hook("remove", "Undoes apply. It also takes --dry-run.", " \"$@\"");
+  setup.files.push_back({"check-jsv", fmt::format(kCheckingJsv, fmt::arg("program", shell_word(program))), true});
   setup.files.push_back({"profile.sh", fmt::format(kLoginProfile, kClaimsFolder)});
   const std::string resource = wanted.resource.empty() ? "gpu" : wanted.resource;
   setup.files.push_back(setup::blahp_file("sge", fmt::format(kBlahpDirectives, shell_word(folder), resource)));
@@ -74,20 +106,22 @@ Result<setup::Setup> prepare_setup(const setup::Invocation& invocation) {
     setup.warnings.emplace_back(
         "SGE_ROOT is not set, so berth-sync.service will look for the cell where Debian keeps it; sudo drops that "
         "variable");
-  append(setup.files, setup::history_files(home, "sge", cell));
+  append(setup.files, TRY(setup::history_files(invocation, home, "sge", cell)));
   setup.next_steps =
       fmt::format(R"(Wrote Grid Engine's hooks to {0}. The master and each GPU host need that folder, and {1}.
 
 1. As root on an admin host. It adds the file `applied`, so copy the folder again if it is not shared:
      {0}/apply --dry-run
      {0}/apply
-2. For one history of the whole cell, run history.sql in PostgreSQL, and set `database` in berth.toml.
+2. For one history of the whole cell, run history.sql in PostgreSQL, and run this again with --database.
 3. On each GPU host, and the first line also wherever people log in:
      install -D -m 644 {0}/berth.toml {2}
      install -m 644 {0}/profile.sh /etc/profile.d/berth.sh
      install -m 644 {0}/berth-sync.* /etc/systemd/system/
      systemctl enable --now berth-sync.timer
 4. Behind a grid gateway, give BLAHP {0}/sge_local_submit_attributes.sh.
+5. To show what `berth check` finds as each script is submitted, add to the cell's common/sge_request:
+     -jsv {0}/check-jsv
 )",
                   folder, program, shell_word(home.settings_file()));
   setup::warn_if_replaceable(program, setup);
@@ -97,17 +131,18 @@ Result<setup::Setup> prepare_setup(const setup::Invocation& invocation) {
 }  // namespace
 
 setup::Target setup_target() {
-  return {
-      .name = "sge",
-      .summary =
-          "hooks that assign, confine and record cards on Grid Engine, and `apply`, which puts them into\n"
-          "the cell. They also run from DIR.",
-      .example = "sudo SGE_ROOT=$SGE_ROOT berth setup sge --out $SGE_ROOT/berth --host 'gpu[1-4]:8'",
-      .options = {{"host", 0, "NAME:GPUS", "sge: an execution host and its number of cards"},
-                  {"resource", 0, "NAME", "sge: the complex that counts GPUs (default the cell's own, or else gpu)"},
-                  {"per", 0, "UNIT", "sge: count a new complex per job (the default) or per slot"}},
-      .option_for_operands = "host",
-      .prepare = prepare_setup};
+  return {.name = "sge",
+          .summary =
+              "hooks that assign, confine and record cards on Grid Engine, and `apply`, which puts them into\n"
+              "the cell. They also run from DIR.",
+          .example = "sudo SGE_ROOT=$SGE_ROOT berth setup sge --out $SGE_ROOT/berth --host 'gpu[1-4]:8'",
+          .options = Options{{"host", 0, "NAME:GPUS", "sge: an execution host and its number of cards"},
+                             {"resource", 0, "NAME",
+                              "sge: the complex that counts GPUs (default the cell's own, or else gpu)"},
+                             {"per", 0, "UNIT", "sge: count a new complex per job (the default) or per slot"}} +
+                     setup::database_options(),
+          .option_for_operands = "host",
+          .prepare = prepare_setup};
 }
 
 }  // namespace berth::engines::sge

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "check/at_submission.h"
 #include "engines/slurm/hooks.h"
 #include "engines/slurm/hooks/node_health.h"
 #include "node/hook_log.h"
@@ -47,14 +48,20 @@ Result<int> run_health_check(const std::string& /*folder*/, const Arguments& arg
   return run_with_deadline(arguments, health_check, kHealthCheckDeadline);
 }
 
+Result<int> run_slurm_check(const std::string& /*folder*/, const Arguments& /*arguments*/) {
+  check::print_faults_for_hook("#SBATCH", true);
+  return 0;
+}
+
 }  // namespace
 
 HookTable hook_table() {
   return {.hooks = {{.name = "slurm-prolog", .run = run_prolog},
                     {.name = "slurm-epilog", .run = run_epilog},
                     {.name = "slurm-task-prolog", .run = run_task_prolog},
-                    {.name = "slurm-health-check", .run = run_health_check}},
-          .usage = "slurm-prolog | slurm-epilog | slurm-task-prolog | slurm-health-check",
+                    {.name = "slurm-health-check", .run = run_health_check},
+                    {.name = "slurm-check", .run = run_slurm_check}},
+          .usage = "slurm-prolog | slurm-epilog | slurm-task-prolog | slurm-health-check | slurm-check",
           .details =
               "Slurm's hooks for jobs exit with 0 within six seconds whatever happens, so they never drain a node.\n"};
 }

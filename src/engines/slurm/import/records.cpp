@@ -34,7 +34,7 @@ Result<std::vector<Record>> records_from_log(const formats::slurm::SlurmdLog& lo
       if (other.key() != record.key() || other.name.empty()) continue;
       // `sync` has completed an earlier import, and this one may know the cards.
       Record better = other;
-      std::tie(better.gpus, better.note) = std::tie(record.gpus, record.note);
+      std::tie(better.gpus, better.note, better.caveats) = std::tie(record.gpus, record.note, record.caveats);
       record = std::move(better);
     }
     if (!is_recorded) fresh.push_back(std::move(record));

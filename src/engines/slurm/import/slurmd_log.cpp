@@ -31,17 +31,25 @@ Result<> import_slurmd_log(const formats::slurm::SlurmdLog& log, const LogSource
       TRY(records_from_log(log, origin, intake.store(), [&] { progress.show(++jobs, "job"); }));
   intake.count_unchanged(jobs - records.size());
   const std::optional<std::uint32_t> minor = first_unknown_minor(records);
+  const auto doubtful =
+      std::ranges::count_if(records, [](const Record& each) { return each.has_caveat(Caveat::Kind::kMayBeForged); });
   for (std::size_t i = 0; i < records.size(); ++i) {
     TRY(intake.add(std::move(records[i])));
     progress.show(i + 1, "stored job");
   }
   progress.clear();
+  if (doubtful > 0) {
+    sys::tell({.message = fmt::format(
+                   "{} may be forged: a job's owner can add lines to the log through a path with line breaks",
+                   count_of(static_cast<std::uint64_t>(doubtful), "record")),
+               .help = "each says so in its note, and `berth suspects` leaves it out"});
+  }
   if (log.unread_grants() > 0)
     sys::tell(fmt::format("left out, since berth cannot read their job or time: {} that give a job a card",
                           count_of(log.unread_grants(), "line")));
   if (jobs == 0) {
     sys::tell({.message = "the log names no job's GPUs",
-               .help = "slurmd logs them with ConstrainDevices, and DebugFlags=Gres or SlurmdDebug=debug"});
+               .help = "slurmd logs them with ConstrainDevices, DebugFlags=Gres and SlurmdDebug=verbose"});
   } else if (minor && origin.assumed_cards) {
     sys::tell(fmt::format("the log names /dev/nvidia{}, which {} does not have now, so that card stays unknown", *minor,
                           origin.host));

@@ -1,16 +1,15 @@
 #include "sys/files.h"
 
-#include <fnmatch.h>
-
 #include <map>
 #include <set>
 
 #include "base/host_list.h"
-#include "check/this_host.h"
 #include "engines/slurm/setup/files.h"
+#include "engines/slurm/setup/hook_files.h"
 #include "setup/blahp.h"
 #include "setup/history.h"
 #include "setup/paths.h"
+#include "sys/environment.h"
 #include "sys/spawn.h"
 
 namespace berth::engines::slurm {
@@ -18,16 +17,6 @@ namespace {
 
 using setup::Setup;
 using setup::shell_word;
-
-// From this release, slurm.conf may have several Prolog= and Epilog= lines. It still has only one TaskProlog=.
-constexpr formats::slurm::Release kSeveralScriptsSince = 2405;
-
-constexpr std::string_view kHookScript = R"(#!/bin/sh
-# {purpose}
-# A site's own {key} can simply run this file. It never fails.
-BERTH_HOME={home} {program} hook {hook} || logger -t berth "{hook} could not be run"
-exit 0
-)";
 
 constexpr std::string_view kBlahpDirectives = R"(    printf '#SBATCH --gres=gpu:%s%s\n' "${model:+$model:}" "$count")";
 
@@ -49,84 +38,6 @@ constexpr std::string_view kDeclaringSteps =
 constexpr std::string_view kWithoutCards = R"(
 This host has no GPU. For gres.conf and the node lines, give --cards each node's `berth gpus --engine local --json`.
 )";
-
-// Each value that this host's slurm.conf already gives a key, apart from the files in `folder`.
-std::map<std::string, Strings> existing_settings(const std::string& folder) {
-  std::map<std::string, Strings> settings;
-  check::Library library;
-  const check::Site site = check::own_slurm_site(library).value_or(check::Site());
-  for (const formats::Entry& line :
-       site.slurm ? std::span(site.slurm->config.lines) : std::span<const formats::Entry>()) {
-    if (!line.head().span.source->path.starts_with(folder + "/"))
-      settings[lower(line.head().key)].push_back(line.head().value);
-  }
-  return settings;
-}
-
-// Whether a site's script is the hook, a copy of it or a caller of it. Slurm takes a pattern for several scripts, and
-// from 23.11 a path that starts at slurm.conf's folder.
-bool runs_hook(const std::string& pattern, const std::string& folder, std::string_view name) {
-  const std::string path = sys::resolve_path(sys::parent_of(check::find_slurm_conf()), pattern);
-  const std::string hook = fmt::format("{}/{}", folder, name);
-  if (path == hook) return true;
-  return std::ranges::any_of(sys::list_folder(sys::parent_of(path)), [&](const std::string& file) {
-    if (::fnmatch(sys::name_of(path).c_str(), file.c_str(), FNM_PERIOD) != 0) return false;
-    const std::string text = sys::read_file(sys::resolve_path(sys::parent_of(path), file), kMiB).value_or("");
-    return contains(text, hook) || contains(text, fmt::format("hook slurm-{}", name));
-  });
-}
-
-// The lines of hooks.conf for one hook, given the scripts that the site has for that key.
-std::string hook_setting(std::string_view key, const std::string& folder, std::string_view name, const Strings& own,
-                         Setup& setup) {
-  const std::string hook = fmt::format("{}/{}", folder, name);
-  std::string line = fmt::format("{}={}\n", key, hook);
-  if (own.empty()) return line;
-  if (std::ranges::any_of(own, [&](const std::string& script) { return runs_hook(script, folder, name); }))
-    return fmt::format("# The site's own {} runs this already.\n#{}", key, line);
-  if (key != "TaskProlog" && check::installed_slurm().value_or(0) >= kSeveralScriptsSince) {
-    setup.warnings.push_back(fmt::format(
-        "slurm.conf has {}={}, and hooks.conf adds a second script, which takes Slurm 24.05 on every host; the first "
-        "must not run {} too",
-        key, own.back(), hook));
-    return line;
-  }
-  setup.warnings.push_back(
-      fmt::format("slurm.conf has {}={}, so hooks.conf leaves that key alone; have it run {}", key, own.back(), hook));
-  return "#" + line;
-}
-
-std::string hook_script(const queue::Home& home, std::string_view key, std::string_view name,
-                        std::string_view purpose) {
-  return fmt::format(
-      kHookScript, fmt::arg("purpose", purpose), fmt::arg("key", key), fmt::arg("home", shell_word(home.folder())),
-      fmt::arg("program", shell_word(sys::own_program_path())), fmt::arg("hook", fmt::format("slurm-{}", name)));
-}
-
-void add_hooks(const std::string& folder, const queue::Home& home, Setup& setup) {
-  std::map<std::string, Strings> existing = existing_settings(folder);
-  std::string conf = "# Include this in slurm.conf, and berth records which cards each job had.\n";
-  for (const auto& [key, name, purpose] :
-       {std::tuple("Prolog", "prolog", "Records the cards that the job was given."),
-        std::tuple("Epilog", "epilog", "Records the job's end."),
-        std::tuple("TaskProlog", "task-prolog", "Sets BERTH_JOB_ID and BERTH_GPU_UUIDS.")}) {
-    setup.files.push_back({name, hook_script(home, key, name, purpose), true});
-    conf += hook_setting(key, folder, name, existing[lower(key)], setup);
-  }
-  const std::string flags = existing["prologflags"].empty() ? "" : existing["prologflags"].back();
-  conf += "# Without this, a node that runs no step of a job gets no Prolog.\n";
-  conf += fmt::format("{}PrologFlags={}Alloc\n", contains_any(lower(flags), "alloc contain x11") ? "#" : "",
-                      flags.empty() ? "" : flags + ",");
-  setup.files.push_back(
-      {"health-check",
-       hook_script(home, "HealthCheckProgram", "health-check", "Drains the node after a hardware fault of a GPU."),
-       true});
-  conf += fmt::format(
-      "# To have a node drained after a hardware fault of one of its cards, remove the next two "
-      "#.\n#HealthCheckProgram={}/health-check\n#HealthCheckInterval=60\n",
-      folder);
-  setup.files.push_back({"hooks.conf", conf});
-}
 
 // "a100" for "NVIDIA A100-SXM4-40GB", or "a100_sxm4_40gb" if it is to be whole.
 std::string type_of(std::string model, bool whole) {
@@ -205,7 +116,12 @@ void add_nodes(const Hosts& hosts, const std::vector<GpuStatus>& cards, Setup& s
     if (size.empty())
       setup.warnings.push_back(
           fmt::format("the size of {} is not known; add what `slurmd -C` prints there to its line", host));
-    node_lines.push_back({host, {fmt::format("{}Gres={}", size, join(declared, ","))}});
+    const bool has_few_cpus = any.host_cpus > 0 && any.host_cpus < by_minor.size();
+    if (has_few_cpus)
+      setup.warnings.push_back(fmt::format("{} has fewer CPUs than GPUs, so one-GPU jobs cannot fill it", host));
+    node_lines.push_back({host,
+                          {fmt::format("{}Gres={}{}", size, join(declared, ","),
+                                       has_few_cpus ? " # berth: ignore=unreachable-gpus" : "")}});
   }
   setup.files.push_back(
       {"nodes.conf",
@@ -219,6 +135,27 @@ void add_nodes(const Hosts& hosts, const std::vector<GpuStatus>& cards, Setup& s
   setup.files.push_back({"cgroup.conf", cgroup});
 }
 
+// systemd gives a service a PATH of its own, which lacks a Slurm that is installed under /opt or /cm.
+Strings variables_for_sync(Setup& setup) {
+  constexpr std::string_view kSystemdsPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+  Strings variables;
+  const Result<std::string> squeue = sys::find_program("squeue", sys::variable("PATH"), "/");
+  if (!squeue) {
+    setup.warnings.emplace_back(
+        "squeue is not on the PATH, so berth-sync.service may not find it either; sudo shortens the PATH");
+  } else if (const std::string folder = sys::parent_of(*squeue);
+             std::ranges::count(split(kSystemdsPath, ':'), folder) == 0) {
+    variables.push_back(fmt::format("PATH={}:{}", folder, kSystemdsPath));
+  }
+  for (const char* const name : {"SLURM_CONF", "SLURM_CONF_SERVER"}) {
+    if (const std::string value = sys::variable(name); !value.empty())
+      variables.push_back(fmt::format("{}={}", name, value));
+  }
+  std::erase_if(variables, [](const std::string& each) { return each.find_first_of("\"\\%\n") != std::string::npos; });
+  for (std::string& variable : variables) variable = fmt::format("\"{}\"", variable);
+  return variables;
+}
+
 Result<Setup> prepare_setup(const setup::Invocation& invocation) {
   const std::string& folder = invocation.folder;
   const std::vector<GpuStatus> cards = TRY(invocation.cards());
@@ -227,25 +164,29 @@ Result<Setup> prepare_setup(const setup::Invocation& invocation) {
   if (shell_word(folder) != folder)
     return bad_input("slurm.conf cannot name the folder {}", quote(folder))
         .help("use one of letters, digits and /._-+ only");
-  Setup setup;
-  add_hooks(folder, home, setup);
+  Setup setup{.can_be_repeated = true};
+  const std::string links = add_hook_files(folder, home, setup);
   Hosts hosts;
   TRY(sort_by_host(cards, hosts, setup));
-  if (!hosts.empty()) add_nodes(hosts, cards, setup);
-  append(setup.files, setup::history_files(home, "slurm", {}));
+  // What --cards once gave for the whole cluster must not give way to this host's own cards.
+  const bool keeps_nodes = !invocation.arguments.has("cards") && sys::exists(folder + "/nodes.conf");
+  if (!hosts.empty() && !keeps_nodes) add_nodes(hosts, cards, setup);
+  append(setup.files, TRY(setup::history_files(invocation, home, "slurm", variables_for_sync(setup))));
   setup.files.push_back(setup::blahp_file("slurm", kBlahpDirectives));
-  setup.next_steps = fmt::format(R"(Wrote Slurm's hooks to {0}. Every node needs that folder, and {1}.
+  setup.next_steps =
+      fmt::format(R"(Wrote Slurm's hooks to {0}. Every node needs that folder, and {1}.
 
 1. Add to slurm.conf, and then run `scontrol reconfigure`:
      Include {0}/hooks.conf
-2. For one history of the whole cluster, run history.sql in PostgreSQL, and set `database` in berth.toml.
+{3}2. For one history of the whole cluster, run history.sql in PostgreSQL, and run this again with --database.
 3. On each node, and the first line also wherever people log in:
      install -D -m 644 {0}/berth.toml {2}
      install -m 644 {0}/berth-sync.* /etc/systemd/system/
      systemctl enable --now berth-sync.timer
 )",
-                                 folder, program, shell_word(home.settings_file()));
-  setup.next_steps += hosts.empty() ? std::string(kWithoutCards) : fmt::format(kDeclaringSteps, folder);
+                  folder, program, shell_word(home.settings_file()),
+                  links.empty() ? "" : "   On each node, put the hooks among the site's own scripts:\n" + links);
+  setup.next_steps += hosts.empty() && !keeps_nodes ? std::string(kWithoutCards) : fmt::format(kDeclaringSteps, folder);
   setup::warn_if_replaceable(program, setup);
   return setup;
 }
@@ -258,7 +199,8 @@ setup::Target setup_target() {
               "hooks that record each job's cards, and gres.conf, node lines and cgroup.conf for this host's\n"
               "cards or for those in the files. The hooks run from DIR, so choose where they will stay.",
           .example = "sudo berth setup slurm --out /etc/slurm/berth --cards n1.json n2.json",
-          .options = {{"cards", 0, "FILE", "slurm: a node's `berth gpus --engine local --json`"}},
+          .options = Options{{"cards", 0, "FILE", "slurm: a node's `berth gpus --engine local --json`"}} +
+                     setup::database_options(),
           .option_for_operands = "cards",
           .prepare = prepare_setup};
 }
