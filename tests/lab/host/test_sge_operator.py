@@ -1,4 +1,4 @@
-"""What a cell's operator needs of Grid Engine: every kind of card, true answers from `why`, and checks at submission."""
+"""What a Grid Engine operator needs: every kind of card, true answers from `why`, and checks at submission."""
 
 import pytest
 from cell import cell

@@ -42,7 +42,7 @@ systemctl start dbus munge slurmctld slurmd
 cd /tmp
 as_json() { echo "[\"$(tr '\n' ' ')\"]" >&3; }
 # The TaskProlog waits only seconds for the watcher, which a busy emulator may outlast.
-job='open-gpus; until grep -qs "isolation.:.cgroup.*step.:.0" /var/lib/berth/spool/open/$SLURM_JOB_ID@*; do sleep 0.2; done'
+job='open-gpus; until grep -qs "cgroup.*step.:.0" /var/lib/berth/spool/open/$SLURM_JOB_ID@*; do sleep 0.2; done'
 runuser -u alice -- salloc --gres=gpu:a:1,gpu:b:1 srun --gres=gpu:b:1 sh -c "$job" | as_json
 runuser -u alice -- srun --gres=gpu:a:1,gpu:b:1 sh -c "$job" | as_json
 runuser -u alice -- salloc --no-shell --gres=gpu:1

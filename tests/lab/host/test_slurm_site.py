@@ -2,7 +2,6 @@
 
 import pytest
 from cluster import OWN_SETTINGS, cluster
-from slurm_release import RELEASE
 
 from harness import opened, remembered, until, uuids
 
