@@ -69,13 +69,14 @@ Result<Question> read_question(const Strings& words) {
     const auto [name, value] = cut(word, '=');
     const std::string key = lower(name);
     const bool is_name = name == word || is_among(key, "name names");
+    const Strings items = items_in_list(name == word ? name : value);
     if (is_among(key, "where withassoc withassociations cluster clusters")) continue;
     if (key == "format") {
       append(question.format, items_in_list(value));
     } else if (is_among(key, "account accounts") || (is_name && question.is_of_accounts)) {
-      append(question.accounts, items_in_list(name == word ? name : value));
+      append(question.accounts, items);
     } else if (is_among(key, "user users") || is_name) {
-      append(question.users, items_in_list(name == word ? name : value));
+      append(question.users, items);
     } else {
       return fail("the condition {} is not supported", quote(word));
     }

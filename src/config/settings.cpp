@@ -26,7 +26,16 @@ Result<Seconds> duration_with_unit(const std::string& value) {
   return parse_duration(value);
 }
 
+Result<> apply_flag(std::string_view key, const std::string& value, Settings& settings) {
+  if (key == "enforce_shares") settings.enforce_shares = TRY(flag_in(value));
+  if (key == "cards_for_jobs_only") settings.cards_for_jobs_only = TRY(flag_in(value));
+  if (key == "hide_user_manager") settings.hide_user_manager = TRY(flag_in(value));
+  if (key == "admin_comment") settings.admin_comment = TRY(flag_in(value));
+  return {};
+}
+
 Result<> apply(std::string_view key, const std::string& value, Settings& settings) {
+  if (is_among(key, kFlags)) return apply_flag(key, value, settings);
   if (key == "engine") settings.engine = TRY(one_of(value, engine_list::names()));
   if (key == "memory") settings.memory = TRY(parse_size(value));
   if (key == "idle_memory") settings.idle_memory = TRY(parse_size(value));
@@ -39,15 +48,11 @@ Result<> apply(std::string_view key, const std::string& value, Settings& setting
   if (key == "kill_wait") settings.kill_wait = TRY(duration_with_unit(value));
   if (key == "grace_time") settings.grace_time = TRY(duration_with_unit(value));
   if (key == "reservation_lead") settings.policy.reservation_lead = TRY(duration_with_unit(value));
-  if (key == "enforce_shares") settings.enforce_shares = TRY(flag_in(value));
-  if (key == "cards_for_jobs_only") settings.cards_for_jobs_only = TRY(flag_in(value));
   if (key == "probe_timeout") settings.probe_timeout = std::max(Seconds(1), TRY(duration_with_unit(value)));
   if (key == "isolation") settings.isolation = TRY(one_of(value, {"auto", "cgroup2", "cgroup1", "none"}));
   if (key == "cgroup") settings.cgroup = value;
-  if (key == "hide_user_manager") settings.hide_user_manager = TRY(flag_in(value));
   if (key == "database") settings.database = value;
   if (key == "database_writer") settings.database_writer = value;
-  if (key == "admin_comment") settings.admin_comment = TRY(flag_in(value));
   if (key == "cpus") {
     settings.cpus = to_number<std::uint32_t>(value);
     if (settings.cpus.value_or(0) == 0) return bad_input("{} is not a whole number of at least 1", quote(value));

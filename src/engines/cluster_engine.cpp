@@ -1,6 +1,7 @@
 #include "engines/cluster_engine.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/version.h"
 #include "check/why.h"
@@ -88,9 +89,7 @@ Result<Tally> ClusterEngine::wait_for(const std::vector<JobId>& jobs, const Vigi
   Pause pause;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     for (bool is_first = true;; is_first = false) {
-      for (const Record& task : known[i]) {
-        if (is_over(task)) ended[task.job] = task;
-      }
+      for (const Record& task : known[i] | std::views::filter(is_over)) ended[task.job] = task;
       if (std::ranges::all_of(known[i], is_over)) break;
       tell_if_stuck(jobs[i], known[i]);
       if (!is_first && vigil.has_run_out()) return tally_of(ended, true);

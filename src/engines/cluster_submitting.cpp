@@ -71,7 +71,7 @@ Result<std::string> ClusterEngine::submit(Request request, Work work) {
       TRY(hand_in(needs_folders ? held(job.request, dialect()) : job.request, job.work, in_job_notice_command(plan)));
 
   // The job exists now, so its id is returned whatever else fails.
-  const std::string id = std::to_string(number);
+  std::string id = std::to_string(number);
   tell_unless_done("`berth show` and `berth rerun` will not know its command", keep(number, job));
   if (needs_folders) tell_unless_done(kNoFolder, make_output_folders(job, dialect(), number));
   if (needs_folders && !is_held && !change(JobAction::kRelease, {id}).value_or(false))

@@ -88,7 +88,9 @@ void KeptSubmissions::trim(const config::Settings& settings, const std::set<JobN
     }
   }
   std::vector<Files> newest_first;
-  for (auto each = by_job.rbegin(); each != by_job.rend(); ++each) newest_first.push_back(std::move(each->second));
+  newest_first.reserve(by_job.size());
+  for (auto& [job, files] : by_job) newest_first.push_back(std::move(files));
+  std::ranges::reverse(newest_first);
   std::ranges::stable_sort(newest_first, std::greater(), &Files::written);
   Bytes size = 0;
   for (const Files& files : newest_first) {

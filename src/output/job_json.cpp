@@ -67,7 +67,9 @@ std::string job_to_json(const JobDescription& job) {
             {"notice_log", or_null(job.notice_log)}};
   for (const Parameter& each : job.parameters) json["parameters"][valid_utf8(each.name)] = each.value;
   Json request = request_json(job.request.value_or(Request()));
-  if (!job.request) std::fill(request.begin(), request.end(), Json());
+  if (!job.request) {
+    for (Json& value : request) value = nullptr;
+  }
   json.update(request);
   return dump(json);
 }

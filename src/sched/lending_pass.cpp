@@ -122,11 +122,13 @@ class LendingPass {
                               [&](const Running& task) { return gives_way(task, job, precedence); });
     if (offer) {
       room_.take(plan_.accept(job, *std::move(offer), true).booking, situation_.node);
-    } else if (precedence == kOverdue) {
+      return true;
+    }
+    if (precedence == kOverdue) {
       if (const auto kept = place(job.resources, cards, room_, situation_.node))
         room_.take(booking_for(job.resources, *kept, situation_.node), situation_.node);
     }
-    return offer.has_value();
+    return false;
   }
 
   const Scheduler& scheduler_;

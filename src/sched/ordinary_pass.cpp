@@ -39,8 +39,9 @@ void OrdinaryPass::run() {
     if (const Running* const task = claim.is_preemptible ? nullptr : plan_.renew(claim)) book(*task, false);
   }
   // Its time limit may have been changed since.
-  if (const Line* const line = before && before->is_firm ? scheduler_.lines_.line_of(before->job) : nullptr)
-    consider(line->waiting(before->job.job), true);
+  if (before && before->is_firm) {
+    if (const Line* const line = scheduler_.lines_.line_of(before->job)) consider(line->waiting(before->job.job), true);
+  }
   serve_overdue();
 
   const Lines::Rank before_all{INT64_MIN, 0};
@@ -138,8 +139,9 @@ bool OrdinaryPass::start(const Waiting& job) {
     is_short = job.span && *job.span + situation_.notice <= gap();
     offer = plan_.find_lent(request, cards, is_short ? room_ : lasting_, [](const Running&) { return true; });
   }
-  if (offer) book(plan_.accept(job, *std::move(offer), false), is_short);
-  return offer.has_value();
+  if (!offer) return false;
+  book(plan_.accept(job, *std::move(offer), false), is_short);
+  return true;
 }
 
 void OrdinaryPass::book(const Running& task, bool is_short) {

@@ -20,6 +20,8 @@ sigset_t set_of(const std::vector<int>& signals) {
 
 Result<Fd> catch_signals(const std::vector<int>& signals) {
   const sigset_t set = set_of(signals);
+  // If this is ignored, as a parent can leave it, the kernel discards the exit status of every child.
+  if (::sigismember(&set, SIGCHLD) == 1) static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   ::sigprocmask(SIG_BLOCK, &set, nullptr);
   Fd caught(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!caught) return os_error(errno, "catch", "signals");

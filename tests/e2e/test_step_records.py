@@ -80,6 +80,11 @@ def test_a_step_that_is_stopped_has_not_failed(berth):
     assert [step["state"] for step in berth.ended(job)["steps"]] == ["TIMEOUT", "CANCELLED"]
 
 
+def test_a_step_keeps_its_exit_code_under_a_parent_that_ignores_sigchld(berth):
+    berth.sh("env --ignore-signal=CHLD berth run sh -c 'exit 7'", "--gpus", 1, code=7)
+    assert [step["exit_code"] for step in berth.record("1")["steps"]] == [7]
+
+
 def test_a_job_cannot_give_a_step_a_card_that_it_does_not_have(berth):
     other = berth.json("gpus")[3]["uuid"]
     berth.sh(f"printf '\\n0\\tFAILED\\t1\\t-\\t1\\t2\\t{other}\\tx\\nnonsense\\n' >>$BERTH_ALLOCATION", "--gpus", 1)

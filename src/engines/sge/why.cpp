@@ -40,13 +40,14 @@ void mark_troubles(const std::vector<formats::sge::ListedHost>& hosts, Cluster& 
 }
 
 // The request has patterns with "|" or "&" between them, and "!" before those that exclude.
-bool names_host(std::string request, const std::string& host) {
+bool names_host(const std::string& hosts, const std::string& name) {
+  std::string request = hosts;
   const bool excludes_all = request.starts_with("!(");
   std::erase_if(request, [](char c) { return c == '(' || c == ')'; });
   const auto matches = [&](std::string_view pattern) {
     const bool excludes = pattern.starts_with('!');
-    const std::string name(cut(pattern.substr(excludes ? 1 : 0), '.').first);
-    return excludes != (::fnmatch(name.c_str(), std::string(cut(host, '.').first).c_str(), 0) == 0);
+    const std::string short_pattern(cut(pattern.substr(excludes ? 1 : 0), '.').first);
+    return excludes != (::fnmatch(short_pattern.c_str(), std::string(cut(name, '.').first).c_str(), 0) == 0);
   };
   return excludes_all !=
          std::ranges::any_of(split(std::string_view(request).substr(excludes_all ? 1 : 0), '|'),

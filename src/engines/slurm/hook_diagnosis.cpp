@@ -96,8 +96,10 @@ void compare_with_running_jobs(const queue::Home& home, const Strings& nodes, ch
 
 bool examine_hooks(const queue::Home& home, const std::deque<check::Site>& sites, check::Findings& out) {
   const auto site = std::ranges::find_if(sites, [](const check::Site& each) { return each.slurm.has_value(); });
-  if (site == sites.end() || !site->slurm) return false;
-  const SlurmConf& conf = *site->slurm;
+  if (site == sites.end()) return false;
+  const std::optional<SlurmConf>& own = site->slurm;
+  if (!own) return false;
+  const SlurmConf& conf = *own;
   const Strings nodes = check::own_node_names(conf);
   const std::string folder = folder_of_hooks(conf);
   if (nodes.empty() || folder.empty()) return false;

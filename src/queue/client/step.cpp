@@ -167,6 +167,7 @@ Result<int> run_step(const Home& home, const Allocation& allocation, const Reque
   if (!WIFSIGNALED(status)) return WEXITSTATUS(status);
   // The command has left its own core file.
   ::prctl(PR_SET_DUMPABLE, 0);
+  static_cast<void>(std::signal(WTERMSIG(status), SIG_DFL));
   sys::suffer_signal(WTERMSIG(status));
   return 128 + WTERMSIG(status);
 }

@@ -60,6 +60,14 @@ Strings shortages(const Resources& wanted, std::size_t ready, const sched::Room&
   return lacks;
 }
 
+// It is empty for a request that would simply borrow cards.
+Strings limit_in_words(State& state, const sched::Waiting& own, sched::Limit limit) {
+  const bool borrows = own.preemptible == Preemptible::kPastGpuLimit && limit == sched::Limit::kGpus && own.job == 0;
+  if (limit == sched::Limit::kNone || borrows) return {};
+  return {fmt::format("{} is at the {} of berth.toml", state.name_of(own.user),
+                      limit == sched::Limit::kGpus ? "max_gpus" : "max_jobs")};
+}
+
 Explanation explain_resources(State& state, const sched::Waiting& own, const std::string& subject,
                               const Forecast& forecast) {
   const Resources& wanted = own.resources;
@@ -94,10 +102,7 @@ Explanation explain_resources(State& state, const sched::Waiting& own, const std
   const std::string ahead = job_ahead(state, own);
   if (!ahead.empty()) lacks.push_back(ahead);
   const sched::Limit limit = scheduler.limit_on(own, situation);
-  const bool borrows = own.preemptible == Preemptible::kPastGpuLimit && limit == sched::Limit::kGpus && own.job == 0;
-  if (limit != sched::Limit::kNone && !borrows)
-    lacks.push_back(fmt::format("{} is at the {} of berth.toml", state.name_of(own.user),
-                                limit == sched::Limit::kGpus ? "max_gpus" : "max_jobs"));
+  append(lacks, limit_in_words(state, own, limit));
   if (lacks.empty() && state.ledger.find(own.job) != nullptr && state.dispatcher.obstacle().empty())
     lacks.emplace_back("what is free is set aside for jobs that go first");
   if (!state.dispatcher.obstacle().empty()) lacks.push_back("no job can start: " + state.dispatcher.obstacle());

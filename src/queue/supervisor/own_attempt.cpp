@@ -18,7 +18,7 @@ std::optional<AttemptFile> OwnAttempt::open_copy() const {
 Attempt OwnAttempt::read() const {
   Attempt attempt = file_.read();
   if (const std::optional<AttemptFile> copy = open_copy()) {
-    Attempt copied = copy->read();
+    const Attempt copied = copy->read();
     take_over_requests(copied, attempt);
     if (copied.changed_limit) attempt.changed_limit = copied.changed_limit;
   }

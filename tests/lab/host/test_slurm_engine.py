@@ -82,6 +82,7 @@ def test_a_steps_name_is_not_taken_for_its_resources_or_for_another_step(lab):
     name = "x TresPerNode=none\nStepId=9.9 Name=bash"
     script = 'srun --overlap -J "$0" sleep 600 & srun --overlap --gres=gpu:0 bash -c "sleep 600"'
     job = lab.submit("--gpus", 1, "--array", "1-2", "--", "sh", "-c", script, name) + "_1"
+    until(lambda: lab.json("why", job)["verdict"] == "running")
     answer = until(lambda: len((said := lab.json("why", job))["rows"]) > 1 and said)
     held = {row["where"].partition(" (")[2]: row["obstacle"] for row in answer["rows"]}
     assert held == {f"{name})": "holds its CPUs and GPUs, unless it has --overlap", "bash)": "holds its CPUs"}
