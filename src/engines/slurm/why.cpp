@@ -78,8 +78,10 @@ Strings options_of_pending(const std::string& job, const Strings& row) {
     return gpus == all.end() ? "" : fmt::format("{}{}{}", gpus->type, gpus->type.empty() ? "" : ":", gpus->count);
   };
   std::size_t next = 0;
-  for (const std::string_view name : words("nodes partition gres time cpus-per-task nodelist constraint ntasks"))
+  for (const std::string_view name : words("nodes partition gres time cpus-per-task nodelist constraint"))
     add(name, row[next++]);
+  // A job that states no tasks is listed with one, which as an option would keep it to one node.
+  if (const std::string& tasks = row[next++]; tasks != "1") add("ntasks", tasks);
   add("gpus", gpus_in(row[next++]));
   add("gpus-per-task", gpus_in(row[next++]));
   // This is for each CPU if the job asked so, which is then less than it needs.

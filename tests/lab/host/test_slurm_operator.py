@@ -129,6 +129,10 @@ def test_why_says_what_each_node_has_free_and_who_has_the_rest(lab):
     assert named["n2"]["obstacle"] == "is not among the nodes asked for"
     assert rows("-x", "n2")["n2"]["obstacle"] == "is excluded by the request"
 
+    spreading = lab.batch("--gpus=a100:6", script="true", user="nobody")
+    until(lambda: lab.run("squeue", "-h", "-j", spreading, "-o", "%D").stdout == "2\n", "Slurm to count its nodes")
+    assert lab.json("why", spreading)["verdict"] == "waits"
+
 
 def test_a_shell_is_blamed_only_while_another_step_waits(lab):
     script = "srun bash -c 'touch work/up; sleep 600' & until [ -e work/go ]; do sleep 0.05; done; srun true"
